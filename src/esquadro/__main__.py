@@ -1,0 +1,3 @@
+from esquadro.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Text to terms; terms and a schema to design columns and one row mask."""

@@ -1,0 +1,267 @@
+"""Tying a syntax tree to the data's columns, and refusing what makes no sense for them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, time
+
+from esquadro import limits
+from esquadro.errors import EsquadroError
+from esquadro.formula.evaluate import FUNCTIONS, STANDARDISERS
+from esquadro.formula.inputs import Input
+from esquadro.formula.syntax import (
+    COMPARISONS,
+    Call,
+    Chain,
+    Constant,
+    Name,
+    Node,
+    Power,
+    Unary,
+    label,
+)
+from esquadro.message import quoted
+from esquadro.sources import ColumnType, NameFinder
+
+_ARITHMETIC_CALLS = (*FUNCTIONS, *STANDARDISERS, "I", "num", "missing")
+_TERM_CALLS = ("C", "poly", "offset")
+_SECONDS_A_DAY = 86_400
+
+
+@dataclass(frozen=True)
+class Numeric:
+    """A variable of one numeric column, or of several for `poly`."""
+
+    nodes: tuple[Node, ...]
+    label: str = field(compare=False)
+    is_offset: bool = False
+
+
+@dataclass(frozen=True)
+class Factor:
+    column: str
+    label: str = field(compare=False)
+    reference: str | float | None = None
+
+
+Variable = Numeric | Factor
+
+
+class Binder:
+    """In a bound tree every name is the key of an `Input`, and every operation is valid."""
+
+    def __init__(self, finder: NameFinder, type_of: Callable[[str], ColumnType]) -> None:
+        self._finder, self._type_of = finder, type_of
+        self.types: dict[str, ColumnType] = {}
+        """Every column mentioned so far."""
+
+    def variable(self, node: Node) -> Variable:
+        """A name or a call that stands in a term."""
+        match node:
+            case Name(typed):
+                name = self._find(typed)
+                if self.types[name].kind == "text":
+                    return Factor(name, typed)
+                return Numeric((Name(name),), typed)
+            case Call("C"):
+                return self._factor(node)
+            case Call("poly"):
+                return self._polynomial(node)
+            case Call("offset"):
+                return Numeric((self.arithmetic(_only_argument(node)),), node.text, is_offset=True)
+        return Numeric((self.arithmetic(node),), label(node))
+
+    def arithmetic(self, node: Node) -> Node:
+        match node:
+            case Name(typed):
+                return self._number_column(typed)
+            case Constant(float()):
+                return node
+            case Call():
+                return self._call(node)
+            case Unary("+", operand):
+                return self.arithmetic(operand)
+            case Unary(operator, operand):
+                return Unary(operator, self.arithmetic(operand))
+            case Power(base, exponent, text):
+                return Power(self.arithmetic(base), self.arithmetic(exponent), text)
+            case Chain(_, ((operator, _), *_)) if operator in (*COMPARISONS, "in"):
+                return self._comparison(node)
+            case Chain(first, rest, text) if rest[0][0] != ":":
+                bound = tuple((operator, self.arithmetic(operand)) for operator, operand in rest)
+                return Chain(self.arithmetic(first), bound, text)
+            case Constant(text):
+                raise EsquadroError(
+                    "{text} is text, where a number is needed. For a column, write `{name}`.",
+                    text=quoted(text),
+                    name=text,
+                )
+        raise EsquadroError(
+            "{text} has no meaning in arithmetic. Name the columns, and multiply with *.",
+            text=quoted(label(node)),
+        )
+
+    def _find(self, typed: str) -> str:
+        name = self._finder.find(typed)
+        if name not in self.types:
+            self.types[name] = self._type_of(name)
+        if self.types[name].kind == "other":
+            raise EsquadroError(
+                "Column {name} holds neither numbers, text nor dates. Convert it or leave it out.",
+                name=quoted(name),
+            )
+        return name
+
+    def _kind(self, node: Node) -> str | None:
+        return self.types[self._find(node.name)].kind if isinstance(node, Name) else None
+
+    def _number_column(self, typed: str) -> Name:
+        name = self._find(typed)
+        if self.types[name].kind == "text":
+            raise EsquadroError(
+                "Column {name} holds text, where a number is needed. "
+                "If it holds numbers stored as text, write num({typed}).",
+                name=quoted(name),
+                typed=typed,
+            )
+        return Name(name)
+
+    def _call(self, call: Call) -> Node:
+        if call.function in _TERM_CALLS:
+            raise EsquadroError(
+                "{call} can only stand as a term, to the right of ~.", call=quoted(call.text)
+            )
+        if call.function not in _ARITHMETIC_CALLS:
+            raise EsquadroError(
+                "There is no function {name}. The functions are {known}. "
+                "If {call} is a column's name, put it between backticks.",
+                name=quoted(call.function),
+                known=", ".join((*_ARITHMETIC_CALLS, *_TERM_CALLS)),
+                call=quoted(call.text),
+            )
+        argument = _only_argument(call)
+        if call.function == "missing":
+            return Call("missing", (Name(self._named_column(call)),), text=call.text)
+        if call.function == "num" and self._kind(argument) == "text":
+            return Name(Input(self._named_column(call), parsed=True).key)
+        if call.function in ("I", "num"):
+            return self.arithmetic(argument)
+        return Call(call.function, (self.arithmetic(argument),), text=call.text)
+
+    def _named_column(self, call: Call) -> str:
+        if not isinstance(call.arguments[0], Name):
+            raise EsquadroError("{call} needs the name of a column.", call=quoted(call.text))
+        return self._find(call.arguments[0].name)
+
+    def _factor(self, call: Call) -> Factor:
+        match call.arguments[1:], call.keywords:
+            case (), ():
+                return Factor(self._named_column(call), call.text)
+            case (), (("ref", Constant(reference)),):
+                return Factor(self._named_column(call), call.text, reference)
+            case (), (("ref", Name(reference)),):  # Windows shells eat the quotes.
+                return Factor(self._named_column(call), call.text, reference)
+            case (), (("ref", Unary("-", Constant(float(size)))),):
+                return Factor(self._named_column(call), call.text, -size)
+        raise EsquadroError(
+            "Cannot understand {call}. Write C(column) or C(column, ref='level').",
+            call=quoted(call.text),
+        )
+
+    def _polynomial(self, call: Call) -> Numeric:
+        match call.arguments, call.keywords:
+            case ((base, Constant(float(top))), ()) | (
+                (base,),
+                (("degree", Constant(float(top))),),
+            ) if top.is_integer() and 1 <= top <= limits.POWER:
+                bound = self.arithmetic(base)
+                degrees = range(2, int(top) + 1)
+                powers = (Power(bound, Constant(float(d)), call.text) for d in degrees)
+                return Numeric((bound, *powers), call.text)
+        raise EsquadroError(
+            "Cannot understand {call}. Write poly(column, degree), with a whole degree "
+            "from 1 to {limit}. Its powers are always raw.",
+            call=quoted(call.text),
+            limit=limits.POWER,
+        )
+
+    def _comparison(self, chain: Chain) -> Node:
+        """`a < b < c` means both comparisons, and `a in (b, c)` either equality."""
+        left, tests = chain.first, []
+        for operator, right in chain.rest:
+            if isinstance(right, Call) and operator == "in":
+                equal = [self._compare(left, "==", one, chain.text) for one in right.arguments]
+                tests.append(_joined("|", equal, chain.text))
+            else:
+                tests.append(self._compare(left, operator, right, chain.text))
+            left = right
+        return _joined("&", tests, chain.text)
+
+    def _compare(self, left: Node, operator: str, right: Node, text: str) -> Node:
+        kinds = (self._kind(left), self._kind(right))
+        if "text" in kinds:
+            sides = (self._text_side(left, text), self._text_side(right, text))
+            return Call("compare_text", (*sides, Constant(operator)), text=text)
+        left, right = self._as_code(left, right), self._as_code(right, left)
+        bound = self._number_side(left, kinds[1], text), self._number_side(right, kinds[0], text)
+        return Chain(bound[0], ((operator, bound[1]),), text)
+
+    def _as_code(self, node: Node, other: Node) -> Node:
+        """A value label stands for its code."""
+        if isinstance(node, Constant) and isinstance(other, Name):
+            for code, text in self.types[self._find(other.name)].labels or ():
+                if text == node.value:
+                    return Constant(float(code))
+        return node
+
+    def _text_side(self, node: Node, text: str) -> Node:
+        if isinstance(node, Name) and self._kind(node) == "text":
+            return Name(self._find(node.name))
+        if isinstance(node, Constant) and isinstance(node.value, str):
+            return node
+        raise EsquadroError(
+            "{text} compares text with a number. Put the value in quotes, or the column in num().",
+            text=quoted(text),
+        )
+
+    def _number_side(self, node: Node, other_kind: str | None, text: str) -> Node:
+        if not isinstance(node, Constant):
+            return self.arithmetic(node)
+        if other_kind in ("date", "datetime", "time"):
+            return Constant(_moment(node.value, other_kind, text))
+        if isinstance(node.value, str):
+            raise EsquadroError(
+                "{text} compares a number with text. Remove the quotes from {value}.",
+                text=quoted(text),
+                value=quoted(node.value),
+            )
+        return node
+
+
+def _joined(operator: str, nodes: list[Node], text: str) -> Node:
+    rest = tuple((operator, node) for node in nodes[1:])
+    return Chain(nodes[0], rest, text) if rest else nodes[0]
+
+
+def _only_argument(call: Call) -> Node:
+    if len(call.arguments) != 1 or call.keywords:
+        raise EsquadroError(
+            "{call} takes one argument. Write decimals with a point.", call=quoted(call.text)
+        )
+    return call.arguments[0]
+
+
+def _moment(value: str | float, kind: str, text: str) -> float:
+    """A typed date or time, in the unit that its column has as a number."""
+    try:
+        if kind == "time":
+            clock = time.fromisoformat(value) if isinstance(value, str) else None
+            return clock.hour * 3600.0 + clock.minute * 60 + clock.second if clock else float(value)
+        moment = datetime.fromisoformat(str(value))
+    except ValueError as error:
+        raise EsquadroError(
+            "In {text}, write the date as '2020-12-31' or '2020-12-31 23:59', or the time as "
+            "'23:59', in quotes.",
+            text=quoted(text),
+        ) from error
+    seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return seconds / _SECONDS_A_DAY if kind == "date" else seconds

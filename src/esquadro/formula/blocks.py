@@ -1,0 +1,147 @@
+"""A batch of rows as design columns. Factors stay as codes: no dummy is ever written out."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from esquadro import limits
+from esquadro.arrays import Integers
+from esquadro.doubled import Doubled
+from esquadro.errors import EsquadroError
+from esquadro.formula.design import Design, Part
+from esquadro.formula.evaluate import Rows
+from esquadro.formula.inputs import as_numbers
+from esquadro.formula.selection import Tally, select
+from esquadro.formula.syntax import Name
+from esquadro.formula.terms import too_wide
+from esquadro.message import quoted
+from esquadro.sources import Batch, Values, as_series
+
+Cell = tuple[int, tuple[str, ...]]
+"""A coded column: the position of its part in `Design.coded`, and a level of each factor."""
+
+
+class Coded(NamedTuple):
+    """Columns of which each row has one: `cells[codes[i]]`, holding `values[i]` or else 1."""
+
+    codes: Integers
+    cells: list[Cell]
+    values: Doubled | None
+
+
+class Block(NamedTuple):
+    size: int
+    dense: list[Doubled]
+    coded: list[Coded]
+
+
+class Levels(NamedTuple):
+    codes: Integers
+    names: list[str]
+
+
+def unchecked_block(design: Design, batch: Batch) -> Block | None:
+    """The batch as it stands, if it may be; any NaN or infinity will show in the products."""
+    if not design.is_plain:
+        return None
+    columns = [batch.columns[node.name] for node in design.dense if isinstance(node, Name)]
+    if any(isinstance(values, pl.Series) and values.null_count() for values in columns):
+        return None
+    return Block(batch.size, list(map(as_numbers, columns)), [])
+
+
+def usable_rows(design: Design, batch: Batch, fitting: bool = True) -> tuple[Rows, Tally]:
+    """The rows that the model can use; for prediction, response and condition do not count."""
+    keys = design.model_keys if fitting else design.predictor_keys
+    chosen, tally = select(batch, design.condition if fitting else None, keys)
+    rows = Rows(batch, chosen, design.standards)
+    for key in keys:
+        values = batch.columns[key]
+        if values.dtype.is_float() if isinstance(values, pl.Series) else values.dtype.kind == "f":
+            rows.refuse_infinite(key)
+    return rows, tally
+
+
+def checked_block(design: Design, batch: Batch, precise: bool) -> tuple[Block, Tally]:
+    rows, tally = usable_rows(design, batch)
+    dense = [rows.column(node, precise) for node in design.dense]
+    return Block(rows.size, dense, coded_columns(design, rows, precise)), tally
+
+
+def coded_columns(design: Design, rows: Rows, precise: bool) -> list[Coded]:
+    if not design.coded:
+        return []
+    levels = {key: levels_of(key, rows.values(key)) for key in design.factor_keys}
+    coded = [
+        _coded(index, part, [levels[key] for key in part.factors], rows, precise)
+        for index, part in enumerate(design.coded)
+    ]
+    check_width(design, sum(len(columns.cells) for columns in coded))
+    return coded
+
+
+def check_width(design: Design, cells: int) -> None:
+    # Reference levels are accumulated too, so the cells may outnumber the final columns.
+    if len(design.dense) + cells > 2 * limits.DESIGN_COLUMNS:
+        raise too_wide()
+
+
+def levels_of(name: str, values: Values) -> Levels:
+    series = as_series(values)
+    if series.dtype.is_float():
+        series = series + 0.0  # Makes -0.0 the same level as 0.0.
+    distinct = series.unique()
+    if len(distinct) > limits.LEVELS:
+        raise too_many_levels(name, len(distinct))
+    distinct = distinct.sort()
+    if series.dtype == pl.String:
+        codes = series.cast(pl.Enum(distinct)).to_physical()
+    else:
+        codes = series.replace_strict(distinct, np.arange(len(distinct)), return_dtype=pl.Int64)
+    return Levels(codes.to_numpy().astype(np.int64), [level_name(v) for v in distinct.to_list()])
+
+
+def level_name(value: Any) -> str:
+    """The same name for a level whether it is stored as 2, 2.0 or "2"."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, int):
+        return str(int(value))
+    if hasattr(value, "as_integer_ratio"):
+        return repr(float(value)).removesuffix(".0")
+    return str(value)
+
+
+def too_many_levels(name: str, count: int) -> EsquadroError:
+    return EsquadroError(
+        "As a factor, column {name} has {count:,} levels or more, and the limit is {limit:,}. "
+        "If it identifies the rows, leave it out (y ~ . - {bare}). If it holds numbers stored as "
+        "text, write num({bare}). Absorbing it (| {bare}) is not available yet.",
+        name=quoted(name),
+        count=count,
+        limit=limits.LEVELS,
+        bare=name,
+    )
+
+
+def _coded(index: int, part: Part, factors: Sequence[Levels], rows: Rows, precise: bool) -> Coded:
+    codes = factors[0].codes
+    cells: list[tuple[str, ...]] = [(name,) for name in factors[0].names]
+    for factor in factors[1:]:
+        count = len(factor.names)
+        pairs, codes = _compact(codes * count + factor.codes, len(cells) * count)
+        if len(pairs) > 2 * limits.DESIGN_COLUMNS:
+            raise too_wide()
+        cells = [(*cells[pair // count], factor.names[pair % count]) for pair in pairs.tolist()]
+    values = rows.column(part.product, precise) if part.product else None
+    return Coded(codes, [(index, cell) for cell in cells], values)
+
+
+def _compact(codes: Integers, size: int) -> tuple[Integers, Integers]:
+    """The codes that occur, and each row's position among them."""
+    if size > len(codes):
+        return np.unique(codes, return_inverse=True)
+    present = np.bincount(codes, minlength=size) > 0
+    return np.flatnonzero(present), (np.cumsum(present) - 1)[codes]

@@ -1,0 +1,82 @@
+"""One mask for all: the rows that meet the condition and have no gap in a column used."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from esquadro.arrays import Integers, Mask
+from esquadro.errors import EsquadroError
+from esquadro.formula.binding import Binder
+from esquadro.formula.evaluate import STANDARDISERS, Rows
+from esquadro.formula.inputs import Input, gaps
+from esquadro.formula.syntax import COMPARISONS, Call, Chain, Node, Unary, parse_expression, walk
+from esquadro.message import quoted
+from esquadro.sources import Batch
+
+
+class Tally(NamedTuple):
+    """What became of the rows."""
+
+    read: int
+    unchosen: int
+    """Left out by the condition."""
+    dropped: int
+    """Chosen, but with a gap."""
+    gaps: Mapping[str, int]
+    """The gaps of the chosen rows, by column. A row may have several."""
+
+    @property
+    def used(self) -> int:
+        return self.read - self.unchosen - self.dropped
+
+    def merge(self, other: "Tally") -> "Tally":
+        return Tally(
+            self.read + other.read,
+            self.unchosen + other.unchosen,
+            self.dropped + other.dropped,
+            Counter(self.gaps) + Counter(other.gaps),
+        )
+
+
+def bind_condition(text: str, binder: Binder) -> Node:
+    if not isinstance(text, str):
+        raise EsquadroError("where= takes text, such as \"sexo == 'M' & ano >= 2000\".")
+    node = binder.arithmetic(parse_expression(text))
+    if any(isinstance(part, Call) and part.function in STANDARDISERS for part in walk(node)):
+        raise EsquadroError(
+            "center() and scale() depend on the rows chosen, so they cannot choose them. "
+            "Compare the column with a number."
+        )
+    match node:
+        case Chain(_, ((operator, _), *_)) if operator in ("&", "|", *COMPARISONS):
+            return node
+        case Unary("!") | Call("compare_text" | "missing"):
+            return node
+    raise EsquadroError(
+        "{text} is not a condition. Compare it with something, as in ano >= 2000.",
+        text=quoted(text),
+    )
+
+
+def select(
+    batch: Batch, condition: Node | None, required: Iterable[str]
+) -> tuple[Integers | None, Tally]:
+    """The positions of the rows to use, None meaning all."""
+    chosen: Mask | None = None
+    if condition is not None:
+        chosen = Rows(batch, None, {}, strict=False).column(condition).high == 1
+    keep, counts = chosen, {}
+    for key in required:
+        mask = gaps(batch.columns[key])
+        if mask is None:
+            continue
+        if count := int(np.count_nonzero(mask if chosen is None else mask & chosen)):
+            counts[Input.of(key).column] = count
+        keep = ~mask if keep is None else keep & ~mask
+    if keep is None:
+        return None, Tally(batch.size, 0, 0, counts)
+    positions = np.flatnonzero(keep)
+    wanted = batch.size if chosen is None else int(np.count_nonzero(chosen))
+    return positions, Tally(batch.size, batch.size - wanted, wanted - len(positions), counts)

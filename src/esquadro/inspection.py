@@ -1,0 +1,248 @@
+"""The table as it was understood: each column's summary, and every decision taken."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Unpack
+
+import numpy as np
+import polars as pl
+
+from esquadro import limits
+from esquadro.document import Cell, Document, Heading, Note, Number, Result, Table, finite
+from esquadro.errors import EsquadroError
+from esquadro.formula.binding import Binder
+from esquadro.formula.inputs import keys_of, read_inputs
+from esquadro.formula.selection import bind_condition, select
+from esquadro.message import Message, quoted
+from esquadro.progress import progress
+from esquadro.sources import ColumnType, ReadOptions, Source, as_series, open_source, reading_line
+
+_LEVELS_SHOWN = 8
+_LEVELS_IN_DICT = 100
+
+
+@dataclass
+class _Tally:
+    """One column's running summary."""
+
+    count: int = 0
+    gaps: int = 0
+    mean: float = 0.0
+    spread: float = 0.0
+    """The length of the values about their mean."""
+    extremes: pl.Series | None = None
+    levels: Counter[str] = field(default_factory=Counter)
+
+    def add(self, values: pl.Series, kind: str) -> None:
+        present = (
+            values.drop_nulls().drop_nans() if values.dtype.is_float() else values.drop_nulls()
+        )
+        self.gaps += len(values) - len(present)
+        if not len(present) or kind == "other":
+            self.count += len(present)
+            return
+        if kind == "text":
+            if len(self.levels) <= limits.LEVELS:
+                self.levels.update(dict(present.rename("level").value_counts().iter_rows()))
+        else:
+            if kind in ("number", "integer"):
+                present = present.cast(pl.Float64)
+                self._add_numbers(present.to_numpy())
+            ends = present if self.extremes is None else pl.concat([self.extremes, present])
+            self.extremes = ends.gather([ends.arg_min() or 0, ends.arg_max() or 0])
+        self.count += len(present)
+
+    def _add_numbers(self, values: Any) -> None:
+        with np.errstate(all="ignore"):
+            unit = float(np.abs(values).max()) or 1.0  # Squares of 1e200 would overflow.
+            unit = math.ldexp(0.5, math.frexp(unit)[1])
+            scaled = values / unit
+            mean, spread = (
+                float(scaled.mean()) * unit,
+                float(scaled.std()) * len(values) ** 0.5 * unit,
+            )
+        share, step = len(values) / (self.count + len(values)), mean - self.mean
+        self.spread = math.hypot(self.spread, spread, step * math.sqrt(self.count * share))
+        self.mean += step * share
+
+
+@dataclass(frozen=True)
+class ColumnSummary:
+    name: str
+    type: str
+    title: str | None
+    count: int
+    gaps: int
+    mean: float
+    sd: float
+    minimum: Any
+    maximum: Any
+    levels: dict[str, int]
+    """The count of each level of a text column. Counting stops past the limit on levels."""
+    value_labels: dict[str, str]
+
+    def to_dict(self) -> dict[str, Any]:
+        is_text = self.type == "text"
+        return {
+            "name": self.name,
+            "type": self.type,
+            "label": self.title,
+            "count": self.count,
+            "missing": self.gaps,
+            "mean": finite(self.mean),
+            "sd": finite(self.sd),
+            "min": _plain(self.minimum),
+            "max": _plain(self.maximum),
+            "n_levels": len(self.levels) if is_text and len(self.levels) <= limits.LEVELS else None,
+            "levels": list(self.levels)[:_LEVELS_IN_DICT] if is_text else None,
+            "value_labels": self.value_labels or None,
+        }
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reading(Result):
+    """What `read` found. It holds no rows: `to_polars()` fetches them."""
+
+    rows: int
+    columns: Sequence[ColumnSummary]
+    decisions: Sequence[Message]
+    source: Source
+    where: str | None
+
+    def to_polars(self) -> pl.DataFrame:
+        """The whole table, in memory."""
+        return pl.concat(_frames(self.source, self.where), how="vertical_relaxed")
+
+    def __arrow_c_stream__(self, requested_schema: object | None = None) -> object:
+        """Lets `esquadro.ols`, Polars, pandas and Arrow take this as a table."""
+        return self.to_polars().__arrow_c_stream__(requested_schema)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "rows": self.rows,
+            "where": self.where,
+            "columns": [column.to_dict() for column in self.columns],
+            "decisions": [str(decision) for decision in self.decisions],
+        }
+
+    def document(self) -> Document:
+        size = Message(
+            "Rows: {rows:,}. Columns: {count:,}.", rows=self.rows, count=len(self.columns)
+        )
+        tables = (_number_table(self.columns), _other_table(self.columns))
+        notes = [Note(reading_line([decision])) for decision in self.decisions]
+        if self.where:
+            notes.append(Note(Message("Only the rows where {where}.", where=self.where)))
+        details = [Note(text) for column in self.columns for text in _details(column)]
+        return [Heading(size), *(table for table in tables if table.rows), *details, *notes]
+
+
+def read(data: Any, *, where: str | None = None, **options: Unpack[ReadOptions]) -> Reading:
+    """Read a table once, in constant memory, and say how it was understood.
+
+    `data`, `where` and the options are those of `ols`.
+    """
+    source = open_source(data, options)
+    types = {name: source.type_of(name) for name in source.names}
+    tallies, rows = {name: _Tally() for name in source.names}, 0
+    for frame in _frames(source, where):
+        rows += frame.height
+        for values in frame.get_columns():
+            tallies[values.name].add(values, types[values.name].kind)
+    columns = [_summary(n, types[n], source.title_of(n), tallies[n]) for n in source.names]
+    return Reading(
+        rows, columns, [text for text, _ in source.decisions(source.names)], source, where
+    )
+
+
+def _frames(source: Source, where: str | None) -> Iterator[pl.DataFrame]:
+    binder = Binder(source.finder, source.type_of)
+    condition = None if where is None else bind_condition(where, binder)
+    keys = list(dict.fromkeys((*source.names, *keys_of([condition] if condition else []))))
+    if not keys:
+        raise EsquadroError("The data have no columns.")
+    with progress(Message("Reading the rows")) as bar:
+        for batch in read_inputs(source, keys):
+            frame = pl.DataFrame([as_series(batch.columns[n]).alias(n) for n in source.names])
+            chosen, _ = select(batch, condition, ())
+            yield frame if chosen is None else frame[chosen]
+            bar.reach(batch.share)
+
+
+def _summary(name: str, type_: ColumnType, title: str | None, tally: _Tally) -> ColumnSummary:
+    is_number = type_.kind in ("number", "integer")
+    low, high = (None, None) if tally.extremes is None else tally.extremes.to_list()
+    order = [level for level in type_.levels or sorted(tally.levels) if level in tally.levels]
+    return ColumnSummary(
+        name=name,
+        type="number" if is_number else type_.kind,
+        title=title,
+        count=tally.count,
+        gaps=tally.gaps,
+        mean=tally.mean if is_number and tally.count else math.nan,
+        sd=tally.spread / math.sqrt(tally.count - 1) if is_number and tally.count > 1 else math.nan,
+        minimum=low,
+        maximum=high,
+        levels={level: tally.levels[level] for level in order},
+        value_labels=dict(type_.labels or ()),
+    )
+
+
+def _plain(value: Any) -> float | str | None:
+    if value is None or isinstance(value, float):
+        return value and finite(value)
+    return str(value)
+
+
+def _number_table(columns: Sequence[ColumnSummary]) -> Table:
+    headers = ("Numbers", "Count", "Gaps", "Mean", "Std. dev.", "Minimum", "Maximum")
+    rows: list[list[Cell]] = [
+        [
+            *(c.name, c.count, c.gaps, Number(c.mean), Number(c.sd, 5)),
+            *(None if end is None else Number(end, 7, trim=True) for end in (c.minimum, c.maximum)),
+        ]
+        for c in columns
+        if c.type == "number"
+    ]
+    return Table([Message(header) for header in headers], rows)
+
+
+def _other_table(columns: Sequence[ColumnSummary]) -> Table:
+    rows: list[list[Cell]] = [
+        [c.name, Message(c.type), c.count, c.gaps, _extent(c)]
+        for c in columns
+        if c.type != "number"
+    ]
+    return Table(
+        [Message(header) for header in ("Others", "Type", "Count", "Gaps", "Extent")], rows
+    )
+
+
+def _extent(column: ColumnSummary) -> Message | None:
+    if column.minimum is not None:
+        return Message(
+            "{low} to {high}", low=str(column.minimum)[:19], high=str(column.maximum)[:19]
+        )
+    if len(column.levels) > limits.LEVELS:
+        return Message("over {count:,} levels", count=limits.LEVELS)
+    if len(column.levels) == 1:
+        return Message("1 level")
+    return Message("{count:,} levels", count=len(column.levels)) if column.levels else None
+
+
+def _details(column: ColumnSummary) -> Iterator[Message]:
+    name = quoted(column.name)
+    if column.title:
+        yield Message("{name} is labelled {title}.", name=name, title=quoted(column.title))
+    if 0 < len(column.levels) <= limits.LEVELS:
+        levels = [f"{quoted(level)} {count:,}" for level, count in column.levels.items()]
+        yield Message("Rows by level of {name}: {levels}", name=name, levels=_first(levels))
+    if column.value_labels:
+        labels = [f"{code} = {quoted(label)}" for code, label in column.value_labels.items()]
+        yield Message("Value labels of {name}: {labels}", name=name, labels=_first(labels))
+
+
+def _first(items: Sequence[str]) -> str:
+    return ", ".join(items[:_LEVELS_SHOWN]) + (", ..." if items[_LEVELS_SHOWN:] else ".")

@@ -1,0 +1,92 @@
+"""Cross-products that involve factors, as sums within cells, and lining up sets of cells."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from esquadro.arrays import Floats, Integers
+from esquadro.formula.blocks import Cell
+
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+
+class Sparse(NamedTuple):
+    """`size` columns, of which row i has only `codes[i]`, holding `values[i]` or else 1."""
+
+    codes: Integers
+    size: int
+    values: Floats | None
+
+
+class CellSums:
+    """Sums within cells. Sorting first lets NumPy add pairwise, which `bincount` does not."""
+
+    def __init__(self, columns: Sparse) -> None:
+        codes, self._size, values = columns
+        narrow = self._size <= 1 << 16  # These sort by radix, in linear time.
+        self._order = (
+            np.argsort(codes.astype(np.uint16), kind="stable") if narrow else codes.argsort()
+        )
+        ordered = codes[self._order]
+        self._starts = np.flatnonzero(np.diff(ordered, prepend=-1))
+        self.present = ordered[self._starts]
+        self._values = None if values is None else values[self._order]
+
+    def of(self, column: Floats | None, shift: float = 0.0) -> Floats:
+        """For each cell present, its products with a column less its shift, or with ones."""
+        if column is None and self._values is None:
+            return np.diff(self._starts, append=len(self._order)).astype(np.float64)
+        if column is None:
+            terms = self._values
+        else:
+            terms = column[self._order]
+            terms -= shift
+            if self._values is not None:
+                terms *= self._values
+        assert terms is not None
+        return np.add.reduceat(terms, self._starts)
+
+
+def bordered(
+    products: Floats, dense: Iterable[tuple[Floats | None, float]], sparse: Sequence[Sparse]
+) -> Floats:
+    """Extend the products of dense columns, given with their shifts, by the sparse ones."""
+    if not sparse:
+        return products
+    dense, width = list(dense), len(products)
+    starts = np.cumsum([width, *(columns.size for columns in sparse)])
+    whole = np.zeros((starts[-1], starts[-1]))
+    whole[:width, :width] = products
+    for i, columns in enumerate(sparse):
+        sums = CellSums(columns)
+        own = starts[i] + sums.present
+        for j, (column, shift) in enumerate(dense):
+            whole[j, own] = whole[own, j] = sums.of(column, shift)
+        whole[own, own] = sums.of(columns.values)
+        for k, other in enumerate(sparse[:i]):
+            codes = columns.codes * other.size + other.codes
+            pairs = CellSums(Sparse(codes, columns.size * other.size, columns.values))
+            mine, theirs = np.divmod(pairs.present, other.size)
+            mine, theirs = mine + starts[i], theirs + starts[k]
+            whole[mine, theirs] = whole[theirs, mine] = pairs.of(other.values)
+    return whole
+
+
+class Union:
+    """The cells of two sets of moments, and how to spread each one's arrays over them."""
+
+    def __init__(self, one: Sequence[Cell], other: Sequence[Cell]) -> None:
+        self.cells = one if one == other else sorted({*one, *other})
+
+    def spread(self, array: NDArray[Scalar], cells: Sequence[Cell]) -> NDArray[Scalar]:
+        """The vector or square matrix, with zeros for the cells that it lacks."""
+        if cells == self.cells:
+            return array
+        dense = len(array) - len(cells)
+        places = {cell: dense + index for index, cell in enumerate(self.cells)}
+        positions = np.array([*range(dense), *(places[cell] for cell in cells)])
+        wider = np.zeros_like(array, shape=(dense + len(self.cells),) * array.ndim)
+        wider[np.ix_(*[positions] * array.ndim)] = array
+        return wider

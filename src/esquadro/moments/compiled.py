@@ -1,0 +1,141 @@
+"""The Numba twins of `kernels.py`, for tall designs.
+
+Columns arrive as addresses and strides, so one compiled version serves any number of them
+and none is copied whole. The caller keeps the arrays alive.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numba import carray, njit, types
+from numba.extending import intrinsic
+
+from esquadro.arrays import Floats, Integers
+
+BLOCK_ROWS = 512
+# Rows a power of two apart would compete for the same cache sets.
+_ROW_LENGTH = BLOCK_ROWS + 8
+_TILE = 4
+
+Function = TypeVar("Function")
+
+
+def _compiled(*fastmath: str) -> Callable[[Function], Function]:
+    decorate = njit(nogil=True, cache=True, fastmath=set(fastmath))
+    return cast("Callable[[Function], Function]", decorate)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _pointer(_typing_context: Any, _address: Any) -> Any:
+    pointer = types.CPointer(types.float64)
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(pointer))
+
+    return pointer(types.intp), generate
+
+
+@_compiled()
+def _new_buffer(width: int) -> Floats:
+    """Zeroed rows in whole tiles, aligned to a cache line, the first of them all ones."""
+    height = -(-width // _TILE) * _TILE
+    memory = np.zeros(height * _ROW_LENGTH + 8)
+    skip = (-np.intp(memory.ctypes.data) % 64) // 8
+    buffer = memory[skip : skip + height * _ROW_LENGTH].reshape(height, _ROW_LENGTH)
+    for i in range(_ROW_LENGTH):
+        buffer[0, i] = 1.0
+    return buffer
+
+
+@_compiled()
+def _fill(buffer: Floats, places: Integers, shift: Floats, start: int, count: int) -> None:
+    for j in range(len(places)):
+        address, stride = places[j, 0], places[j, 1]
+        target, origin = buffer[j + 1], shift[j + 1]
+        if stride == 8:
+            column = carray(_pointer(address + 8 * start), count)
+            for i in range(count):
+                target[i] = column[i] - origin
+        else:
+            for i in range(count):
+                target[i] = _pointer(address + stride * (start + i))[0] - origin
+
+
+@_compiled("reassoc", "contract")
+def _tile(buffer: Floats, top: int, left: int, count: int, out: Floats) -> None:
+    """Sixteen sums of products, written out so that they stay in vector registers."""
+    a0, a1, a2, a3 = buffer[top], buffer[top + 1], buffer[top + 2], buffer[top + 3]
+    b0, b1, b2, b3 = buffer[left], buffer[left + 1], buffer[left + 2], buffer[left + 3]
+    s00 = s01 = s02 = s03 = s10 = s11 = s12 = s13 = 0.0
+    s20 = s21 = s22 = s23 = s30 = s31 = s32 = s33 = 0.0
+    for i in range(count):
+        x0, x1, x2, x3 = a0[i], a1[i], a2[i], a3[i]
+        y0, y1, y2, y3 = b0[i], b1[i], b2[i], b3[i]
+        s00, s01, s02, s03 = s00 + x0 * y0, s01 + x0 * y1, s02 + x0 * y2, s03 + x0 * y3
+        s10, s11, s12, s13 = s10 + x1 * y0, s11 + x1 * y1, s12 + x1 * y2, s13 + x1 * y3
+        s20, s21, s22, s23 = s20 + x2 * y0, s21 + x2 * y1, s22 + x2 * y2, s23 + x2 * y3
+        s30, s31, s32, s33 = s30 + x3 * y0, s31 + x3 * y1, s32 + x3 * y2, s33 + x3 * y3
+    r0, r1, r2, r3 = out[top], out[top + 1], out[top + 2], out[top + 3]
+    r0[left], r0[left + 1], r0[left + 2], r0[left + 3] = s00, s01, s02, s03
+    r1[left], r1[left + 1], r1[left + 2], r1[left + 3] = s10, s11, s12, s13
+    r2[left], r2[left + 1], r2[left + 2], r2[left + 3] = s20, s21, s22, s23
+    r3[left], r3[left + 1], r3[left + 2], r3[left + 3] = s30, s31, s32, s33
+
+
+@_compiled("reassoc", "contract")
+def _dot(left: Floats, right: Floats, count: int) -> float:
+    total = 0.0
+    for i in range(count):
+        total += left[i] * right[i]
+    return total
+
+
+@_compiled()  # No fastmath: it would optimise the compensation away.
+def _add_compensated(total: Floats, lost: Floats, addend: Floats) -> None:
+    for i in range(len(total)):
+        corrected = addend[i] - lost[i]
+        updated = total[i] + corrected
+        lost[i] = (updated - total[i]) - corrected
+        total[i] = updated
+
+
+@_compiled()
+def cross_products(places: Integers, shift: Floats, rows: int) -> Floats:
+    width = len(shift)
+    buffer = _new_buffer(width)
+    height = len(buffer)
+    total, lost, flat = np.zeros(height**2), np.zeros(height**2), np.zeros(height**2)
+    block = flat.reshape(height, height)
+    for start in range(0, rows, BLOCK_ROWS):
+        count = min(BLOCK_ROWS, rows - start)
+        _fill(buffer, places, shift, start, count)
+        for top in range(0, height, _TILE):
+            for left in range(top, height, _TILE):
+                _tile(buffer, top, left, count, block)
+        _add_compensated(total, lost, flat)
+    products = np.zeros((width, width))
+    for j in range(width):
+        for k in range(j, width):
+            products[j, k] = products[k, j] = total[j * height + k]
+    return products
+
+
+@_compiled()
+def residual_products(places: Integers, shift: Floats, weights: Floats, residual: Floats) -> Floats:
+    width, rows = len(shift), len(residual)
+    buffer = _new_buffer(width)
+    total, lost, block = np.zeros(width + 1), np.zeros(width + 1), np.zeros(width + 1)
+    for start in range(0, rows, BLOCK_ROWS):
+        count = min(BLOCK_ROWS, rows - start)
+        _fill(buffer, places, shift, start, count)
+        part = residual[start : start + count]
+        for j in range(width):
+            column, weight = buffer[j], weights[j]
+            for i in range(count):
+                part[i] += weight * column[i]
+        for j in range(width):
+            block[j] = _dot(buffer[j], part, count)
+        block[width] = _dot(part, part, count)
+        _add_compensated(total, lost, block)
+    return total

@@ -1,0 +1,122 @@
+"""Cross-products with no rounding at all, as big integers.
+
+Each column is scaled by a power of two and cut into slices of 20 bits. Products of slices are
+whole numbers small enough for float64 to sum exactly, so BLAS does the heavy work.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from esquadro.arrays import BigIntegers, Floats, Integers
+from esquadro.doubled import Doubled
+from esquadro.formula.blocks import Block, Cell
+from esquadro.moments.cells import Sparse, Union, bordered
+
+_BITS = 20
+_RADIX = float(1 << _BITS)
+# 2^13 products of 2^40 fill the 53 bits of a float. Narrow blocks are shorter, to stay in cache.
+_MOST_BLOCK_ROWS, _FEWEST_BLOCK_ROWS = 1 << 13, 1 << 11
+_NARROW = 64
+
+
+class ExactMoments(NamedTuple):
+    cells: Sequence[Cell]
+    products: BigIntegers
+    """The sum of the products of columns i and j, over 2^(exponents[i] + exponents[j])."""
+    exponents: Integers
+
+    def merge(self, other: "ExactMoments") -> "ExactMoments":
+        union = Union(self.cells, other.cells)
+        own = [union.spread(part.exponents, part.cells) for part in (self, other)]
+        exponents = np.minimum(*own)
+        first, second = (
+            union.spread(part.products, part.cells) << np.add.outer(lift, lift).astype(object)
+            for part, lift in ((self, own[0] - exponents), (other, own[1] - exponents))
+        )
+        return ExactMoments(union.cells, first + second, exponents)
+
+
+class _Slices(NamedTuple):
+    values: Floats
+    """A row for each slice that is not all zero."""
+    owners: Integers
+    depths: Integers
+
+
+def exact_moments(block: Block) -> ExactMoments:
+    cells = [cell for coded in block.coded for cell in coded.cells]
+    width = 1 + len(block.dense) + len(cells)
+    length = _FEWEST_BLOCK_ROWS if width <= _NARROW else _MOST_BLOCK_ROWS
+    dense = [Doubled(np.ones(block.size)), *block.dense]
+    exponents = _exponents(dense, block.size <= length)
+    for coded in block.coded:
+        exponent = _exponents([coded.values], True) if coded.values else [_BITS]
+        exponents = np.append(exponents, np.repeat(exponent, len(coded.cells)))
+    # sums[d] adds the products of the slices whose depths add up to d.
+    sums = np.zeros((1, width, width), np.int64)
+    for start in range(0, block.size, length):
+        products, owners, depths = _slice_products(
+            block, dense, exponents, slice(start, start + length)
+        )
+        if (lacking := 2 * int(depths.max()) + 1 - len(sums)) > 0:
+            sums = np.concatenate([sums, np.zeros((lacking, width, width), np.int64)])
+        down, across = (depths * width + owners) * width, depths * width**2 + owners
+        np.add.at(
+            sums.reshape(-1), np.add.outer(down, across).ravel(), products.astype(np.int64).ravel()
+        )
+    deepest = len(sums) // 2
+    radices = np.array([1 << (_BITS * power) for power in range(2 * deepest, -1, -1)], object)
+    totals = radices.dot(sums.reshape(len(sums), -1).astype(object)).reshape(width, width)
+    return ExactMoments(cells, totals, exponents - _BITS * (deepest + 1))
+
+
+def _exponents(columns: Sequence[Doubled], short: bool) -> Integers:
+    """For each column, a power of two that exceeds its every magnitude."""
+    if short:
+        largest = np.abs([column.high for column in columns]).max(axis=1, initial=0)
+    else:
+        largest = np.array([max(column.high.max(), -column.high.min()) for column in columns])
+    exponents: Integers = np.frexp(largest)[1].astype(np.int64)
+    return exponents
+
+
+def _slice_products(
+    block: Block, dense: Sequence[Doubled], exponents: Integers, rows: slice
+) -> tuple[Floats, Integers, Integers]:
+    """The products of all slices on some rows, and the column and depth of each slice."""
+    values, owners, depths = _cut(dense, exponents, rows)
+    products = values @ values.T
+    sparse, first = [], len(dense)
+    for coded in block.coded:
+        size = len(coded.cells)
+        pieces: list[tuple[Floats | None, int]] = [(None, 0)]
+        if coded.values:
+            slices = _cut([coded.values], exponents[first:], rows)
+            pieces = list(zip(slices.values, slices.depths, strict=True))
+        for piece, depth in pieces:
+            sparse.append(Sparse(coded.codes[rows], size, piece))
+            owners = np.append(owners, np.arange(first, first + size))
+            depths = np.append(depths, np.full(size, depth))
+        first += size
+    return bordered(products, ((piece, 0.0) for piece in values), sparse), owners, depths
+
+
+def _cut(columns: Sequence[Doubled], exponents: Integers, rows: slice) -> _Slices:
+    """Only values some 300 orders of magnitude under their column's largest are lost."""
+    lows = [(j, column.low) for j, column in enumerate(columns) if column.low is not None]
+    owners = np.array([*range(len(columns)), *(j for j, _ in lows)])
+    rest = np.array([column.high[rows] for column in columns] + [low[rows] for _, low in lows])
+    np.ldexp(rest, (_BITS - exponents[owners, None]).astype(np.intc), out=rest)
+    pieces = []
+    while True:
+        pieces.append(np.rint(rest))
+        rest -= pieces[-1]
+        if not rest.any():
+            break
+        rest *= _RADIX
+    values = np.concatenate(pieces)
+    used = np.flatnonzero(values.any(axis=1))
+    depths, positions = np.divmod(used, len(owners))
+    return _Slices(values[used], owners[positions], depths)

@@ -1,0 +1,116 @@
+"""Shifted cross-products in float64, with an account of their rounding."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from esquadro.arrays import UNIT_ROUNDOFF, Floats
+from esquadro.formula.blocks import Block, Cell
+from esquadro.formula.design import Design
+from esquadro.formula.syntax import Name
+from esquadro.moments.cells import CellSums, Sparse, Union, bordered
+from esquadro.moments.kernels import Kernel
+
+_SHIFT_SAMPLE = 23
+
+
+class FastMoments(NamedTuple):
+    cells: Sequence[Cell]
+    products: Floats
+    """Z'Z, where Z holds the columns less `shift`."""
+    shift: Floats
+    error: Floats
+    """`products[i, j]` is off by about sqrt(error[i] · error[j])."""
+    blur: Floats | None
+    """The squared norm of what each column lost in being rounded to float64, if any did."""
+
+    def merge(self, other: "FastMoments") -> "FastMoments":
+        union = Union(self.cells, other.cells)
+        large, small = (
+            (self, other) if self.products[0, 0] >= other.products[0, 0] else (other, self)
+        )
+        large, small = large._spread(union), small._spread(union)
+        products = large.products + small._products_about(large.shift)
+        error = large.error + small.error + 2 * UNIT_ROUNDOFF * products.diagonal()
+        blurs = [part.blur for part in (large, small) if part.blur is not None]
+        return FastMoments(
+            union.cells, products, large.shift, error, np.sum(blurs, 0) if blurs else None
+        )
+
+    def _spread(self, union: Union) -> "FastMoments":
+        products, shift, error = (union.spread(array, self.cells) for array in self[1:4])
+        blur = None if self.blur is None else union.spread(self.blur, self.cells)
+        return FastMoments(union.cells, products, shift, error, blur)
+
+    def _products_about(self, shift: Floats) -> Floats:
+        """With Z + 1·step' for Z: products + step·h' + h·step', where h = Z'1 + n·step/2."""
+        step = self.shift - shift
+        halfway = self.products[0] + self.products[0, 0] / 2 * step
+        change = np.outer(step, halfway)
+        return self.products + (change + change.T)
+
+
+def fast_moments(design: Design, block: Block, kernel: Kernel) -> FastMoments:
+    columns = [column.high for column in block.dense]
+    shift = np.zeros(len(columns) + 1)
+    if not block.size:
+        return FastMoments([], np.zeros((len(shift), len(shift))), shift, shift, None)
+    if design.starts_with_constant:
+        shift[1:] = _middles(columns, block.size)
+    products = kernel.cross_products(columns, shift)
+    cells = [cell for coded in block.coded for cell in coded.cells]
+    if cells:
+        products = bordered(products, zip([None, *columns], shift, strict=True), _sparse(block))
+        shift = np.append(shift, np.zeros(len(cells)))
+    error = (kernel.roundings(block.size) * UNIT_ROUNDOFF) * products.diagonal()
+    return FastMoments(cells, products, shift, error, _blur(design, block, products, shift))
+
+
+def residual_products(
+    block: Block, moments: FastMoments, weights: Floats, kernel: Kernel
+) -> Floats:
+    """Z'r and then r'r, where r = Z·weights, in the columns and about the shift of `moments`."""
+    width = len(block.dense) + 1
+    products = np.zeros(len(weights) + 1)
+    if not block.size:
+        return products
+    places = {cell: width + index for index, cell in enumerate(moments.cells)}
+    positions = [np.array([places[cell] for cell in coded.cells]) for coded in block.coded]
+    sparse, residual = _sparse(block), np.zeros(block.size)
+    for own, (codes, _, values) in zip(positions, sparse, strict=True):
+        residual += weights[own][codes] * (1.0 if values is None else values)
+    columns = [column.high for column in block.dense]
+    dense = kernel.residual_products(columns, moments.shift[:width], weights[:width], residual)
+    products[:width], products[-1] = dense[:-1], dense[-1]
+    for own, cells in zip(positions, sparse, strict=True):
+        products[own] = CellSums(cells).of(residual)
+    return products
+
+
+def _sparse(block: Block) -> list[Sparse]:
+    return [Sparse(c.codes, len(c.cells), c.values.high if c.values else None) for c in block.coded]
+
+
+def _middles(columns: Sequence[Floats], rows: int) -> Floats:
+    """Midway between a sample's quartiles: deaf to outliers, and whole numbers stay exact."""
+    step = rows // _SHIFT_SAMPLE | 1
+    sample = np.array([column[::step] for column in columns])
+    sample.sort()
+    quarter = sample.shape[1] // 4
+    middles: Floats = (sample[:, quarter] + sample[:, -1 - quarter]) * 0.5
+    return middles
+
+
+def _blur(design: Design, block: Block, products: Floats, shift: Floats) -> Floats | None:
+    rounded = [False] + [
+        column.low is not None or not isinstance(node, Name)
+        for node, column in zip(design.dense, block.dense, strict=True)
+    ]
+    for coded in block.coded:
+        rounded += [coded.values is not None] * len(coded.cells)
+    if not any(rounded):
+        return None
+    squares = products.diagonal() + shift * (2 * products[0] + block.size * shift)
+    blur: Floats = (2 * UNIT_ROUNDOFF) ** 2 * np.abs(squares) * rounded
+    return blur

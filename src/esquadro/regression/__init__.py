@@ -1,0 +1,1 @@
+"""Moments to a fit: solving, rank, inference and prediction."""

@@ -1,0 +1,164 @@
+"""A fit as a dictionary and as a document."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from esquadro.document import (
+    Cell,
+    Document,
+    Equation,
+    Facts,
+    Heading,
+    Note,
+    Number,
+    PValue,
+    Table,
+    finite,
+    plain_equation,
+    plain_note,
+)
+from esquadro.message import Message
+from esquadro.regression.notes import fit_notes
+from esquadro.regression.relations import Relation, aliases, near_dependencies
+from esquadro.sources import reading_line
+
+if TYPE_CHECKING:
+    from esquadro.regression.fit import Fit
+
+
+def fit_dict(fit: "Fit") -> dict[str, Any]:
+    layout, _, solution, tally = fit.estimate
+    exact, near = aliases(fit.estimate), near_dependencies(fit.estimate)
+    figures = ("sigma", "rss", "r2", "adj_r2", "f", "f_p_value", "log_likelihood", "aic", "bic")
+    return {
+        "formula": fit.formula,
+        "where": layout.design.where,
+        "response": layout.design.response.label,
+        "equation": plain_equation(_equation(fit)),
+        "n": fit.n,
+        "n_read": tally.read,
+        "n_dropped": tally.dropped,
+        "dropped_by_column": dict(tally.gaps),
+        "rank": fit.rank,
+        "df_model": fit.anova.df_model,
+        "df_residual": fit.df_residual,
+        **{name: finite(getattr(fit, name)) for name in figures},
+        "r2_centered": solution.has_constant,
+        "digits": fit.digits,
+        "method": solution.method,
+        "level": fit.level,
+        "coefficients": [_strict(row) for row in fit.coefficients.to_dicts()],
+        "anova": [_strict(row) for row in _anova_rows(fit)],
+        "aliases": list(map(_relation_dict, exact)),
+        "near_dependencies": list(map(_relation_dict, near)),
+        "notes": [plain_note(note) for note in fit_notes(fit.estimate, exact, near)],
+        "reading": [str(text) for text in fit.reading],
+    }
+
+
+def fit_document(fit: "Fit") -> Document:
+    notes = fit_notes(fit.estimate, aliases(fit.estimate), near_dependencies(fit.estimate))
+    if fit.reading:
+        notes.insert(0, Note(reading_line(fit.reading)))
+    formula = fit.formula if len(fit.formula) <= 300 else fit.formula[:300] + " ..."
+    return [
+        Heading(Message("Least squares: {formula}", formula=" ".join(formula.split()))),
+        _equation(fit),
+        _coefficient_table(fit),
+        _facts(fit),
+        _anova_table(fit),
+        *notes,
+    ]
+
+
+def _strict(row: dict[str, Any]) -> dict[str, Any]:
+    return {key: finite(value) if isinstance(value, float) else value for key, value in row.items()}
+
+
+def _relation_dict(relation: Relation) -> dict[str, Any]:
+    equation = relation.equation
+    return {
+        "term": equation.left,
+        "relation": plain_equation(equation),
+        "on": [
+            {"term": name or "Intercept", "coefficient": finite(b)} for b, name in equation.terms
+        ],
+        "unexplained": relation.unexplained,
+    }
+
+
+def _equation(fit: "Fit") -> Equation:
+    layout = fit.estimate.layout
+    terms = [
+        (estimate, "" if column.term is None else column.label)
+        for estimate, column in zip(fit.estimates.tolist(), layout.columns, strict=True)
+        if not math.isnan(estimate)
+    ]
+    offsets = [(1.0, offset.label) for offset in layout.design.offsets]
+    return Equation(layout.design.response.label, [*terms, *offsets])
+
+
+def _coefficient_table(fit: "Fit") -> Table:
+    percent = f"{100 * fit.level:.10g}"
+    headers = [
+        Message("Term"),
+        Message("Estimate"),
+        Message("Std. error"),
+        Message("t"),
+        Message("p-value"),
+        Message("{percent}% low", percent=percent),
+        Message("{percent}% high", percent=percent),
+    ]
+    rows: list[list[Cell]] = []
+    for term, *figures in fit.coefficients.fill_null(math.nan).iter_rows():
+        estimate, std_error, t, p_value, low, high = figures
+        if math.isnan(estimate):
+            rows.append([term, Message("aliased"), *[None] * 5])
+            continue
+        bounds = [Number(low, 5), Number(high, 5)]
+        tests: list[Cell] = [Number(t, decimals=2), PValue(p_value)]
+        rows.append([term, Number(estimate), Number(std_error, 5), *tests, *bounds])
+    return Table(headers, rows)
+
+
+def _facts(fit: "Fit") -> Facts:
+    centred = fit.estimate.solution.has_constant
+    return Facts(
+        [
+            (Message("Rows used"), fit.n),
+            (Message("Residual std. deviation, s"), Number(fit.sigma)),
+            (Message("R²" if centred else "R² (uncentred)"), Number(fit.r2, decimals=6)),
+            (Message("Adjusted R²"), Number(fit.adj_r2, decimals=6)),
+            (Message("Log-likelihood"), Number(fit.log_likelihood, decimals=3)),
+            (Message("AIC"), Number(fit.aic, decimals=3)),
+            (Message("BIC"), Number(fit.bic, decimals=3)),
+            (Message("Digits that hold"), fit.digits),
+        ]
+    )
+
+
+def _anova_rows(fit: "Fit") -> list[dict[str, Any]]:
+    anova, keys = fit.anova, ("source", "df", "ss", "ms", "f", "p_value")
+    rows = [
+        ("model", anova.df_model, anova.ss_model, anova.ms_model, anova.f, anova.p_value),
+        ("residual", anova.df_residual, anova.ss_residual, anova.ms_residual, None, None),
+        ("total", anova.df_total, anova.ss_total, None, None, None),
+    ]
+    return [dict(zip(keys, row, strict=True)) for row in rows]
+
+
+def _anova_table(fit: "Fit") -> Table:
+    headers = ("Source", "df", "Sum of squares", "Mean square", "F", "p-value")
+    total = "Total" if fit.estimate.solution.has_constant else "Total (uncentred)"
+    rows: list[list[Cell]] = [
+        [
+            Message(name),
+            row["df"],
+            Number(row["ss"], 8),
+            None if row["ms"] is None else Number(row["ms"], 8),
+            None if row["f"] is None else Number(row["f"], decimals=2),
+            None if row["p_value"] is None else PValue(row["p_value"]),
+        ]
+        for name, row in zip(("Model", "Residual", total), _anova_rows(fit), strict=True)
+    ]
+    return Table([Message(header) for header in headers], rows)

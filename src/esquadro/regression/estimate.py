@@ -1,0 +1,100 @@
+"""The road from rows to a solution: as fast as will keep the digits."""
+
+import math
+from dataclasses import replace
+from fractions import Fraction
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+from esquadro.errors import EsquadroError
+from esquadro.formula.binding import Numeric
+from esquadro.formula.design import Design
+from esquadro.formula.evaluate import Standard
+from esquadro.formula.layout import Layout, lay_out
+from esquadro.formula.selection import Tally
+from esquadro.formula.syntax import Call
+from esquadro.message import listed, quoted
+from esquadro.moments.exact import ExactMoments
+from esquadro.moments.fast import FastMoments
+from esquadro.moments.kernels import choose_kernel
+from esquadro.moments.passes import exact_pass, fast_pass, residual_pass
+from esquadro.regression.solution import Solution
+from esquadro.regression.solve_exact import solve_exact
+from esquadro.regression.solve_fast import solve_fast
+from esquadro.sources import Source
+
+# Up to here the exact pass takes a millisecond or two, so it is worth even three more digits.
+_SMALL_ROWS, _SMALL_COLUMNS = 1000, 20
+
+
+class Estimate(NamedTuple):
+    """All that is kept of the rows."""
+
+    layout: Layout
+    moments: FastMoments | ExactMoments
+    solution: Solution
+    tally: Tally
+
+    @property
+    def df_residual(self) -> int:
+        return self.tally.used - int(self.solution.aliased.tolist().count(False))
+
+
+def estimate(design: Design, source: Source) -> Estimate:
+    for call in design.standardisers:
+        design = replace(
+            design, standards={**design.standards, call: _standard(design, source, call)}
+        )
+    kernel = choose_kernel(source.rows, len(design.dense))
+    moments, tally = fast_pass(design, source, kernel)
+    _require_rows(design, tally)
+    layout = lay_out(design, moments.cells, tally.used) if design.coded else _plain_layout(design)
+    small = tally.used <= _SMALL_ROWS and len(layout.columns) <= _SMALL_COLUMNS
+    refine = None if small else partial(residual_pass, design, source, moments, kernel=kernel)
+    if solution := solve_fast(moments, layout, refine):
+        return Estimate(layout, moments, solution, tally)
+    exact, second_tally = exact_pass(design, source)
+    if second_tally != tally or set(exact.cells) != set(layout.cells):
+        raise EsquadroError("The data changed between two readings. Fit a copy that holds still.")
+    if exact.cells != layout.cells:
+        layout = replace(layout, cells=exact.cells)
+    return Estimate(layout, exact, solve_exact(exact, layout), tally)
+
+
+@lru_cache(maxsize=4)
+def _plain_layout(design: Design) -> Layout:
+    return lay_out(design, [], 0)
+
+
+def _standard(design: Design, source: Source, call: Call) -> Standard:
+    """The mean and standard deviation of a call's argument over the rows that the model uses."""
+    response = Numeric(call.arguments, call.text)
+    alone = replace(design, response=response, terms=(), offsets=(), masking=design.model_keys)
+    moments, tally = exact_pass(alone, source)
+    _require_rows(design, tally)
+    (count, total), (_, squares) = moments.products.tolist()
+    one, unit = (Fraction(2) ** int(exponent) for exponent in moments.exponents)
+    mean = Fraction(total, count) * unit / one
+    spread = math.isqrt(((squares * count - total**2) << 128) // (count * max(tally.used - 1, 1)))
+    if call.function == "scale" and not spread:
+        raise EsquadroError(
+            "{call} is undefined: the value is the same on every row. Leave the term out.",
+            call=quoted(call.text),
+        )
+    return Standard(float(mean), float(mean - Fraction(float(mean))), float(spread * unit / 2**64))
+
+
+def _require_rows(design: Design, tally: Tally) -> None:
+    if tally.used:
+        return
+    if tally.unchosen == tally.read:
+        raise EsquadroError(
+            "None of the {rows:,} rows meets the condition {where}. Check its spelling and case.",
+            rows=tally.read,
+            where=quoted(design.where),
+        )
+    raise EsquadroError(
+        "Every row has a gap in a column that the model uses. Gaps are in {names}, the most "
+        "first. Leave out the emptiest.",
+        names=listed(sorted(tally.gaps, key=lambda name: -tally.gaps[name])),
+    )

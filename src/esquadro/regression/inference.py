@@ -1,0 +1,131 @@
+"""Standard errors, tests and intervals. NaN stands for what does not exist."""
+
+import math
+import sys
+from typing import NamedTuple
+
+import numpy as np
+
+from esquadro.arrays import Floats
+from esquadro.errors import EsquadroError
+from esquadro.regression.solution import Solution
+
+# A p-value is never 0: one too small for float64 is given as this bound.
+_SMALLEST_P = sys.float_info.min
+
+
+class Scaled(NamedTuple):
+    """Estimates in the solution's own units, where nothing overflows."""
+
+    estimates: Floats
+    std_errors: Floats
+    sigma: float
+
+
+class Anova(NamedTuple):
+    """The model against the mean, or against zero where it has no constant."""
+
+    df_model: int
+    df_residual: int
+    ss_model: float
+    ss_residual: float
+    ss_total: float
+    r2: float
+    adj_r2: float
+    f: float
+    p_value: float
+
+    @property
+    def df_total(self) -> int:
+        return self.df_model + self.df_residual
+
+    @property
+    def ms_model(self) -> float:
+        return _ratio(self.ss_model, self.df_model)
+
+    @property
+    def ms_residual(self) -> float:
+        return _ratio(self.ss_residual, self.df_residual)
+
+
+def scaled_sigma(solution: Solution, df_residual: int) -> float:
+    return _ratio(float(solution.residual_norms[-1]), math.sqrt(df_residual))
+
+
+def scaled_estimates(solution: Solution, df_residual: int) -> Scaled:
+    sigma = scaled_sigma(solution, df_residual)
+    whitening = solution.whitening()
+    estimates = 0.0 - solution.relations[:-1, -1]
+    std_errors = np.sqrt(np.vecdot(whitening, whitening)) * sigma
+    estimates[solution.aliased] = std_errors[solution.aliased] = np.nan
+    return Scaled(estimates, std_errors, sigma)
+
+
+def in_user_units(solution: Solution, coefficients: Floats) -> Floats:
+    if solution.method != "exact":
+        return coefficients
+    with np.errstate(over="ignore", under="ignore"):
+        converted: Floats = np.ldexp(coefficients, solution.exponents[-1] - solution.exponents[:-1])
+        return converted
+
+
+def in_response_units(solution: Solution, value: float, power: int = 1) -> float:
+    """A length, raised to a power. NaN if float64 cannot hold the result."""
+    try:
+        result = math.ldexp(value, int(solution.exponents[-1])) ** power
+    except OverflowError:
+        return math.nan
+    return float(result) if result >= sys.float_info.min or value == 0 else math.nan
+
+
+def anova(solution: Solution, rank: int, rows: int) -> Anova:
+    from scipy.special import fdtrc
+
+    df_model, df_residual = rank - solution.has_constant, rows - rank
+    model = solution.model_norm if df_model else 0.0
+    residual, total = float(solution.residual_norms[-1]), solution.total_norm
+    signal = math.nan if solution.perfect else _ratio(model, residual)
+    f = signal * signal * _ratio(df_residual, df_model)
+    unexplained = _ratio(residual, total) ** 2
+    return Anova(
+        df_model,
+        df_residual,
+        ss_model=in_response_units(solution, model, 2),
+        ss_residual=in_response_units(solution, residual, 2),
+        ss_total=in_response_units(solution, total, 2),
+        r2=1 - unexplained if unexplained < 0.5 else _ratio(model, total) ** 2,
+        adj_r2=1 - unexplained * _ratio(df_model + df_residual, df_residual),
+        f=f,
+        p_value=float(np.maximum(fdtrc(df_model, df_residual, f), _SMALLEST_P)),
+    )
+
+
+def log_likelihood(solution: Solution, rows: int) -> float:
+    if solution.perfect:
+        return math.nan
+    log_norm = math.log(solution.residual_norms[-1]) + int(solution.exponents[-1]) * math.log(2)
+    return -rows / 2 * (math.log(2 * math.pi / rows) + 1 + 2 * log_norm)
+
+
+def two_sided_p(t: Floats, df: int) -> Floats:
+    from scipy.special import stdtr
+
+    return np.maximum(2 * stdtr(float(df), -np.abs(t)), _SMALLEST_P)
+
+
+def critical_t(level: float, df: int) -> float:
+    from scipy.special import stdtrit
+
+    return -float(stdtrit(float(df), (1 - level) / 2))
+
+
+def checked_level(level: float) -> float:
+    if not (isinstance(level, int | float) and 0 < level < 1):
+        raise EsquadroError(
+            "The confidence level must lie between 0 and 1, such as 0.95, not {level}.", level=level
+        )
+    return float(level)
+
+
+def _ratio(top: float, bottom: float) -> float:
+    return top / bottom if bottom else math.nan

@@ -1,0 +1,143 @@
+"""What a reader of a fit must be told besides its figures."""
+
+import math
+from collections.abc import Iterator
+
+from esquadro.document import Note
+from esquadro.formula.binding import Factor
+from esquadro.formula.layout import Layout, level_label, reference_level
+from esquadro.formula.syntax import spell_name
+from esquadro.message import Message, listed, quoted
+from esquadro.regression import inference
+from esquadro.regression.estimate import Estimate
+from esquadro.regression.relations import Relation
+from esquadro.sources import looks_numeric
+
+_MOST_ALIASES = 20
+_TIME_UNITS = {
+    "date": "{name} is a date, counted in days since 1970-01-01.",
+    "datetime": "{name} is a date and time, counted in seconds since 1970-01-01.",
+    "time": "{name} is a time, counted in seconds.",
+}
+
+
+def fit_notes(estimate: Estimate, aliases: list[Relation], near: list[Relation]) -> list[Note]:
+    texts = [*_rows(estimate), *_undefined(estimate), *_coding(estimate)]
+    return [*map(Note, texts), *_dependencies(aliases, near)]
+
+
+def _rows(estimate: Estimate) -> Iterator[Message]:
+    tally = estimate.tally
+    if where := estimate.layout.design.where:
+        yield Message(
+            "Rows left out by the condition {where}: {rows:,}.", where=where, rows=tally.unchosen
+        )
+    if tally.dropped:
+        counts = ", ".join(f"{name} {count:,}" for name, count in tally.gaps.items())
+        yield Message(
+            "Rows dropped for missing values: {rows:,} (by column: {counts}).",
+            rows=tally.dropped,
+            counts=counts,
+        )
+
+
+def _undefined(estimate: Estimate) -> Iterator[Message]:
+    layout, _, solution, tally = estimate
+    if len(layout.columns) > tally.used:
+        yield Message(
+            "There are more terms than rows ({terms:,} against {rows:,}), so least squares cannot "
+            "estimate them all. Use fewer terms, more rows, or ridge regression.",
+            terms=len(layout.columns),
+            rows=tally.used,
+        )
+    if not estimate.df_residual:
+        yield Message(
+            "The model has as many estimates as rows and passes through them all. With no residual "
+            "degrees of freedom, standard errors, tests and intervals are undefined."
+        )
+    elif solution.total_norm == 0:
+        yield Message("The response is constant, so R², t, F and the likelihood are undefined.")
+    elif solution.perfect:
+        yield Message(
+            "The fit is perfect: the residuals are zero, or only the rounding of the data. "
+            "So t, F, their p-values and the likelihood are undefined."
+        )
+    lengths = (solution.total_norm, float(solution.residual_norms[-1]))
+    if any(math.isnan(inference.in_response_units(solution, length, 2)) for length in lengths):
+        yield Message(
+            "Some sums of squares are beyond the range of floating-point numbers and are left "
+            "out. The tests are unaffected; change the response's units to see them."
+        )
+
+
+def _coding(estimate: Estimate) -> Iterator[Message]:
+    layout = estimate.layout
+    design = layout.design
+    if not design.intercept and estimate.solution.has_constant:
+        yield Message(
+            "There is no intercept, but the terms add up to a constant, so R² and F are those of a "
+            "model with one."
+        )
+    elif not design.intercept:
+        yield Message("With no intercept, R² and F compare the model with zero, not with the mean.")
+    if design.offset:
+        yield Message("Sums of squares, R² and F are for the response less the offset.")
+    yield from _factors(layout)
+    for name in design.model_keys:
+        if name in design.factor_keys or name not in design.types:
+            continue
+        kind, _, labels = design.types[name]
+        if kind in _TIME_UNITS:
+            yield Message(_TIME_UNITS[kind], name=quoted(name))
+        elif labels:
+            yield Message(
+                "{name} has value labels, and enters as its numeric codes, as in Stata and SPSS. "
+                "For a factor with those labels, write C({bare}).",
+                name=quoted(name),
+                bare=spell_name(name),
+            )
+    if any(len(v.nodes) > 1 for term in design.terms for v in term if not isinstance(v, Factor)):
+        yield Message("poly() gives raw powers, as R's does with raw = TRUE.")
+
+
+def _factors(layout: Layout) -> Iterator[Message]:
+    design = layout.design
+    terms = (term for term in design.terms if term != design.constant_term)
+    for factor in dict.fromkeys(v for term in terms for v in term if isinstance(v, Factor)):
+        levels = layout.levels[factor.column]
+        reference = level_label(design, factor, reference_level(design, factor, levels))
+        if not any(f"{factor.label}[{reference}]" in label for label in layout.labels):
+            yield Message(
+                "The reference level of {name} is {level}.",
+                name=quoted(factor.column),
+                level=quoted(reference),
+            )
+    for name, levels in layout.levels.items():
+        if design.types[name].kind == "text" and looks_numeric(levels):
+            yield Message(
+                "{name} is stored as text, so it is a factor, though its levels are numbers "
+                "({levels}). For a slope, write num({bare}).",
+                name=quoted(name),
+                levels=listed(levels, 3),
+                bare=spell_name(name),
+            )
+
+
+def _dependencies(aliases: list[Relation], near: list[Relation]) -> Iterator[Note]:
+    if zeros := [equation.left for equation, _ in aliases if not equation.terms]:
+        names = listed(zeros, _MOST_ALIASES)
+        yield Note(Message("Aliased, for being zero on every row: {names}.", names=names))
+    aliases = [relation for relation in aliases if relation.equation.terms]
+    for equation, _ in aliases[:_MOST_ALIASES]:
+        name = quoted(equation.left)
+        yield Note(Message("{name} is aliased, so it has no estimate:", name=name), equation)
+    if more := len(aliases[_MOST_ALIASES:]):
+        yield Note(Message("{more:,} more terms are aliased; --json lists them all.", more=more))
+    for equation, unexplained in near:
+        text = Message(
+            "Near-dependency: earlier terms explain all but {share:.2g}% of the variation in "
+            "{name}, so their separate effects are hard to tell apart. Approximately:",
+            share=100 * unexplained,
+            name=quoted(equation.left),
+        )
+        yield Note(text, equation)

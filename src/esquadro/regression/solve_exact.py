@@ -1,0 +1,169 @@
+"""Solving exact cross-products in fixed point, with so many bits that no digit is at risk."""
+
+import math
+from operator import mul
+from typing import Any
+
+import numpy as np
+
+from esquadro.arrays import BigIntegers, Floats
+from esquadro.formula.layout import Layout
+from esquadro.message import Message
+from esquadro.moments.exact import ExactMoments
+from esquadro.progress import progress
+from esquadro.regression.solution import ALIAS_TOLERANCE, Basis, Solution
+
+# The rank rule caps the condition number near 2^93 and the coefficients near 2^47, so rounding
+# stays within the last 140 bits. What lies there is an exact zero.
+_NOISE = 1 << 140
+_GUARD_BITS = 224
+_PANEL = 48
+_ROUNDING_OF_DATA = 2.0**-52
+_DIGITS = 15
+_SOLVING = Message("Solving in extended precision")
+
+
+def solve_exact(moments: ExactMoments, layout: Layout) -> Solution:
+    work = _Orthogonalisation(moments, layout)
+    size = len(layout.positions)
+    if len(work.products) <= _PANEL:
+        work.extend()
+    else:
+        with progress(_SOLVING) as bar:
+            while (done := work.extend()) < len(work.products):
+                bar.reach((done / len(work.products)) ** 2)
+    # Where the constant is not a column, it was tried after the target.
+    has_constant = bool(layout.constant) or work.dependent[size]
+    target = size - 1
+    total = work.centred[target] if has_constant else work.products[target][target]
+    high, low = work.relations(size)
+    return Solution(
+        method="exact",
+        digits=_DIGITS,
+        exponents=np.array(work.exponents[:size]),
+        aliased=np.array(work.dependent[:target]),
+        relations=high,
+        residual_norms=np.array(work.lengths[:size]),
+        basis=Basis(np.zeros(size), high, low),
+        means=np.array(work.means[:size]),
+        spreads=np.array(work.spreads[:size]),
+        has_constant=has_constant,
+        model_norm=work.root(total - work.pivots[target]),
+        total_norm=work.root(total),
+        perfect=work.lengths[target] <= _ROUNDING_OF_DATA * work.reach(target),
+    )
+
+
+class _Orthogonalisation:
+    """Gram–Schmidt on the cross-products, a panel of columns at a time.
+
+    Numbers are integers in units of 2^-bits, with every column scaled to a length near one.
+    """
+
+    def __init__(self, moments: ExactMoments, layout: Layout) -> None:
+        places = layout.positions.tolist()
+        self._target = len(places) - 1
+        self._scale(moments, places if layout.constant else [*places, 0])
+        # Integers and times are stored exactly, so their offset says nothing about rounding.
+        centring = layout.unrounded if layout.design.intercept else [False] * len(places)
+        self._norms = [
+            spread if unrounded else self.root(self.products[j][j])
+            for j, (spread, unrounded) in enumerate(
+                zip(self.spreads, [*centring, False], strict=False)
+            )
+        ]
+        self.columns: list[list[int]] = []
+        """Column j of the relations, down to its diagonal."""
+        self._floats: list[list[float]] = []
+        self.pivots: list[int] = []
+        self.lengths: list[float] = []
+        self.dependent: list[bool] = []
+
+    def extend(self) -> int:
+        """Orthogonalise the next panel, and return the number of columns done."""
+        start, bits = len(self.columns), self._bits
+        stop = min(start + _PANEL, len(self.products))
+        panel, above = self._projected(start, stop)
+        # Each row is the panel's products from its diagonal on, then its column of the relations.
+        rows = [panel[i][i:] + above[i] + [0] * i + [self._one] for i in range(stop - start)]
+        for k, row in enumerate(rows):
+            if not self._record(row[0], row[len(rows) - k :]):
+                continue
+            for gap in range(1, len(rows) - k):
+                if ratio := (row[gap] << bits) // row[0]:
+                    later = rows[k + gap]
+                    later[: len(row) - gap] = [
+                        a - (ratio * b >> bits) for a, b in zip(later, row[gap:], strict=False)
+                    ]
+        return stop
+
+    def relations(self, size: int) -> tuple[Floats, Floats]:
+        """The relations as the sum of two matrices of floats."""
+        high, low, bits, one = np.zeros((size, size)), np.zeros((size, size)), self._bits, self._one
+        for j, (column, floats) in enumerate(zip(self.columns[:size], self._floats, strict=False)):
+            high[: j + 1, j] = floats
+            ratios = map(float.as_integer_ratio, floats)
+            low[: j + 1, j] = [
+                (exact - (top << bits) // bottom) / one
+                for exact, (top, bottom) in zip(column, ratios, strict=True)
+            ]
+        return high, low
+
+    def reach(self, j: int) -> float:
+        """‖xⱼ‖ + Σ|βᵢ|‖xᵢ‖."""
+        return float(sum(map(mul, map(abs, self._floats[j]), self._norms)))
+
+    def root(self, value: int) -> float:
+        """The square root, which may be in float64's range when the value is not."""
+        if value < _NOISE:
+            return 0.0
+        halves = (value.bit_length() - 128) // 2
+        return math.ldexp(math.sqrt(value >> 2 * halves), halves - self._bits // 2)
+
+    def _scale(self, moments: ExactMoments, places: list[int]) -> None:
+        # Position -1, a cell with no rows, picks these zeros.
+        raw = [[*row, 0] for row in moments.products.tolist()] + [[0] * (len(moments.products) + 1)]
+        exponents = [*moments.exponents.tolist(), 0]
+        halves = [(raw[p][p].bit_length() + 1) // 2 for p in places]
+        self._bits = bits = 2 * max(halves) + _GUARD_BITS
+        self._one = 1 << bits
+        columns = list(zip(places, halves, strict=True))
+        self.exponents = [exponents[p] + half for p, half in columns]
+        self.products = [[raw[p][q] << (bits - g - h) for q, h in columns] for p, g in columns]
+        ones, count = raw[0], raw[0][0]
+        self.centred = [
+            ((raw[p][p] * count - ones[p] ** 2) << (bits - 2 * half)) // count
+            for p, half in columns
+        ]
+        self.spreads = [self.root(squares) for squares in self.centred]
+        self.means = [(ones[p] << -exponents[0]) / (count << half) for p, half in columns]
+
+    def _record(self, pivot: int, column: list[int]) -> bool:
+        """Keep a finished column, and say whether later ones are to be projected off it."""
+        j, one = len(self.columns), self._one
+        column = [0 if -_NOISE < entry < _NOISE else entry for entry in column]
+        self.columns.append(column)
+        self._floats.append([entry / one for entry in column])
+        self.pivots.append(pivot)
+        self.lengths.append(self.root(pivot))
+        self.dependent.append(self.lengths[j] <= ALIAS_TOLERANCE * self.reach(j))
+        return j < self._target and not self.dependent[j]
+
+    def _projected(self, start: int, stop: int) -> tuple[list[list[int]], list[list[int]]]:
+        """A panel's products and relations once the earlier panels are projected off it."""
+        panel = [row[start:stop] for row in self.products[start:stop]]
+        kept = [j for j in range(min(start, self._target)) if not self.dependent[j]]
+        if not kept:
+            return panel, [[0] * start] * len(panel)
+        from flint import fmpz_mat
+
+        basis = fmpz_mat([self.columns[j] + [0] * (start - j - 1) for j in kept])
+        along = self._rescaled(basis * fmpz_mat([row[start:stop] for row in self.products[:start]]))
+        pivots = np.array([self.pivots[j] for j in kept], object)
+        ratios = fmpz_mat(((along << self._bits) // pivots[:, None]).T.tolist())
+        remaining = np.array(panel, object) - self._rescaled(ratios * fmpz_mat(along.tolist()))
+        return remaining.tolist(), (-self._rescaled(ratios * basis)).tolist()
+
+    def _rescaled(self, product: Any) -> BigIntegers:
+        rows = product.tolist()
+        return np.array([[int(entry) >> self._bits for entry in row] for row in rows], object)

@@ -1,0 +1,191 @@
+"""Solving in float64, with an estimate of how many digits survive.
+
+With V = (Z'Z)⁻¹, v = (−b, 1) and an error of √(eᵢeⱼ) in each cross-product, to first order
+δbⱼ = ‖Vⱼ√e‖·‖v√e‖, δVⱼⱼ = ‖Vⱼ√e‖² and δRSS = ‖v√e‖². It is an estimate, not a proof.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from esquadro.arrays import UNIT_ROUNDOFF, Floats
+from esquadro.formula.layout import Layout
+from esquadro.moments.fast import FastMoments
+from esquadro.regression.solution import ALIAS_TOLERANCE, Basis, Solution
+
+_TOLERANCE = 1e-10
+_SMALL_PROBLEM_TOLERANCE = 1e-13
+# Within this range no square or inverse below leaves float64's.
+_LEAST_SQUARES, _MOST_SQUARES = 1e-100, 1e100
+
+
+def solve_fast(
+    moments: FastMoments,
+    layout: Layout,
+    residual_pass: Callable[[Floats], Floats] | None,
+) -> Solution | None:
+    """The solution, if it is good enough. Without `residual_pass` the problem counts as small.
+
+    That callable takes weights for the columns of the moments and returns Z'r followed by r'r.
+    """
+    with np.errstate(all="ignore"):
+        system = _System(moments, layout)
+        if not system.factorise() or system.in_doubt():
+            return None
+        if residual_pass is None:
+            error = system.first_error(of_itself=True)
+            return system.solution(error) if error <= _SMALL_PROBLEM_TOLERANCE else None
+        error = system.first_error(of_itself=False)
+        if not error <= _TOLERANCE and system.refined_error(error_of_step=None) <= _TOLERANCE:
+            error = system.refine(residual_pass)
+        return system.solution(error) if error <= _TOLERANCE else None
+
+
+class _System:
+    """The normal equations of the columns that had rows. The target is the last."""
+
+    def __init__(self, moments: FastMoments, layout: Layout) -> None:
+        self._moments, self._layout = moments, layout
+        self._rows = float(moments.products[0, 0])
+        _, self._products, self._shift, self._error, self._blur = moments
+        self._sums = self._products[0]
+        self._constant: int | list[int] = 0
+        self._refined = False
+        if layout.is_whole:
+            return
+        self._present = layout.positions >= 0
+        self._positions = index = layout.positions[self._present]
+        self._products = self._products[np.ix_(index, index)]
+        self._shift, self._error = self._shift[index], self._error[index]
+        self._sums = self._sums[index]
+        self._blur = None if self._blur is None else self._blur[index]
+        places = np.cumsum(self._present) - 1
+        self._constant = [places[j] for j in layout.constant if self._present[j]]
+
+    def factorise(self) -> bool:
+        from scipy.linalg import lapack
+
+        squares = self._products.diagonal()
+        listed = squares.tolist()
+        if not (min(listed) > _LEAST_SQUARES and sum(listed) < _MOST_SQUARES):
+            return False
+        factor, failed = lapack.dpotrf(self._products.T)
+        if failed or self._rows < len(listed):
+            return False
+        self._lengths = factor.diagonal().copy()
+        self._inverse = lapack.dtrtri(factor, overwrite_c=True)[0]
+        self._shifted = self._inverse * self._lengths
+        self._relations = self._unshift(self._shifted)
+        centre = self._sums / self._rows
+        self._means = centre + self._shift
+        self._spreads = np.sqrt(np.maximum(squares - centre * self._sums, 0))
+        whitening = self._relations[:-1, :-1] / self._lengths[:-1]
+        self._variances = np.vecdot(whitening, whitening)
+        # Row j is how estimate j answers an error in the shifted equations, squared.
+        self._gains = np.square(whitening @ self._inverse[:-1, :-1].T)
+        self._exposure = self._gains @ self._error[:-1]
+        return True
+
+    def in_doubt(self) -> bool:
+        """Whether a column, the target or the constant may depend on the others."""
+        norms = np.hypot(self._spreads, self._means * math.sqrt(self._rows))
+        closeness = norms @ np.abs(self._relations) / self._lengths
+        if not sum(closeness.tolist()) * ALIAS_TOLERANCE < 0.5:
+            return True
+        if self._constant != []:
+            return False
+        along = self._sums[:-1] @ self._inverse[:-1, :-1]
+        return not along @ along < self._rows * (1 - 1e-8)
+
+    def first_error(self, of_itself: bool) -> float:
+        weights = np.square(self._shifted[:, -1])
+        summing = math.sqrt(weights @ self._error)
+        rounding = 0.0 if self._blur is None else math.sqrt(weights @ self._blur)
+        return self._relative_error(summing, rounding, of_itself)
+
+    def refined_error(self, error_of_step: float | None) -> float:
+        """The error after `refine`; before it, the step is taken to be the error it mends."""
+        weights, squares = np.square(self._shifted[:, -1]), self._products.diagonal()
+        if error_of_step is None:
+            drift = np.square(self._inverse[:-1, :-1]).sum(axis=1) @ self._error[:-1]
+            error_of_step = drift * math.sqrt(weights @ self._error)
+        summing = error_of_step + self._lengths[-1] * math.sqrt((self._error / squares).max())
+        # Each residual is itself rounded: once in the shift, and then along a sum of p terms.
+        lost = ((1 + math.sqrt(len(weights)) / 2) * UNIT_ROUNDOFF) ** 2 * squares
+        rounding = math.sqrt(weights @ (lost if self._blur is None else lost + self._blur))
+        return self._relative_error(summing, rounding, of_itself=False)
+
+    def refine(self, residual_pass: Callable[[Floats], Floats]) -> float:
+        """One Newton step from the residuals of the rows themselves."""
+        index = slice(None) if self._layout.is_whole else self._positions
+        weights = np.zeros(len(self._moments.shift))
+        weights[index] = self._shifted[:, -1]
+        products = residual_pass(weights)
+        along = products[:-1][index][:-1] @ self._inverse[:-1, :-1]
+        step = self._inverse[:-1, :-1] @ along
+        self._shifted[:-1, -1] -= step
+        self._lengths[-1] = np.sqrt(products[-1] - along @ along)
+        self._relations = self._unshift(self._shifted)
+        self._refined = True
+        return self.refined_error(math.sqrt(np.square(step) @ self._error[:-1]))
+
+    def solution(self, error: float) -> Solution:
+        has_constant = self._constant != []
+        explained = self._products[-1, :-1]
+        if has_constant:
+            explained = explained - self._sums[:-1] * (self._sums[-1] / self._rows)
+        model_squares = max(-float(explained @ self._shifted[:-1, -1]), 0.0)
+        widen = (lambda array: array) if self._layout.is_whole else self._widen
+        return Solution(
+            method="refined" if self._refined else "fast",
+            digits=int(-math.log10(error)),
+            exponents=np.zeros(len(self._layout.positions), np.int64),
+            aliased=self._layout.positions[:-1] < 0,
+            relations=widen(self._relations),
+            residual_norms=widen(self._lengths),
+            basis=Basis(widen(self._shift), widen(self._shifted), None),
+            means=widen(self._means),
+            spreads=widen(self._spreads),
+            has_constant=has_constant,
+            model_norm=math.sqrt(model_squares),
+            total_norm=float(self._spreads[-1]) if has_constant else self._products[-1, -1] ** 0.5,
+            perfect=False,
+        )
+
+    def _unshift(self, relations: Floats) -> Floats:
+        unshifted = relations.copy()
+        unshifted[self._constant] -= self._shift @ relations
+        return unshifted
+
+    def _relative_error(self, summing: float, rounding: float, of_itself: bool) -> float:
+        """The worst over the coefficients, their standard errors and RSS.
+
+        `summing` is ‖v√e‖, and `rounding` the length of the error in the residuals.
+        """
+        residual, solved = float(self._lengths[-1]), self._shifted[:, -1]
+        in_estimates = np.sqrt(self._exposure) * summing
+        in_variances = self._exposure / self._variances
+        cancelled = 4 * UNIT_ROUNDOFF * float(np.abs(self._shift) @ np.abs(solved))
+        in_estimates[self._constant] += cancelled
+        if rounding:
+            in_estimates += np.sqrt(self._variances) * rounding
+        if self._blur is not None:
+            blurred = np.sqrt(self._gains @ self._blur[:-1])
+            in_estimates += blurred * residual
+            in_variances += 2 * blurred / np.sqrt(self._variances)
+        yardsticks = np.abs(self._relations[:-1, -1])
+        if not of_itself:
+            sigma = residual / math.sqrt(self._rows - len(yardsticks))
+            yardsticks = np.maximum(yardsticks, np.sqrt(self._variances) * sigma)
+        in_rss = (summing / residual) ** 2 + 2 * rounding / residual
+        in_errors = (max(in_variances.tolist()) + in_rss) / 2
+        return float((in_estimates / yardsticks).max(initial=max(in_rss, in_errors)))
+
+    def _widen(self, array: Floats) -> Floats:
+        """Give the cells that had no rows their places back."""
+        if self._present.all():
+            return array
+        wider = np.eye(len(self._present)) if array.ndim == 2 else np.zeros(len(self._present))
+        wider[np.ix_(*[self._present] * array.ndim)] = array
+        return wider

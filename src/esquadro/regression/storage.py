@@ -1,0 +1,175 @@
+"""Saved models: versioned JSON that holds cross-products and their solution, and no rows."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+
+from esquadro.arrays import Floats
+from esquadro.errors import EsquadroError
+from esquadro.formula.blocks import Cell
+from esquadro.formula.design import Design, build_design
+from esquadro.formula.evaluate import Standard
+from esquadro.formula.layout import lay_out
+from esquadro.formula.selection import Tally
+from esquadro.message import Message
+from esquadro.moments.exact import ExactMoments
+from esquadro.moments.fast import FastMoments
+from esquadro.output import atomic_write
+from esquadro.regression.estimate import Estimate
+from esquadro.regression.inference import checked_level
+from esquadro.regression.solution import Basis, Solution
+from esquadro.sources import ColumnType, Kind
+
+FORMAT = "esquadro-model"
+VERSION = 1
+
+
+def write_model(
+    path: Path, inputs: Iterable[Path], estimate: Estimate, level: float, reading: Sequence[Message]
+) -> None:
+    layout, moments, solution, tally = estimate
+    design = layout.design
+    model = {
+        "format": FORMAT,
+        "version": VERSION,
+        "formula": design.formula,
+        "where": design.where,
+        "level": level,
+        "reading": [str(text) for text in reading],
+        "columns": [{"name": name, **type_._asdict()} for name, type_ in design.types.items()],
+        "standards": [design.standards[call]._asdict() for call in design.standardisers],
+        "terms": layout.labels,
+        "tally": tally._asdict(),
+        "moments": {"exact": isinstance(moments, ExactMoments), **moments._asdict()},
+        "solution": {**solution._asdict(), "basis": solution.basis._asdict()},
+    }
+    text = json.dumps(model, default=_plain, allow_nan=False)
+    with atomic_write(path, inputs) as stream:
+        stream.write(text.encode() + b"\n")
+
+
+def read_model(path: Path) -> tuple[Estimate, float, list[Message]]:
+    try:
+        with path.open("rb") as stream:
+            # A data file given by mistake may be huge.
+            head = stream.read(1024)
+            model = json.loads(head + stream.read() if b"{" in head[:16] else head)
+        if model["format"] != FORMAT:
+            raise ValueError(model["format"])
+        if (version := model["version"]) == VERSION:
+            reading = [Message("{text}", text=str(text)) for text in model["reading"]]
+            return _estimate(model), checked_level(model["level"]), reading
+    except OSError as error:
+        raise EsquadroError(
+            'Cannot read "{path}": {reason}.', path=path, reason=error.strerror
+        ) from error
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        RecursionError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise EsquadroError(
+            '"{path}" is not a model saved by esquadro, or is damaged. Save the fit again.',
+            path=path,
+        ) from error
+    raise EsquadroError(
+        '"{path}" is in version {version} of the model format, and this esquadro reads version '
+        "{known}. Upgrade esquadro.",
+        path=path,
+        version=version,
+        known=VERSION,
+    )
+
+
+def _plain(value: Any) -> Any:
+    """Big integers go as hexadecimal text, which no JSON reader will round."""
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        return [[hex(entry) for entry in row] for row in value.tolist()]
+    return value.tolist()
+
+
+def _estimate(model: dict[str, Any]) -> Estimate:
+    design = _design(model)
+    counts = model["tally"]
+    gaps = {str(name): int(count) for name, count in counts["gaps"].items()}
+    tally = Tally(int(counts["read"]), int(counts["unchosen"]), int(counts["dropped"]), gaps)
+    cells = [(int(part), tuple(map(str, levels))) for part, levels in model["moments"]["cells"]]
+    layout = lay_out(design, cells, tally.used)
+    solution = _solution(model["solution"], len(layout.positions))
+    _require(layout.labels == model["terms"] and tally.used >= max(sum(~solution.aliased), 1))
+    return Estimate(layout, _moments(model["moments"], cells, design), solution, tally)
+
+
+def _design(model: dict[str, Any]) -> Design:
+    types = {}
+    for column in model["columns"]:
+        _require(column["kind"] in get_args(Kind))
+        levels = None if column["levels"] is None else tuple(column["levels"])
+        labels = tuple((str(code), str(label)) for code, label in column["labels"] or ())
+        types[column["name"]] = ColumnType(column["kind"], levels, labels or None)
+    design = build_design(model["formula"], model["where"], list(types), types.__getitem__)
+    learnt = (
+        Standard(*(float(one[key]) for key in Standard._fields)) for one in model["standards"]
+    )
+    return replace(design, standards=dict(zip(design.standardisers, learnt, strict=True)))
+
+
+def _moments(
+    saved: dict[str, Any], cells: list[Cell], design: Design
+) -> FastMoments | ExactMoments:
+    size = 1 + len(design.dense) + len(cells)
+    if saved["exact"]:
+        products = np.array(
+            [[int(entry, 16) for entry in row] for row in saved["products"]], object
+        )
+        exponents = np.array(saved["exponents"], np.int64)
+        return ExactMoments(cells, products.reshape(size, size), exponents.reshape(size))
+    return FastMoments(
+        cells,
+        _floats(saved["products"], size, size),
+        _floats(saved["shift"], size),
+        _floats(saved["error"], size),
+        None if saved["blur"] is None else _floats(saved["blur"], size),
+    )
+
+
+def _solution(saved: dict[str, Any], size: int) -> Solution:
+    basis = saved["basis"]
+    low = None if basis["low"] is None else _floats(basis["low"], size, size)
+    solution = Solution(
+        method=saved["method"],
+        digits=int(saved["digits"]),
+        exponents=np.array(saved["exponents"], np.int16).astype(np.int64).reshape(size),
+        aliased=np.array(saved["aliased"], bool).reshape(size - 1),
+        relations=_floats(saved["relations"], size, size),
+        residual_norms=_floats(saved["residual_norms"], size),
+        basis=Basis(_floats(basis["shift"], size), _floats(basis["high"], size, size), low),
+        means=_floats(saved["means"], size),
+        spreads=_floats(saved["spreads"], size),
+        has_constant=bool(saved["has_constant"]),
+        model_norm=float(saved["model_norm"]),
+        total_norm=float(saved["total_norm"]),
+        perfect=bool(saved["perfect"]),
+    )
+    excused = np.append(solution.aliased, solution.perfect)
+    _require(solution.method in ("fast", "refined", "exact"))
+    _require(bool((excused | (solution.residual_norms > 0)).all()))
+    return solution
+
+
+def _floats(values: Any, *shape: int) -> Floats:
+    array = np.array(values, np.float64).reshape(shape)
+    _require(bool(np.isfinite(array).all()))
+    return array
+
+
+def _require(holds: bool) -> None:
+    if not holds:
+        raise ValueError("The parts of the model disagree.")

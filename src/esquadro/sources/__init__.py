@@ -1,0 +1,34 @@
+"""Files, frames and arrays as typed batches of rows."""
+
+from esquadro.sources.base import (
+    Batch,
+    ColumnType,
+    Kind,
+    NameFinder,
+    Source,
+    Values,
+    as_series,
+    reading_line,
+    spans,
+)
+from esquadro.sources.cells.numbers import looks_numeric
+from esquadro.sources.cells.table import number_parser
+from esquadro.sources.opening import open_arrays, open_source
+from esquadro.sources.options import ReadOptions
+
+__all__ = [
+    "Batch",
+    "ColumnType",
+    "Kind",
+    "NameFinder",
+    "ReadOptions",
+    "Source",
+    "Values",
+    "as_series",
+    "looks_numeric",
+    "number_parser",
+    "open_arrays",
+    "open_source",
+    "reading_line",
+    "spans",
+]

@@ -1,0 +1,198 @@
+"""What every source of rows offers: names, types, and batches as often as they are asked for."""
+
+import unicodedata
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import polars as pl
+from numpy.typing import NDArray
+
+from esquadro.errors import EsquadroError
+from esquadro.message import Message, listed, quoted
+from esquadro.sources.options import Settings
+
+Kind = Literal["number", "integer", "text", "date", "datetime", "time", "other"]
+Values = pl.Series | NDArray[Any]
+"""Arrays stay arrays: wrapping them would cost more than a small fit."""
+
+# The exact pass relies on this ceiling to sum a batch within 64 bits.
+MOST_BATCH_ROWS = 1 << 17
+_FEWEST_BATCH_ROWS = 1 << 13
+_BATCH_CELLS = 1 << 22
+
+
+class ColumnType(NamedTuple):
+    kind: Kind
+    levels: tuple[str, ...] | None = None
+    """The order of the levels, where the data declare one."""
+    labels: tuple[tuple[str, str], ...] | None = None
+    """Codes and their value labels, from Stata or SPSS."""
+
+
+class Batch(NamedTuple):
+    columns: Mapping[str, Values]
+    start: int
+    """The number of rows before this batch."""
+    size: int
+    share: float | None = None
+    """How much of the source has been read with it, if that is known."""
+
+
+class Decision(NamedTuple):
+    """Something that was settled about how to read the data."""
+
+    text: Message
+    unusual: bool = True
+
+
+def reading_line(decisions: Iterable[Message]) -> Message:
+    return Message("Reading: {how}.", how="; ".join(map(str, decisions)))
+
+
+class Source(ABC):
+    """A table that can be read any number of times."""
+
+    names: Sequence[str]
+    paths: Sequence[Path] = ()
+    settings = Settings()
+    rows: int | None = None
+    """Known only where the rows are already in memory."""
+
+    @abstractmethod
+    def type_of(self, name: str) -> ColumnType: ...
+
+    @abstractmethod
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        """The named columns, in order, at most MOST_BATCH_ROWS rows at a time."""
+
+    def is_empty(self, name: str) -> bool:
+        """Whether the column is known to hold only gaps, so that its type says nothing."""
+        return False
+
+    def title_of(self, name: str) -> str | None:
+        """The variable's label, where the file has one."""
+        return None
+
+    def decisions(self, names: Sequence[str]) -> list[Decision]:
+        """What was settled about the table and the named columns, once they have been read."""
+        return []
+
+    def unusual(self, names: Sequence[str]) -> list[Message]:
+        return [text for text, unusual in self.decisions(names) if unusual]
+
+    @cached_property
+    def finder(self) -> "NameFinder":
+        return NameFinder(self.names)
+
+
+class NameFinder:
+    """Finds a column by its name, or by the only one like it but for case and outer spaces."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._names = dict.fromkeys(names)
+
+    @cached_property
+    def _by_folded(self) -> dict[str, list[str]]:
+        groups: dict[str, list[str]] = {}
+        for name in self._names:
+            groups.setdefault(fold(name), []).append(name)
+        return groups
+
+    def matches(self, typed: str) -> list[str]:
+        return [typed] if typed in self._names else self._by_folded.get(fold(typed), [])
+
+    def find(self, typed: str) -> str:
+        matches = self.matches(typed)
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            raise EsquadroError(
+                "{name} could be any of the columns {matches}. Type it exactly.",
+                name=quoted(typed),
+                matches=listed(matches),
+            )
+        raise self._unknown(typed)
+
+    def _unknown(self, typed: str) -> EsquadroError:
+        from difflib import get_close_matches
+
+        folded = fold(typed)
+        near = get_close_matches(folded[:200], self._by_folded)
+        near += [key for key in self._by_folded if key.startswith(folded) and key not in near]
+        if near:
+            return EsquadroError(
+                "There is no column {name}. Did you mean {near}?",
+                name=quoted(typed),
+                near=listed((self._by_folded[key][0] for key in near), 4),
+            )
+        return EsquadroError(
+            "There is no column {name}. The columns are {names}.",
+            name=quoted(typed),
+            names=listed(self._names, 20),
+        )
+
+
+def fold(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def require_distinct(names: Sequence[str]) -> None:
+    if len(set(names)) == len(names):
+        return
+    seen: dict[str, int] = {}
+    for position, name in enumerate(names, start=1):
+        if seen.setdefault(name, position) != position:
+            raise EsquadroError(
+                "Duplicate name: columns {first} and {second} are both called {name}. Rename one.",
+                first=seen[name],
+                second=position,
+                name=quoted(name),
+            )
+
+
+def column_type(dtype: pl.DataType) -> ColumnType:
+    if dtype.is_float() or dtype.is_decimal() or dtype == pl.Null:
+        return ColumnType("number")
+    if dtype.is_integer() or dtype == pl.Boolean:
+        return ColumnType("integer")
+    if isinstance(dtype, pl.Enum):
+        return ColumnType("text", tuple(dtype.categories))
+    kinds: dict[Any, Kind] = {
+        pl.String: "text",
+        pl.Categorical: "text",
+        pl.Date: "date",
+        pl.Datetime: "datetime",
+        pl.Time: "time",
+        pl.Duration: "time",
+    }
+    return ColumnType(kinds.get(dtype.base_type(), "other"))
+
+
+def as_series(values: Values) -> pl.Series:
+    return values if isinstance(values, pl.Series) else pl.Series(values)
+
+
+def batch_rows(width: int) -> int:
+    return min(max(_BATCH_CELLS // max(width, 1), _FEWEST_BATCH_ROWS), MOST_BATCH_ROWS)
+
+
+def spans(rows: int, most: int) -> Iterator[tuple[int, int]]:
+    """Starts and sizes that cover the rows evenly, so that no thread is left with a sliver."""
+    count = -(-rows // most)
+    if count > 1:
+        count += count % 2
+    size = -(-rows // max(count, 1))
+    return ((start, min(size, rows - start)) for start in range(0, rows, max(size, 1)))
+
+
+def as_batches(frames: Iterable[tuple[pl.DataFrame, float | None]]) -> Iterator[Batch]:
+    """Number the rows of frames that come with the share of their source read so far."""
+    start = 0
+    for frame, share in frames:
+        for offset, size in spans(frame.height, batch_rows(frame.width)):
+            columns = {column.name: column for column in frame.slice(offset, size).get_columns()}
+            yield Batch(columns, start + offset, size, share)
+        start += frame.height

@@ -1,0 +1,174 @@
+"""One column of cells: what it holds, and turning its text into values."""
+
+from collections.abc import Callable, Iterable
+from threading import Lock
+
+import polars as pl
+
+from esquadro.message import Message, quoted
+from esquadro.sources.base import Decision, Kind
+from esquadro.sources.cells.conventions import Stretches, settle_decimal, settle_order
+from esquadro.sources.cells.dates import parse_dates, survey_dates
+from esquadro.sources.cells.numbers import NATIVE, Survey, parse_numbers, survey, without_gaps
+from esquadro.sources.options import Settings
+
+# So many different numbers among a column's words are measurements, not codes.
+_MOST_NUMERIC_LEVELS = 50
+
+
+class BadCellError(Exception):
+    """A cell that its column cannot take. Whoever knows its row and line reports it."""
+
+    def __init__(self, name: str, row: int, value: str, advice: Message) -> None:
+        self.name, self.row, self.value, self.advice = name, row, value, advice
+        self.line = 0
+
+
+class CellColumn:
+    """Learns its conventions from the first cells that depend on them, and then holds to them."""
+
+    def __init__(
+        self,
+        name: str,
+        settings: Settings,
+        gaps: Iterable[str],
+        table: Callable[[bool], Stretches],
+        implied_decimal: str | None = None,
+    ) -> None:
+        """`table` reads every column anew; given True, it may skip rows that hold no comma."""
+        self.name, self.gaps = name, set(gaps)
+        self.kind: Kind = "number"
+        self.decimal, self._order = settings.decimal, settings.dates
+        self.gaps_seen: set[str] = set()
+        self._table, self._implied, self._told_gaps = table, implied_decimal, settings.missing
+        self._decorated = self._guarded = False
+        self._remarks: dict[str, Decision] = {}
+        self._lock = Lock()
+
+    def learn(self, sample: pl.Series, is_text: bool, is_factor: bool) -> None:
+        """Decide the kind from cells as typed, not all of them gaps."""
+        if self._told_gaps is None and (sample.str.strip_chars() == "+").any():
+            self.gaps.discard("-")  # The low level of a factorial design.
+        cells = self._cleaned(sample)
+        found = survey(cells)
+        if is_text or (is_factor and found.words and not survey_dates(cells).kind):
+            self.kind = "text"
+        elif found.numeric:
+            self.kind = "integer" if found.long_integers else "number"
+            self._settle(found, cells)
+        else:
+            self.kind = survey_dates(cells).kind or "text"
+            self._guarded = not is_factor
+
+    @property
+    def parser_dtype(self) -> pl.DataType:
+        """What the CSV parser can be trusted to make of the column."""
+        if self.kind not in ("number", "integer") or self._decorated:
+            return pl.String()
+        # Whole numbers need no decimal mark, and the first cell that does will fail to parse.
+        return pl.Float64() if self.decimal and self.kind == "number" else pl.Int64()
+
+    def convert(self, typed: pl.Series) -> pl.Series:
+        if self.kind == "text":
+            return self._levels(typed)
+        cells = self._cleaned(typed)
+        values = self._numbers(cells) if self.kind in ("number", "integer") else self._dates(cells)
+        if values.null_count() > cells.null_count():
+            row = (values.is_null() & cells.is_not_null()).arg_true()[0]
+            raise BadCellError(self.name, row, cells[row].lstrip(NATIVE), self._advice(cells[row]))
+        return values
+
+    def decisions(self) -> list[Decision]:
+        spelt = [Decision(Message("{gap} as a gap", gap=quoted(g))) for g in sorted(self.gaps_seen)]
+        return [*self._remarks.values(), *spelt]
+
+    def _cleaned(self, typed: pl.Series) -> pl.Series:
+        cells = without_gaps(typed, self.gaps)
+        if cells.null_count() > typed.null_count():
+            spelt = (
+                typed.filter(cells.is_null()).drop_nulls().unique().str.strip_chars(f" {NATIVE}")
+            )
+            self.gaps_seen = self.gaps_seen | {gap for gap in spelt if gap.strip()}
+        return cells
+
+    def _levels(self, typed: pl.Series) -> pl.Series:
+        distinct = typed.unique()
+        levels = self._cleaned(distinct)
+        if self._guarded and len(levels) > _MOST_NUMERIC_LEVELS and survey(levels).numeric:
+            self._refuse_numbers(typed, levels)
+        levels = levels.str.strip_prefix(NATIVE).str.normalize("NFC")
+        return typed if levels.equals(distinct) else typed.replace_strict(distinct, levels)
+
+    def _refuse_numbers(self, typed: pl.Series, levels: pl.Series) -> None:
+        numbers = parse_numbers(levels, ".").fill_null(parse_numbers(levels, ","))
+        among = typed.str.strip_chars().is_in(levels.filter(numbers.is_not_null()).implode())
+        row = among.arg_true()[0]
+        advice = Message(
+            "The column begins with words and goes on with numbers. If the words mean gaps, name "
+            "them with --missing; if all are codes, give --text {name}.",
+            name=quoted(self.name),
+        )
+        raise BadCellError(self.name, row, typed[row], advice)
+
+    def _numbers(self, cells: pl.Series) -> pl.Series:
+        if self.kind == "integer":
+            integers = cells.cast(pl.Int64, strict=False)
+            if integers.null_count() == cells.null_count():
+                return integers
+        if self.decimal is None:
+            self._settle(survey(cells), cells)
+        return parse_numbers(cells, self.decimal or ".")
+
+    def _settle(self, found: Survey, cells: pl.Series) -> None:
+        with self._lock:
+            self.decimal = self.decimal or found.decimal
+            if self.decimal is None and found.ambiguous:
+                table = self._table(self._implied == ".")
+                self.decimal = settle_decimal(self.name, found, table, self._implied)
+        grouping = "." if self.decimal == "," else ","
+        marked = {mark for mark in ",.%$" if cells.str.contains(f"^[^{NATIVE}]*[{mark}]").any()}
+        self._decorated = self._decorated or found.decorated or grouping in marked
+        if self.decimal == "," and "," in marked:
+            self._remark(Message("decimal commas"))
+        if grouping in marked and self.decimal:
+            self._remark(Message('"{mark}" between thousands', mark=grouping))
+        if "%" in marked:
+            self._remark(Message("percentages as fractions in {name}", name=quoted(self.name)))
+        if "$" in marked:
+            self._remark(Message("currency signs dropped from {name}", name=quoted(self.name)))
+
+    def _dates(self, cells: pl.Series) -> pl.Series:
+        if self._order is None and self.kind != "time":
+            _, order, ambiguous = survey_dates(cells)
+            with self._lock:
+                self._order = self._order or order
+                if self._order is None and ambiguous:
+                    self._order = settle_order(self.name, ambiguous, self._table(False))
+        if self._order:
+            first = {"dmy": "the day first in {name}", "mdy": "the month first in {name}"}
+            self._remark(Message(first[self._order], name=quoted(self.name)))
+        return parse_dates(cells, self.kind, self._order or "dmy")
+
+    def _remark(self, text: Message) -> None:
+        self._remarks[text.template] = Decision(text)
+
+    def _advice(self, cell: str) -> Message:
+        if self.kind not in ("number", "integer"):
+            return Message(
+                "It is not a valid {kind} like the others in the column. Correct the cell, or give "
+                "--dates or --text {name}.",
+                kind=self.kind,
+                name=quoted(self.name),
+            )
+        if self.decimal and survey(pl.Series([cell])).numeric:
+            return Message(
+                'The column\'s decimal mark is "{mark}", and this cell has the other. Correct the '
+                "cell, or give --decimal if it is the rest that was misread.",
+                mark=self.decimal,
+            )
+        return Message(
+            "It is not a number. Correct the cell; if it means a gap, give --missing {value}; if "
+            "the column holds codes, give --text {name}.",
+            value=quoted(cell),
+            name=quoted(self.name),
+        )

@@ -1,0 +1,113 @@
+"""How numbers and gaps are spelt, and what a column's spellings say of its decimal mark."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+GAPS = (
+    *("NA", "N/A", "NAN", "NULL", "<NA>", "N/D", ".", "..", "...", "…", "-", "--", "–", "—"),
+    *("#N/A", "#N/D", "#DIV/0!", "#VALUE!", "#VALOR!", "#REF!", "#NUM!", "#NÚM!", "#NULL!"),
+    *("#NULO!", "#NAME?", "#NOME?"),
+)
+NATIVE = "\x01"
+"""Marks a cell that a workbook stores as a number: it follows no convention and suggests none."""
+
+_SPACES = " \xa0\u202f\u2009"
+_MINUSES = "−–"
+_CURRENCIES = ("R$", "US$", "$", "€", "£")
+_SIGN, _BLANK = f"[-+{_MINUSES}]", f"[{_SPACES}]*"
+_CURRENCY = "(?:" + "|".join(map(re.escape, _CURRENCIES)) + ")"
+# Read with either mark, and a thousand times apart.
+_AMBIGUOUS = r"^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}(?:[^0-9.,]|$)"
+
+
+def _pattern(decimal: str) -> str:
+    group = f"[{',' if decimal == '.' else '.'}'{_SPACES}]"
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+)"
+    body = rf"(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)"
+    before = f"(?:{_SIGN}?{_BLANK}{_CURRENCY}?|{_CURRENCY}{_BLANK}{_SIGN}){_BLANK}"
+    after = f"(?:[eE]{_SIGN}?[0-9]+|{_BLANK}(?:%|{_CURRENCY}))?"
+    owed = rf"(?:{_CURRENCY}{_BLANK}\(|\({_CURRENCY}{_BLANK}){body}\)"
+    return rf"^(?:{before}{body}{after}|{owed}|{_SIGN}?(?i:inf|infinity)|{NATIVE}.*)$"
+
+
+_PATTERNS = {decimal: _pattern(decimal) for decimal in ".,"}
+_EITHER = re.compile("|".join(_PATTERNS.values()))
+
+
+class Survey(NamedTuple):
+    """What some cells of a column, gaps aside, look like."""
+
+    numeric: bool
+    """Whether numbers outweigh words, in cells or in variety."""
+    words: int
+    decimal: str | None
+    """The mark that most of the cells which allow only one of them use."""
+    ambiguous: str | None
+    """A cell like 1.234."""
+    grouped: bool
+    """Whether plain hundreds, as in 813 and 1.079, make such cells look like thousands."""
+    decorated: bool
+    """Whether there is more to the cells than digits, a sign, one mark and an exponent."""
+    long_integers: bool
+
+
+def survey(cells: pl.Series) -> Survey:
+    counts = cells.drop_nulls().rename("cell").value_counts()
+    cell, count = counts.get_columns()
+    point, comma = (cell.str.contains(_PATTERNS[decimal]) for decimal in ".,")
+    is_number = point | comma
+    numbers, words = int(count.filter(is_number).sum()), int(count.filter(~is_number).sum())
+    typed = cell.filter(is_number & ~cell.str.starts_with(NATIVE))
+    lead = count.filter(point & ~comma).sum() - int(count.filter(comma & ~point).sum())
+    torn = (point ^ comma).any()
+    ambiguous = typed.filter(typed.str.contains(_AMBIGUOUS))
+    integers = typed.filter(typed.str.contains("^-?[0-9]+$")).str.strip_chars("-").str.len_bytes()
+    longest = integers.to_numpy().max(initial=0)
+    return Survey(
+        numeric=numbers > words or 2 * is_number.sum() > len(cell),
+        words=words,
+        decimal=("." if lead >= 0 else ",") if torn else None,
+        ambiguous=ambiguous.sort()[0] if len(ambiguous) else None,
+        grouped=longest == 3,
+        decorated=not typed.str.contains("^[-+]?[0-9]*[.,]?[0-9]*(?:[eE][-+]?[0-9]+)?$").all(),
+        long_integers=longest > 12 and len(integers) == len(typed),
+    )
+
+
+def parse_numbers(cells: pl.Series, decimal: str) -> pl.Series:
+    """The correctly rounded values; null where a cell is no number with this decimal mark."""
+    dropped = (*_CURRENCIES, *_SPACES, "'", ")", "," if decimal == "." else ".")
+    # A percentage moves the decimal point: dividing by 100 would round twice.
+    changes = dict.fromkeys(dropped, "") | dict.fromkeys(f"({_MINUSES}", "-")
+    changes |= {decimal: ".", "%": "e-2"}
+    cell = pl.first()
+    plain = (
+        pl.when(cell.str.starts_with(NATIVE))
+        .then(cell.str.strip_prefix(NATIVE))
+        .when(cell.str.contains(_PATTERNS[decimal]))
+        .then(cell.str.replace_many(changes))
+    )
+    return cells.to_frame().select(plain.cast(pl.Float64, strict=False)).to_series()
+
+
+def gap_spellings(missing: Sequence[str] | None) -> frozenset[str]:
+    spellings = GAPS if missing is None else missing
+    return frozenset({"", *(spelling.strip().upper() for spelling in spellings)})
+
+
+def without_gaps(cells: pl.Series, gaps: Iterable[str]) -> pl.Series:
+    """The cells without their outer spaces, and null for each gap."""
+    cells = cells.str.strip_chars()
+    spelt = cells.str.contains(f"(?i)^{NATIVE}?(?:{'|'.join(map(pl.escape_regex, gaps))})$")
+    return cells.set(spelt, None) if spelt.any() else cells
+
+
+def is_number(cell: str) -> bool:
+    return len(cell) < 400 and _EITHER.fullmatch(cell) is not None
+
+
+def looks_numeric(cells: Iterable[str]) -> bool:
+    return all(is_number(cell.strip()) for cell in cells)

@@ -1,0 +1,329 @@
+"""Where the table lies among titles, notes and totals."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from esquadro import limits
+from esquadro.errors import EsquadroError
+from esquadro.message import Message, listed, quoted
+from esquadro.sources.base import Decision, require_distinct
+from esquadro.sources.cells.numbers import NATIVE, gap_spellings, is_number
+from esquadro.sources.options import Settings
+
+HEAD_RECORDS = 300
+_GAPS = gap_spellings(None)
+_FIGURE = re.compile(rf"{NATIVE}|[-+−(]?(?:R?\$\s*)?[.,]?[0-9]|-?inf$", re.IGNORECASE)
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|%|[°º]c|r\$|us\$|(?:k?g|mg|ton|[ckm]?m[²³23]?|m?l|ha|min|dias|anos|days|years)"
+    r"(?:/\w+)?",
+    re.IGNORECASE,
+)
+_SUMMARY = re.compile(
+    r"(?:(?:grand|sub)[- ]?)?(?:tota(?:l|is|ls)|soma|sum|m[eé]dia|mean|average)"
+    r"(?:\s+(?:geral|gerais|general|global|d[aeo]s?\s.*|of\s.*)|\s*\(.*\))?\s*:?",
+    re.IGNORECASE,
+)
+_NOTE = re.compile(r"(?:fontes?|sources?|notas?|notes?|obs|legenda)\b|[*#]|.*:$", re.IGNORECASE)
+
+
+class Record(NamedTuple):
+    line: int
+    cells: list[str]
+    """Without outer spaces."""
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+    def cell(self, position: int) -> str:
+        return self.cells[position] if position < len(self.cells) else ""
+
+
+class Outline(NamedTuple):
+    columns: dict[str, int]
+    """The position of each column in a record."""
+    fields: int
+    """The length of a record, with any empty cells around the table."""
+    first: int
+    """The index of the first record under the header."""
+    figures: list[int]
+    """The positions of the columns that hold numbers or dates."""
+    labels: frozenset[str]
+    """The words seen in the first rows."""
+    decisions: list[Decision]
+
+
+def usual_length(records: Sequence[Record]) -> int:
+    """The length that accounts for the most cells: titles and notes are few or short."""
+    lengths = Counter(len(record.cells) for record in records)
+    return max(lengths, key=lambda length: (lengths[length] * length, lengths[length]))
+
+
+def find_outline(
+    records: Sequence[Record], settings: Settings, label: str, row_names: bool = False
+) -> Outline:
+    """`records` are the first that are not empty. `row_names` allows for R's unnamed first column."""
+    if settings.header:
+        records = list(records)
+        above = sum(record.line < settings.header for record in records)
+        if above == len(records) or records[above].line != settings.header:
+            raise EsquadroError(
+                "Line {line} of {file} is empty, so it is no header.",
+                line=settings.header,
+                file=label,
+            )
+        shape, header = _Shape(records[above:]), above
+        first = header + 1
+    else:
+        shape = _Shape(records)
+        header, first = (None, 0) if settings.header == 0 else shape.header(label)  # type: ignore[assignment]
+    if shape.fields > limits.COLUMNS:
+        raise EsquadroError(
+            "{file} has {count:,} columns, and the limit is {limit:,}. Is each row an observation?",
+            file=label,
+            count=shape.fields,
+            limit=limits.COLUMNS,
+        )
+    body = records[first:]
+    if header is None:
+        names, decisions = [], [Decision(Message("no header"))]
+    else:
+        names = _names(records[header], shape.fields, body, row_names, label)
+        decisions = _header_decisions(records, header, first)
+    filled = {
+        j for row in body if len(row.cells) == shape.fields for j, c in enumerate(row.cells) if c
+    }
+    positions = sorted(filled | {j for j, name in enumerate(names) if name})
+    names = [Record(0, names).cell(j) or f"column{n}" for n, j in enumerate(positions, start=1)]
+    require_distinct(names)
+    labels = frozenset(cell.casefold() for row in body[:-5] for cell in row.cells)
+    columns = dict(zip(names, positions, strict=True))
+    return Outline(columns, shape.fields, first, shape.figures, labels, decisions)
+
+
+def find_footer(
+    records: Sequence[Record], outline: Outline, settings: Settings, whole: bool
+) -> tuple[int, list[Decision]]:
+    """How many of the last records that are not empty to keep. `whole` if they are all there are."""
+    if settings.footer is not None:
+        told = Decision(Message("the last {count} rows left out", count=settings.footer))
+        return max(len(records) - settings.footer, 0), [told] * bool(settings.footer)
+    end, decisions = len(records), []
+    for index in range(len(records) - 1, 0, -1):
+        if _is_observation(records[index], outline):
+            break
+        if _is_note(records[index], records[index - 1], outline):
+            end = index
+    if end < len(records):
+        start = quoted(records[end].filled[0])
+        decisions.append(Decision(Message("notes left out, from {start} on", start=start)))
+    while end > 1 and (name := _summary_name(records[:end], outline, whole)):
+        decisions.append(Decision(Message("the closing row {name} left out", name=name)))
+        end -= 1
+    return end, decisions
+
+
+class _Shape:
+    """What the bulk of the records look like."""
+
+    def __init__(self, records: Sequence[Record]) -> None:
+        self._records = records
+        self.fields = usual_length(records)
+        self._body = [record for record in records if len(record.cells) == self.fields]
+        columns = list(zip(*(record.cells for record in self._body[:60]), strict=True))
+        self._used = [j for j, cells in enumerate(columns) if any(cells)]
+        self.figures = [j for j, cells in enumerate(columns) if _mostly_figures(cells)]
+
+    def header(self, label: str) -> tuple[int, int]:
+        """The indices of the header and of the record that follows it and any row of units."""
+        records = self._records
+        header = next((i for i, record in enumerate(records) if self._is_full(record)), 0)
+        for index in range(header + 1, len(records) if self.figures else 0):
+            record = records[index]
+            if self._is_heading(record, index, records[header]):
+                if index == header + 1 and self._is_units(record, records[header]):
+                    return header, index + 1
+                header = index
+            elif len(record.cells) == self.fields and self._is_full(record):
+                break
+        self._refuse_data(records[header], label)
+        return header, header + 1
+
+    def _is_full(self, record: Record) -> bool:
+        filled = record.filled
+        if filled[0].endswith(":") and len(filled) <= 2:
+            return False
+        unnamed_index = len(record.cells) == 2 and not record.cells[0]
+        return 2 * (len(filled) + unnamed_index) > len(self._used)
+
+    def _is_heading(self, record: Record, index: int, above: Record) -> bool:
+        if not self._is_full(record):
+            return False
+        cells = [record.cell(j) for j in self.figures]
+        if not any(cell.upper() not in _GAPS and not _FIGURE.match(cell) for cell in cells):
+            return False
+        repeated = any(
+            a == b and a and not _FIGURE.match(a)
+            for a, b in zip(record.cells, above.cells, strict=False)
+        )
+        if repeated or (len(above.cells) != self.fields and len(record.cells) == self.fields):
+            return True
+        later = self._records[index + 1 : index + 30]
+        is_level = any(c and c == row.cell(j) for j, c in enumerate(record.cells) for row in later)
+        return not is_level and not any(map(_FIGURE.match, cells))
+
+    def _is_units(self, record: Record, above: Record) -> bool:
+        units = sum(_UNIT.fullmatch(cell) is not None for cell in record.filled)
+        return 2 * units >= len(record.filled) and len(above.filled) >= len(record.filled)
+
+    def _refuse_data(self, record: Record, label: str) -> None:
+        cells = [record.cell(j).removeprefix(NATIVE) for j in self.figures if record.cell(j)]
+        years = all(re.match("(?:19|20)[0-9]{2}(?![0-9.,])", cell) for cell in cells)
+        years = years and len(cells) > 1 and len(set(cells)) == len(cells)
+        if (
+            cells
+            and not years
+            and all(
+                is_number(c) or c.upper() in _GAPS or (c[0].isdigit() and c[-1].isdigit())
+                for c in cells
+            )
+        ):
+            raise EsquadroError(
+                "{file} seems to have no header: line {line} holds {cells}. Add a line of names, "
+                "or give --header 0 to call the columns column1, column2 and so on, or --header "
+                "{line} if these are the names.",
+                file=label,
+                line=record.line,
+                cells=listed((cell.removeprefix(NATIVE) for cell in record.filled), 4),
+            )
+
+
+def _mostly_figures(cells: Sequence[str]) -> bool:
+    figures = sum(_FIGURE.match(cell) is not None for cell in cells)
+    words = sum(cell.upper() not in _GAPS for cell in cells) - figures
+    # The header and a title or a note are words even in a column of numbers.
+    return figures > 0 and figures >= words - 2
+
+
+def _names(
+    header: Record, fields: int, body: Sequence[Record], row_names: bool, label: str
+) -> list[str]:
+    names = [" ".join(cell.removeprefix(NATIVE).splitlines()) for cell in header.cells]
+    while not names[-1]:
+        names.pop()
+    rows = [row for row in body if len(row.cells) == fields]
+    spills = len(header.cells) < fields and any(any(row.cells[len(names) :]) for row in rows)
+    if spills and len(header.cells) == fields - 1:
+        firsts = {row.cells[0] for row in rows}
+        if len(firsts) == len(rows) and (row_names or not any(map(_FIGURE.match, firsts))):
+            return ["", *names]
+    if spills or len(names) > fields:
+        raise EsquadroError(
+            "In {file}, the header on line {line} has {names} names, but the rows have {fields} "
+            "fields. If a name or a number holds the separator, put it in quotes; otherwise give "
+            "--sep or --header.",
+            file=label,
+            line=header.line,
+            names=len(names),
+            fields=fields,
+        )
+    return names
+
+
+def _header_decisions(records: Sequence[Record], header: int, first: int) -> list[Decision]:
+    decisions = [
+        Decision(Message("the header on line {line}", line=records[header].line), header > 0)
+    ]
+    if first > header + 1:
+        line = records[first - 1].line
+        decisions.append(Decision(Message("the units on line {line} left out", line=line)))
+    return decisions
+
+
+def _is_observation(record: Record, outline: Outline) -> bool:
+    positions = list(outline.columns.values())
+    if len(record.cells) <= positions[-1] or (len(positions) > 1 and len(record.filled) < 2):
+        return False
+    if record.filled[0].endswith(":"):
+        return False
+    # A legend has a symbol, which may be a digit, and then words.
+    figures = [record.cell(j) for j in outline.figures if j != positions[0] or len(positions) == 1]
+    return not figures or any(c and (c.upper() in _GAPS or _FIGURE.match(c)) for c in figures)
+
+
+def _is_note(record: Record, before: Record, outline: Outline) -> bool:
+    """Anything else stays in the table, where a fault in it is reported."""
+    first = record.filled[0]
+    if (_FIGURE.match(first) and " " not in first) or first.upper() in _GAPS:
+        return False
+    if _NOTE.match(first) and len(record.filled) < max(len(outline.columns), 3):
+        return True
+    if len(outline.columns) == 1 or first.casefold() in outline.labels:
+        return False
+    worded = not any(map(is_number, record.filled))
+    set_apart = record.line > before.line + 1 or " " in first
+    return worded and (set_apart or len(record.filled) == 1) and not is_number(first)
+
+
+def _summary_name(records: Sequence[Record], outline: Outline, whole: bool) -> str | None:
+    """The quoted label of the last record, if it totals or averages the others."""
+    *others, last = records
+    words = [(j, cell) for j, cell in enumerate(last.cells) if cell and not _FIGURE.match(cell)]
+    # A label that also stands higher up, like the "Total" of "Total and Partial", is a level.
+    new = [
+        cell
+        for j, cell in words
+        if all(row.cell(j) != cell for row in others)
+        and (whole or cell.casefold() not in outline.labels)
+    ]
+    for cell in new:
+        alone = all(word.upper() in _GAPS or word == cell for _, word in words)
+        if (
+            _SUMMARY.fullmatch(cell)
+            and alone
+            and _may_summarise(cell, others, last, outline, whole)
+        ):
+            return quoted(cell)
+    unlabelled = any(not last.cell(j) for j in outline.columns.values())
+    if whole and len(others) > 2 and (new or unlabelled):
+        sums = [_is_sum(others, last, j) for j in outline.figures if is_number(last.cell(j))]
+        if len(sums) > 1 and all(sums):
+            return quoted(new[0] if new else "total")
+    return None
+
+
+def _may_summarise(
+    name: str, others: Sequence[Record], last: Record, outline: Outline, whole: bool
+) -> bool:
+    """A label like "Média" also names the middle of three levels, so it must prove itself."""
+    if not re.match("m|a", name, re.IGNORECASE) or last.cells.index(name) in outline.figures:
+        return True
+    figures = [j for j in outline.figures if is_number(last.cell(j))]
+    return whole and all(_is_sum(others, last, j, mean=True) for j in figures)
+
+
+def _is_sum(others: Sequence[Record], last: Record, position: int, mean: bool = False) -> bool:
+    """Whether the last cell is the sum, or the mean, of those above, under either decimal mark."""
+    cells = [cell for row in (*others, last) if is_number(cell := row.cell(position))]
+    for decimal in ".,":
+        *parts, total = (_rough_value(cell, decimal) for cell in cells)
+        expected = (
+            math.fsum(parts) / (len(parts) if mean and parts else 1)
+            if all(map(math.isfinite, parts))
+            else math.nan
+        )
+        whole_numbers = not mean and all(part.is_integer() for part in parts)
+        if total and math.isclose(total, expected, rel_tol=1e-12 if whole_numbers else 2e-3):
+            return True
+    return False
+
+
+def _rough_value(cell: str, decimal: str) -> float:
+    mark = "." if cell.startswith(NATIVE) else decimal
+    try:
+        return float(re.sub(f"[^-0-9eE{mark}]", "", cell.replace("−", "-")).replace(",", "."))
+    except ValueError:
+        return math.nan

@@ -1,0 +1,1 @@
+"""Text files as grids of cells, read in chunks that Polars parses."""

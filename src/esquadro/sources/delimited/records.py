@@ -1,0 +1,118 @@
+"""Where the records and fields of delimited bytes lie, found with bit masks at memory speed."""
+
+import re
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from esquadro.arrays import Integers, Mask
+
+_QUOTE, _NEWLINE, _RETURN, _SPACE, _TAB = b'"\n\r \t'
+Words = NDArray[np.uint64]
+
+
+class Records:
+    """The structure of some bytes, as far as their last complete record."""
+
+    def __init__(self, data: bytes, separator: str) -> None:
+        self._bytes = np.frombuffer(data, np.uint8)
+        self._separator = ord(separator)
+        self._quoted = _within_quotes(self._bytes) if b'"' in data else None
+
+    @cached_property
+    def ends(self) -> Integers:
+        """The position just past each record's newline."""
+        newlines = np.flatnonzero(self._bytes == _NEWLINE)
+        if self._quoted is not None:
+            newlines = newlines[~_bits_at(self._quoted, newlines)]
+        return newlines + 1
+
+    @cached_property
+    def starts(self) -> Integers:
+        return np.concatenate([[0], self.ends[:-1]])[: len(self.ends)]
+
+    def field_counts(self) -> Integers:
+        separators = _packed(self._bytes == self._separator)
+        if self._quoted is not None:
+            separators &= ~self._quoted
+        return self._counts(separators) + 1
+
+    def blank(self) -> Mask:
+        """Which records have nothing but separators, spaces and quotes."""
+        fillers = (self._separator, _QUOTE, _NEWLINE, _RETURN, _SPACE, _TAB)
+        suspect: Mask = np.isin(self._bytes[self.starts], fillers)
+        if not suspect.any():
+            return suspect
+        content = _packed(self._bytes > _SPACE)
+        content &= ~(_packed(self._bytes == self._separator) | _packed(self._bytes == _QUOTE))
+        blank: Mask = self._counts(content) == 0
+        return blank
+
+    def has_stray_quotes(self) -> bool:
+        """Whether a quote opens inside a field, as in 5" pipe, or after a space."""
+        if self._quoted is None:
+            return False
+        quotes = _packed(self._bytes == _QUOTE)
+        edges = quotes | _packed(self._bytes == self._separator) | _packed(self._bytes == _NEWLINE)
+        after_edge = edges << 1
+        after_edge[1:] |= edges[:-1] >> 63
+        after_edge[0] |= 1
+        return bool((quotes & self._quoted & ~after_edge).any())
+
+    def _counts(self, words: Words) -> Integers:
+        """The set bits within each record."""
+        before = np.concatenate([[0], np.bitwise_count(words).cumsum(dtype=np.int64)])
+        word, bit = self.ends >> 6, (self.ends & 63).astype(np.uint64)
+        partial = np.bitwise_count(words[word] & ((np.uint64(1) << bit) - np.uint64(1)))
+        counts: Integers = np.diff(before[word] + partial, prepend=0)
+        return counts
+
+
+def with_regular_quotes(data: bytes, separator: str) -> bytes:
+    """Quote each field that holds a stray quote, which then is just a character."""
+    mark = re.escape(separator.encode())
+    field = rb'(?<![^%b\n])(?: *("(?:[^"]|"")*+"?)|([^%b\n"]*+"[^%b\r\n]*))' % (mark, mark, mark)
+    return re.sub(field, lambda m: m[1] or b'"' + m[2].replace(b'"', b'""') + b'"', data)
+
+
+def with_tabs(data: bytes, shortest_run: int) -> bytes:
+    """Aligned text with one tab for each run of spaces between fields."""
+    codes = np.frombuffer(data, np.uint8)
+    blank = (codes == _SPACE) | (codes == _TAB) | (codes == _RETURN)
+    if b'"' in data:
+        quoted = _within_quotes(codes).view(np.uint8)
+        blank &= ~np.unpackbits(quoted, count=len(codes), bitorder="little").view(bool)
+    edges = np.flatnonzero(np.diff(blank, prepend=False, append=False))
+    starts, stops = edges[::2], edges[1::2]
+    padded = np.concatenate([[_NEWLINE], codes, [_NEWLINE]], dtype=np.uint8, casting="unsafe")
+    inner = (padded[starts] != _NEWLINE) & (padded[stops + 1] != _NEWLINE)
+    changed = codes.copy()
+    changed[starts[inner & (stops - starts >= shortest_run)]] = _TAB
+    blank[starts[inner]] = False
+    return bytes(changed[~blank])
+
+
+def _packed(mask: Mask) -> Words:
+    """Bit i is byte i's, with a word to spare."""
+    packed = np.zeros(len(mask) // 64 + 1, "<u8")
+    bits = np.packbits(mask, bitorder="little")
+    packed.view(np.uint8)[: len(bits)] = bits
+    return packed
+
+
+def _bits_at(words: Words, positions: Integers) -> Mask:
+    bits: Mask = (
+        words[positions >> 6] >> (positions & 63).astype(np.uint64) & np.uint64(1)
+    ).astype(bool)
+    return bits
+
+
+def _within_quotes(codes: NDArray[np.uint8]) -> Words:
+    """The running parity of the quotes: set from an opening quote up to its closing one."""
+    parity = _packed(codes == _QUOTE)
+    for step in (1, 2, 4, 8, 16, 32):
+        parity ^= parity << step
+    carried = np.bitwise_xor.accumulate(parity >> 63)
+    parity[1:] ^= -carried[:-1]
+    return parity

@@ -1,0 +1,106 @@
+"""A file's bytes as whole lines of UTF-8, a block at a time."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from esquadro import limits
+from esquadro.errors import EsquadroError
+from esquadro.sources.containers import unpacked
+from esquadro.sources.frames import explained
+
+FIRST_BLOCK_BYTES = 1 << 18
+BLOCK_BYTES = 1 << 23
+_NOT_ASCII = re.compile(rb"[\x80-\xff]")
+_LONE_RETURN = re.compile(rb"\r[^\n]")
+_ENCODING_SAMPLE = 1 << 14
+
+
+class LineStream:
+    def __init__(self, path: Path, label: str, encoding: str | None) -> None:
+        self._path, self._label = path, label
+        self.encoding = encoding
+        """None while every byte has been ASCII, which says nothing of the rest."""
+
+    def blocks(self) -> Iterator[tuple[bytes, float]]:
+        """Each with the share of the file read so far. The first is small."""
+        carried, returns, share = b"", None, 1.0
+        for data, share in self._decoded():
+            if returns is None:
+                data, returns = data.removeprefix(codecs.BOM_UTF8), bool(_LONE_RETURN.search(data))
+            if returns:
+                data = re.sub(rb"\r+\n|\r(?!\Z)", b"\n", carried + data)
+                carried = b""
+            if len(carried) + (data.find(b"\n") % (len(data) + 1)) > limits.LINE_BYTES:
+                raise line_too_long(self._label)
+            if end := data.rfind(b"\n") + 1:
+                yield b"".join([carried, memoryview(data)[:end]]), share
+                carried = b""
+            carried += data[end:]
+        # DOS programs end a file with Ctrl-Z.
+        if carried := carried.rstrip(b"\x1a"):
+            yield carried + b"\n", share
+
+    def undecodable(self) -> EsquadroError:
+        return EsquadroError(
+            "{file} is not {encoding} text throughout. Give its encoding with --encoding, or save "
+            "it again as UTF-8.",
+            file=self._label,
+            encoding=self.encoding or "UTF-8, UTF-16 or cp1252",
+        )
+
+    def _decoded(self) -> Iterator[tuple[bytes, float]]:
+        decoder = None
+        for data, share in self._raw():
+            if self.encoding is None and not data.isascii():
+                self.encoding = self._detected(data)
+            if self.encoding not in (None, "utf-8") and not (
+                self.encoding == "cp1252" and data.isascii()
+            ):
+                decoder = decoder or codecs.getincrementaldecoder(self.encoding or "")()
+                try:
+                    data = decoder.decode(data, final=not data).encode()
+                except UnicodeError as error:
+                    raise self.undecodable() from error
+            if data:
+                yield data, share
+
+    def _raw(self) -> Iterator[tuple[bytes, float]]:
+        with explained(self._label), unpacked(self._path) as (stream, share):
+            data = stream.read(FIRST_BLOCK_BYTES)
+            while data:
+                yield data, share()
+                data = stream.read(BLOCK_BYTES)
+            yield data, 1.0
+
+    def _detected(self, data: bytes) -> str:
+        from charset_normalizer import from_bytes
+
+        found = _NOT_ASCII.search(data)
+        start = max(found.start() - 200, 0) if found else 0
+        sample = data[start : start + _ENCODING_SAMPLE]
+        if len(sample) == _ENCODING_SAMPLE:
+            # A cut within a character would rule its encoding out.
+            sample = sample.rstrip(bytes(range(0x80, 0x100)))
+            sample = sample[: len(sample) // 2 * 2] if b"\0" in sample else sample
+        best = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+        if best is None:
+            raise not_text(self._label)
+        return codecs.lookup(best.encoding).name
+
+
+def not_text(label: str) -> EsquadroError:
+    return EsquadroError(
+        "{file} is binary, in no format that esquadro reads. Save it as CSV, Parquet, Excel, SAS, "
+        "Stata or SPSS; if it is text, give --encoding.",
+        file=label,
+    )
+
+
+def line_too_long(label: str) -> EsquadroError:
+    return EsquadroError(
+        "{file} has a line longer than the limit of {limit} MB, or a quote that is never closed.",
+        file=label,
+        limit=limits.LINE_BYTES >> 20,
+    )

@@ -1,0 +1,179 @@
+"""Paths, globs and standard input as one table."""
+
+import glob
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from esquadro.errors import EsquadroError
+from esquadro.message import Message, listed, quoted
+from esquadro.sources.base import Batch, ColumnType, Decision, Source
+from esquadro.sources.containers import Spool
+from esquadro.sources.formats import open_file
+from esquadro.sources.frames import explained
+from esquadro.sources.options import Settings
+
+STANDARD_INPUT = "-"
+
+
+class Files(Source):
+    """The rows of each file in turn. All but the first are open only while they are read."""
+
+    def __init__(self, patterns: Sequence[str | os.PathLike[str]], settings: Settings) -> None:
+        self.settings = settings
+        self._spools: list[Spool] = []
+        self.paths = [path for pattern in patterns for path in _expanded(os.fspath(pattern))]
+        self._labels = [_label(path) for path in self.paths]
+        self._readable = [self._rereadable(path) for path in self.paths]
+        self._stamps = [_stamp(path) for path in self._readable]
+        _refuse_repeats(self._readable, self._labels)
+        self._first = open_file(self._readable[0], self._labels[0], settings, self._spools)
+        self.names = self._first.names
+        self._types: dict[str, ColumnType] = {}
+        self._later_decisions: dict[str, Decision] = {}
+
+    def type_of(self, name: str) -> ColumnType:
+        if name not in self._types:
+            self._types[name] = self._first.type_of(name)
+            for _, source in self._sources():
+                if not source.is_empty(own := source.finder.find(name)):
+                    self._types[name] = source.type_of(own)
+                    break
+        return self._types[name]
+
+    def title_of(self, name: str) -> str | None:
+        return self._first.title_of(name)
+
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        start, total, done = 0, sum(size for size, _ in self._stamps) or 1, 0
+        for index, source in self._sources():
+            own = [self._agreeing(name, source, index) for name in names]
+            size, rows = self._stamps[index][0], 0
+            self._require_unchanged(index)
+            for batch in source.batches(own):
+                columns = {name: batch.columns[key] for name, key in zip(names, own, strict=True)}
+                share = None if batch.share is None else (done + size * batch.share) / total
+                yield Batch(columns, start + batch.start, batch.size, share)
+                rows += batch.size
+            self._require_unchanged(index)
+            start, done = start + rows, done + size
+            if index:
+                self._later_decisions |= {str(d.text): d for d in source.decisions(own)}
+
+    def decisions(self, names: Sequence[str]) -> list[Decision]:
+        found = {str(d.text): d for d in self._first.decisions(names)} | self._later_decisions
+        several = Decision(Message("{count} files as one table", count=len(self.paths)))
+        return [several] * (len(self.paths) > 1) + list(found.values())
+
+    def _sources(self) -> Iterator[tuple[int, Source]]:
+        yield 0, self._first
+        for index in range(1, len(self.paths)):
+            spools: list[Spool] = []
+            source = open_file(self._readable[index], self._labels[index], self.settings, spools)
+            lacking = [name for name in self.names if not source.finder.matches(name)]
+            extra = [name for name in source.names if not self.finder.matches(name)]
+            if lacking or extra:
+                raise EsquadroError(
+                    "The columns of {file} disagree with those of {first}: only one of the two has "
+                    "{names}. Files read as one table need the same columns.",
+                    file=self._labels[index],
+                    first=self._labels[0],
+                    names=listed([*lacking, *extra]),
+                )
+            yield index, source
+
+    def _agreeing(self, name: str, source: Source, index: int) -> str:
+        """The file's own spelling of a name, once its column is seen to hold the same kind."""
+        own = source.finder.find(name)
+        expected, found = self.type_of(name), source.type_of(own)
+        numbers = {expected.kind, found.kind} <= {"number", "integer"}
+        if expected.labels != found.labels:
+            raise EsquadroError(
+                "Column {name} has other value labels in {file} than in {first}. Code them alike.",
+                name=quoted(name),
+                file=self._labels[index],
+                first=self._labels[0],
+            )
+        if expected.kind != found.kind and not numbers and not source.is_empty(own):
+            raise EsquadroError(
+                "The files disagree: column {name} is of type {found} in {file}, but {expected} in "
+                "an earlier one. Make them alike; if it holds codes, give --text {name}.",
+                name=quoted(name),
+                found=found.kind,
+                file=self._labels[index],
+                expected=expected.kind,
+            )
+        return own
+
+    def _rereadable(self, path: Path) -> Path:
+        """Some fits read the rows twice, and a pipe can be read only once."""
+        if path.is_file() and str(path) != STANDARD_INPUT:
+            return path.absolute()
+        with explained(_label(path)):
+            if str(path) == STANDARD_INPUT:
+                self._spools.append(Spool(sys.stdin.buffer))
+            else:
+                with path.open("rb") as stream:
+                    self._spools.append(Spool(stream))
+        return self._spools[-1].path
+
+    def _require_unchanged(self, index: int) -> None:
+        if _stamp(self._readable[index]) != self._stamps[index]:
+            raise EsquadroError(
+                "{file} has changed since it was first read. Fit it again.",
+                file=self._labels[index],
+            )
+
+
+def _expanded(pattern: str) -> list[Path]:
+    """Windows shells leave globs to us. A file that exists under the very name is meant as it is."""
+    path = Path(os.path.expanduser(pattern))  # noqa: PTH111 (Path's raises on an unknown user)
+    if pattern == STANDARD_INPUT:
+        return [path]
+    if os.path.isdir(path):  # noqa: PTH112 (Path's raises on a name that is too long)
+        raise EsquadroError(
+            '"{path}" is a folder. Name a file, or several as in "{example}".',
+            path=pattern,
+            example=path / "*.csv",
+        )
+    if os.path.exists(path):  # noqa: PTH110
+        if not (path.is_file() or path.is_fifo()):
+            raise EsquadroError('"{path}" is a device, not a file.', path=pattern)
+        return [path]
+    matches = [Path(match) for match in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+    # Excel leaves a lock file beside a workbook that is open.
+    files = [match for match in matches if match.is_file() and not match.name.startswith("~$")]
+    if not files:
+        raise EsquadroError(
+            'There is no file "{path}". Check the name and the folder.', path=pattern[:300]
+        )
+    return sorted(files, key=_natural_order)
+
+
+def _natural_order(path: Path) -> list[str]:
+    """part2 before part10."""
+    return [
+        piece.zfill(20) if piece.isdigit() else piece for piece in re.split("([0-9]+)", str(path))
+    ]
+
+
+def _refuse_repeats(paths: Sequence[Path], labels: Sequence[str]) -> None:
+    seen = set()
+    for path, label in zip(paths, labels, strict=True):
+        if (resolved := path.resolve()) in seen:
+            raise EsquadroError(
+                "{file} is given twice, so its rows would count double.", file=label
+            )
+        seen.add(resolved)
+
+
+def _label(path: Path) -> str:
+    return "standard input" if str(path) == STANDARD_INPUT else f'"{path}"'
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    with explained(_label(path)):
+        status = path.stat()
+    return status.st_size, status.st_mtime_ns

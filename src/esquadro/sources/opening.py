@@ -1,0 +1,100 @@
+"""Whatever the user calls data, as a source."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from esquadro.errors import EsquadroError
+from esquadro.message import listed
+from esquadro.sources.base import Source, require_distinct
+from esquadro.sources.files import Files
+from esquadro.sources.frames import (
+    Columns,
+    LazyColumns,
+    PandasColumns,
+    as_values,
+    explained,
+    from_mapping,
+    from_polars,
+    is_pandas,
+    matrix_columns,
+)
+from esquadro.sources.options import checked
+
+# These also govern num(), so they mean something for a table in memory.
+_FOR_ANY_DATA = {"decimal", "missing"}
+
+
+def open_source(
+    data: Any, options: Mapping[str, Any], as_text: Sequence[str] = (), factors: Sequence[str] = ()
+) -> Source:
+    settings = checked(options)._replace(as_text=as_text, factors=factors)
+    paths = data if isinstance(data, list | tuple) else [data]
+    if paths and all(isinstance(path, str | os.PathLike) for path in paths):
+        return Files(paths, settings)
+    if given := [
+        name for name, value in options.items() if value is not None and name not in _FOR_ANY_DATA
+    ]:
+        raise EsquadroError("The option {names} is for files only.", names=listed(given))
+    source = _in_memory(data)
+    source.settings = settings
+    return source
+
+
+def open_arrays(X: Any, y: Any, names: Sequence[str] | None) -> Source:
+    """The columns of X, then y."""
+    if type(X) is not np.ndarray and (
+        isinstance(X, pl.DataFrame | Mapping) or hasattr(X, "columns")
+    ):
+        table = _in_memory(X)
+        assert isinstance(table, Columns)
+        own, columns = list(table.names), [table.whole(name) for name in table.names]
+    else:
+        columns = matrix_columns(X)
+        own = [f"x{j}" for j in range(1, len(columns) + 1)]
+    if names is not None:
+        if len(names) != len(own):
+            raise EsquadroError(
+                "There are {names} names for {columns} columns.", names=len(names), columns=len(own)
+            )
+        require_distinct(own := list(map(str, names)))
+    response = "y"
+    while response in own:
+        response += "_"
+    values = as_values(response, y)
+    if columns and len(columns[0]) != len(values):
+        raise EsquadroError(
+            "X has {rows:,} rows and y has {values:,}. X needs a row for each observation.",
+            rows=len(columns[0]),
+            values=len(values),
+        )
+    return Columns(dict(zip([*own, response], [*columns, values], strict=True)), len(values))
+
+
+def _in_memory(data: Any) -> Source:
+    if isinstance(data, pl.DataFrame):
+        return from_polars(data)
+    if isinstance(data, pl.LazyFrame):
+        return LazyColumns(data)
+    if isinstance(data, Mapping):
+        return from_mapping(data)
+    if is_pandas(data) and data.ndim == 2:
+        return PandasColumns(data)
+    if hasattr(data, "__arrow_c_stream__"):
+        with explained("the Arrow table"):
+            return from_polars(pl.DataFrame(data))
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return from_mapping({name: data[name] for name in data.dtype.names})
+    if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
+        names = dict.fromkeys(name for row in data for name in row)
+        return from_mapping({name: [row.get(name) for row in data] for name in names})
+    if isinstance(data, np.ndarray | list | tuple) and len(data):
+        return from_mapping({f"x{j}": c for j, c in enumerate(matrix_columns(data), start=1)})
+    raise EsquadroError(
+        "The data must be a path, a Polars, pandas or Arrow table, or a dict of columns, not "
+        "{kind}.",
+        kind=type(data).__name__,
+    )
