@@ -17,7 +17,7 @@ from esquadro.formula.inputs import keys_of, read_inputs
 from esquadro.formula.selection import bind_condition, select
 from esquadro.message import Message, quoted
 from esquadro.progress import progress
-from esquadro.sources import ColumnType, ReadOptions, Source, as_series, open_source, reading_line
+from esquadro.sources import Batch, ColumnType, ReadOptions, Source, as_series, open_source, reading_line
 
 _LEVELS_SHOWN = 8
 _LEVELS_IN_DICT = 100
@@ -36,9 +36,7 @@ class _Tally:
     levels: Counter[str] = field(default_factory=Counter)
 
     def add(self, values: pl.Series, kind: str) -> None:
-        present = (
-            values.drop_nulls().drop_nans() if values.dtype.is_float() else values.drop_nulls()
-        )
+        present = values.drop_nulls()
         self.gaps += len(values) - len(present)
         if not len(present) or kind == "other":
             self.count += len(present)
@@ -150,7 +148,7 @@ def read(data: Any, *, where: str | None = None, **options: Unpack[ReadOptions])
     for frame in _frames(source, where):
         rows += frame.height
         for values in frame.get_columns():
-            tallies[values.name].add(values, types[values.name].kind)
+            tallies[values.name].add(values.alias(""), types[values.name].kind)
     columns = [_summary(n, types[n], source.title_of(n), tallies[n]) for n in source.names]
     return Reading(
         rows, columns, [text for text, _ in source.decisions(source.names)], source, where
@@ -165,10 +163,18 @@ def _frames(source: Source, where: str | None) -> Iterator[pl.DataFrame]:
         raise EsquadroError("The data have no columns.")
     with progress(Message("Reading the rows")) as bar:
         for batch in read_inputs(source, keys):
-            frame = pl.DataFrame([as_series(batch.columns[n]).alias(n) for n in source.names])
+            frame = pl.DataFrame([_uniform(source, name, batch) for name in source.names])
             chosen, _ = select(batch, condition, ())
             yield frame if chosen is None else frame[chosen]
             bar.reach(batch.share)
+
+
+def _uniform(source: Source, name: str, batch: Batch) -> pl.Series:
+    """Whichever way a batch was parsed, its numbers are floats and its gaps are null."""
+    values = as_series(batch.columns[name])
+    if source.type_of(name).kind == "number":
+        values = values.cast(pl.Float64).fill_nan(None)
+    return values.alias(name)
 
 
 def _summary(name: str, type_: ColumnType, title: str | None, tally: _Tally) -> ColumnSummary:

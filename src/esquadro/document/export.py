@@ -47,9 +47,9 @@ def delimited(
 
 def _inert(text: pl.Series) -> pl.Series:
     """With an apostrophe before whatever a spreadsheet would run."""
-    text = text.cast(pl.String)
+    name, text = text.name, text.alias("").cast(pl.String)
     risky = text.str.contains(_FORMULA) & ~text.str.contains(_SIGNED_NUMBER)
-    return ("'" + text).zip_with(risky.fill_null(False), text).alias(text.name)
+    return ("'" + text).zip_with(risky.fill_null(False), text).alias(name)
 
 
 def _write_parquet(frames: Iterable[pl.DataFrame], stream: BinaryIO) -> None:

@@ -197,6 +197,13 @@ class Binder:
         return _joined("&", tests, chain.text)
 
     def _compare(self, left: Node, operator: str, right: Node, text: str) -> Node:
+        unknown = isinstance(right, Name) and not self._finder.matches(right.name)
+        if unknown and self._kind(left) == "text":
+            raise EsquadroError(
+                "There is no column {name}. If it is a value, put it in quotes: '{value}'.",
+                name=quoted(label(right)),
+                value=label(right),
+            )
         kinds = (self._kind(left), self._kind(right))
         if "text" in kinds:
             sides = (self._text_side(left, text), self._text_side(right, text))

@@ -177,7 +177,7 @@ class _Parser:
     def expect(self, symbol: str) -> None:
         if self._accept(symbol):
             return
-        if self._next.kind != "symbol" or self._next.text in "(%$#@?[]{}":
+        if self._next.kind != "symbol" or self._next.text in tuple("(%$#@?[]{}"):
             advice = Message(
                 "An operator is missing, or a name needs backticks, as in `Taxa de Juros`; "
                 "on the command line, -y and -x take any name."

@@ -175,6 +175,15 @@ def as_series(values: Values) -> pl.Series:
     return values if isinstance(values, pl.Series) else pl.Series(values)
 
 
+def columns_of(frame: pl.DataFrame) -> dict[str, pl.Series]:
+    return {column.name: harmless(column) for column in frame.get_columns()}
+
+
+def harmless(column: pl.Series) -> pl.Series:
+    """Polars takes some names, such as "^a$" and "*", for patterns, even on a lone Series."""
+    return column.alias("") if column.name.startswith(("^", "*")) else column
+
+
 def batch_rows(width: int) -> int:
     return min(max(_BATCH_CELLS // max(width, 1), _FEWEST_BATCH_ROWS), MOST_BATCH_ROWS)
 
@@ -193,6 +202,5 @@ def as_batches(frames: Iterable[tuple[pl.DataFrame, float | None]]) -> Iterator[
     start = 0
     for frame, share in frames:
         for offset, size in spans(frame.height, batch_rows(frame.width)):
-            columns = {column.name: column for column in frame.slice(offset, size).get_columns()}
-            yield Batch(columns, start + offset, size, share)
+            yield Batch(columns_of(frame.slice(offset, size)), start + offset, size, share)
         start += frame.height

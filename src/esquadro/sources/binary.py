@@ -13,6 +13,7 @@ from esquadro.sources.frames import LazyColumns, explained
 
 # How the first two bytes of a UTF-8 character look when read as Latin-1 or cp1252.
 _MISREAD = "[\xc2-\xf4][\x80-\xbf\u0152-\u2122]"
+_XPT_RECORD = 80
 
 
 class ColumnarFile(LazyColumns):
@@ -32,6 +33,9 @@ class StatisticalFile(LazyColumns):
         from polars_readstat import ScanReadstat, scan_readstat
 
         with explained(label):
+            # A transport file declares no count of rows, but comes in whole records.
+            if path.suffix.lower() == ".xpt" and path.stat().st_size % _XPT_RECORD:
+                raise EsquadroError("{file} is truncated. Copy it again.", file=label)
             metadata = ScanReadstat(str(path.absolute())).metadata
             query = scan_readstat(
                 str(path.absolute()), missing_string_as_null=True, preserve_order=True

@@ -128,7 +128,7 @@ class Files(Source):
 
 
 def _expanded(pattern: str) -> list[Path]:
-    """Windows shells leave globs to us. A file that exists under the very name is meant as it is."""
+    """Windows shells leave globs to us. A file that exists under the very name is no glob."""
     path = Path(os.path.expanduser(pattern))  # noqa: PTH111 (Path's raises on an unknown user)
     if pattern == STANDARD_INPUT:
         return [path]

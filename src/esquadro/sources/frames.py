@@ -17,6 +17,8 @@ from esquadro.sources.base import (
     as_batches,
     batch_rows,
     column_type,
+    columns_of,
+    harmless,
     require_distinct,
     spans,
 )
@@ -102,8 +104,11 @@ class LazyColumns(Source):
     def type_of(self, name: str) -> ColumnType:
         return column_type(self._schema[name])
 
+    def is_empty(self, name: str) -> bool:
+        return self._schema[name] == pl.Null
+
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        # By position, since Polars reads some names, such as "^a$" and "*", as patterns.
+        # By position, since Polars takes some names for patterns.
         positions = {name: position for position, name in enumerate(self.names)}
         query = self._query.select(pl.nth([positions[name] for name in names]))
         with explained(self._label):
@@ -134,7 +139,7 @@ def explained(label: str) -> Iterator[None]:
 
 
 def from_polars(frame: pl.DataFrame) -> Columns:
-    return Columns({column.name: column for column in frame.get_columns()}, frame.height)
+    return Columns(columns_of(frame), frame.height)
 
 
 def from_mapping(data: Mapping[Any, Any]) -> Columns:
@@ -174,7 +179,7 @@ def matrix_columns(matrix: Any) -> list[Values]:
 def as_values(name: str, values: Any) -> Values:
     """One column, from whatever holds it."""
     if isinstance(values, pl.Series):
-        return values
+        return harmless(values)
     if isinstance(values, np.ndarray):
         return _from_numpy(name, values)
     if is_pandas(values):

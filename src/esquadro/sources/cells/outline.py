@@ -14,6 +14,7 @@ from esquadro.sources.cells.numbers import NATIVE, gap_spellings, is_number
 from esquadro.sources.options import Settings
 
 HEAD_RECORDS = 300
+_CLOSING_ROWS = 12
 _GAPS = gap_spellings(None)
 _FIGURE = re.compile(rf"{NATIVE}|[-+−(]?(?:R?\$\s*)?[.,]?[0-9]|-?inf$", re.IGNORECASE)
 _UNIT = re.compile(
@@ -56,6 +57,16 @@ class Outline(NamedTuple):
     decisions: list[Decision]
 
 
+def is_figure(cell: str) -> bool:
+    """Whether a cell starts as a number or a date does, so that a mistyped one counts too."""
+    return _FIGURE.match(cell) is not None
+
+
+def is_period(cell: str) -> bool:
+    """A year, perhaps with its month, as heads the columns of a wide table."""
+    return re.fullmatch("(?:19|20)[0-9]{2}(?:[-/].*)?", cell) is not None
+
+
 def usual_length(records: Sequence[Record]) -> int:
     """The length that accounts for the most cells: titles and notes are few or short."""
     lengths = Counter(len(record.cells) for record in records)
@@ -65,21 +76,8 @@ def usual_length(records: Sequence[Record]) -> int:
 def find_outline(
     records: Sequence[Record], settings: Settings, label: str, row_names: bool = False
 ) -> Outline:
-    """`records` are the first that are not empty. `row_names` allows for R's unnamed first column."""
-    if settings.header:
-        records = list(records)
-        above = sum(record.line < settings.header for record in records)
-        if above == len(records) or records[above].line != settings.header:
-            raise EsquadroError(
-                "Line {line} of {file} is empty, so it is no header.",
-                line=settings.header,
-                file=label,
-            )
-        shape, header = _Shape(records[above:]), above
-        first = header + 1
-    else:
-        shape = _Shape(records)
-        header, first = (None, 0) if settings.header == 0 else shape.header(label)  # type: ignore[assignment]
+    """From the first records that are not empty. `row_names` allows for R's unnamed column."""
+    shape, header, first = _locate(records, settings.header, label)
     if shape.fields > limits.COLUMNS:
         raise EsquadroError(
             "{file} has {count:,} columns, and the limit is {limit:,}. Is each row an observation?",
@@ -87,27 +85,40 @@ def find_outline(
             count=shape.fields,
             limit=limits.COLUMNS,
         )
-    body = records[first:]
+    rows = [row.cells for row in records[first:] if len(row.cells) == shape.fields]
     if header is None:
         names, decisions = [], [Decision(Message("no header"))]
     else:
-        names = _names(records[header], shape.fields, body, row_names, label)
+        names = _names(records[header], shape.fields, rows, row_names, label)
         decisions = _header_decisions(records, header, first)
-    filled = {
-        j for row in body if len(row.cells) == shape.fields for j, c in enumerate(row.cells) if c
-    }
+    filled = {j for j, cells in enumerate(zip(*rows, strict=True)) if any(cells)}
     positions = sorted(filled | {j for j, name in enumerate(names) if name})
     names = [Record(0, names).cell(j) or f"column{n}" for n, j in enumerate(positions, start=1)]
     require_distinct(names)
-    labels = frozenset(cell.casefold() for row in body[:-5] for cell in row.cells)
+    labels = frozenset(cell.casefold() for cells in rows[:-_CLOSING_ROWS] for cell in cells)
     columns = dict(zip(names, positions, strict=True))
     return Outline(columns, shape.fields, first, shape.figures, labels, decisions)
+
+
+def _locate(
+    records: Sequence[Record], line: int | None, label: str
+) -> tuple["_Shape", int | None, int]:
+    """The table's shape, and the indices of its header and of its first row."""
+    if not line:
+        shape = _Shape(records)
+        return (shape, None, 0) if line == 0 else (shape, *shape.header(label))
+    for index, record in enumerate(records):
+        if record.line == line:
+            return _Shape(records[index:]), index, index + 1
+    raise EsquadroError(
+        "Line {line} of {file} is empty, so it is no header.", line=line, file=label
+    )
 
 
 def find_footer(
     records: Sequence[Record], outline: Outline, settings: Settings, whole: bool
 ) -> tuple[int, list[Decision]]:
-    """How many of the last records that are not empty to keep. `whole` if they are all there are."""
+    """How many of these last records to keep. `whole` says that they are the entire table."""
     if settings.footer is not None:
         told = Decision(Message("the last {count} rows left out", count=settings.footer))
         return max(len(records) - settings.footer, 0), [told] * bool(settings.footer)
@@ -149,8 +160,18 @@ class _Shape:
                 header = index
             elif len(record.cells) == self.fields and self._is_full(record):
                 break
-        self._refuse_data(records[header], label)
-        return header, header + 1
+        if not self._is_data(records[header]):
+            return header, header + 1
+        if header and 1 < len(records[header - 1].cells) != self.fields:
+            return header - 1, header  # Too few names, which is the fault to report.
+        raise EsquadroError(
+            "{file} seems to have no header: line {line} holds {cells}. Add a line of names, or "
+            "give --header 0 to call the columns column1, column2 and so on, or --header {line} "
+            "if these are the names.",
+            file=label,
+            line=records[header].line,
+            cells=listed((cell.removeprefix(NATIVE) for cell in records[header].filled), 4),
+        )
 
     def _is_full(self, record: Record) -> bool:
         filled = record.filled
@@ -163,62 +184,49 @@ class _Shape:
         if not self._is_full(record):
             return False
         cells = [record.cell(j) for j in self.figures]
-        if not any(cell.upper() not in _GAPS and not _FIGURE.match(cell) for cell in cells):
+        if not any(cell.upper() not in _GAPS and not is_figure(cell) for cell in cells):
             return False
         repeated = any(
-            a == b and a and not _FIGURE.match(a)
+            a == b and a and not is_figure(a)
             for a, b in zip(record.cells, above.cells, strict=False)
         )
         if repeated or (len(above.cells) != self.fields and len(record.cells) == self.fields):
             return True
         later = self._records[index + 1 : index + 30]
         is_level = any(c and c == row.cell(j) for j, c in enumerate(record.cells) for row in later)
-        return not is_level and not any(map(_FIGURE.match, cells))
+        return not is_level and not any(map(is_figure, cells))
 
     def _is_units(self, record: Record, above: Record) -> bool:
         units = sum(_UNIT.fullmatch(cell) is not None for cell in record.filled)
         return 2 * units >= len(record.filled) and len(above.filled) >= len(record.filled)
 
-    def _refuse_data(self, record: Record, label: str) -> None:
+    def _is_data(self, record: Record) -> bool:
+        """Figures stand over the figures, and they are not different years or months."""
         cells = [record.cell(j).removeprefix(NATIVE) for j in self.figures if record.cell(j)]
-        years = all(re.match("(?:19|20)[0-9]{2}(?![0-9.,])", cell) for cell in cells)
-        years = years and len(cells) > 1 and len(set(cells)) == len(cells)
-        if (
-            cells
-            and not years
-            and all(
-                is_number(c) or c.upper() in _GAPS or (c[0].isdigit() and c[-1].isdigit())
-                for c in cells
-            )
-        ):
-            raise EsquadroError(
-                "{file} seems to have no header: line {line} holds {cells}. Add a line of names, "
-                "or give --header 0 to call the columns column1, column2 and so on, or --header "
-                "{line} if these are the names.",
-                file=label,
-                line=record.line,
-                cells=listed((cell.removeprefix(NATIVE) for cell in record.filled), 4),
-            )
+        if len(set(cells)) == len(cells) > 1 and all(map(is_period, cells)):
+            return False
+        values = [is_number(cell) or (is_figure(cell) and cell[-1].isdigit()) for cell in cells]
+        gaps = [cell.upper() in _GAPS for cell in cells]
+        return any(values) and all(map(max, values, gaps))
 
 
 def _mostly_figures(cells: Sequence[str]) -> bool:
-    figures = sum(_FIGURE.match(cell) is not None for cell in cells)
+    figures = sum(is_figure(cell) for cell in cells)
     words = sum(cell.upper() not in _GAPS for cell in cells) - figures
     # The header and a title or a note are words even in a column of numbers.
     return figures > 0 and figures >= words - 2
 
 
 def _names(
-    header: Record, fields: int, body: Sequence[Record], row_names: bool, label: str
+    header: Record, fields: int, rows: Sequence[list[str]], row_names: bool, label: str
 ) -> list[str]:
     names = [" ".join(cell.removeprefix(NATIVE).splitlines()) for cell in header.cells]
-    while not names[-1]:
+    while names and not names[-1]:
         names.pop()
-    rows = [row for row in body if len(row.cells) == fields]
-    spills = len(header.cells) < fields and any(any(row.cells[len(names) :]) for row in rows)
+    spills = len(header.cells) < fields and any(any(cells[len(names) :]) for cells in rows)
     if spills and len(header.cells) == fields - 1:
-        firsts = {row.cells[0] for row in rows}
-        if len(firsts) == len(rows) and (row_names or not any(map(_FIGURE.match, firsts))):
+        firsts = {cells[0] for cells in rows}
+        if len(firsts) == len(rows) and (row_names or not any(map(is_figure, firsts))):
             return ["", *names]
     if spills or len(names) > fields:
         raise EsquadroError(
@@ -251,13 +259,13 @@ def _is_observation(record: Record, outline: Outline) -> bool:
         return False
     # A legend has a symbol, which may be a digit, and then words.
     figures = [record.cell(j) for j in outline.figures if j != positions[0] or len(positions) == 1]
-    return not figures or any(c and (c.upper() in _GAPS or _FIGURE.match(c)) for c in figures)
+    return not figures or any(c and (c.upper() in _GAPS or is_figure(c)) for c in figures)
 
 
 def _is_note(record: Record, before: Record, outline: Outline) -> bool:
     """Anything else stays in the table, where a fault in it is reported."""
     first = record.filled[0]
-    if (_FIGURE.match(first) and " " not in first) or first.upper() in _GAPS:
+    if (is_figure(first) and " " not in first) or first.upper() in _GAPS:
         return False
     if _NOTE.match(first) and len(record.filled) < max(len(outline.columns), 3):
         return True
@@ -271,7 +279,7 @@ def _is_note(record: Record, before: Record, outline: Outline) -> bool:
 def _summary_name(records: Sequence[Record], outline: Outline, whole: bool) -> str | None:
     """The quoted label of the last record, if it totals or averages the others."""
     *others, last = records
-    words = [(j, cell) for j, cell in enumerate(last.cells) if cell and not _FIGURE.match(cell)]
+    words = [(j, cell) for j, cell in enumerate(last.cells) if cell and not is_figure(cell)]
     # A label that also stands higher up, like the "Total" of "Total and Partial", is a level.
     new = [
         cell

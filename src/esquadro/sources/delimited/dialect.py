@@ -4,18 +4,19 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from itertools import islice
 from typing import NamedTuple
 
 from esquadro import limits
 from esquadro.message import Message
 from esquadro.sources.cells.numbers import is_number
-from esquadro.sources.cells.outline import HEAD_RECORDS, Record, usual_length
+from esquadro.sources.cells.outline import Record, is_figure, is_period, usual_length
 from esquadro.sources.delimited.records import Records, with_regular_quotes, with_tabs
 from esquadro.sources.options import SPACES
 
 _DECLARED = re.compile(rb'"?sep=([\t!#-/:-@|])"?[,;\t]*\r?\n', re.IGNORECASE)
-_SAMPLE_BYTES = 1 << 16
+_SAMPLE_LINES = 200
+# The mark of several values taken for one.
+_RUN_TOGETHER = re.compile(r'[0-9%][;|,\t]|[;|\t]|[0-9%] +[-0-9][0-9.,]*(?: |$)|"')
 _NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 
 
@@ -63,48 +64,40 @@ def without_declaration(head: bytes) -> tuple[bytes, str | None]:
 
 
 def find_dialect(head: bytes, separator: str | None) -> Dialect:
-    """The first candidate under which a line of names is followed by rows of the same length."""
+    """The candidate that best cuts the lines into a table; the first of them on a tie."""
     if separator and separator != SPACES:
         return Dialect(separator)
-    head = (
-        head[: max(head.find(b"\n", _SAMPLE_BYTES) + 1, 0) or None]
-        if head.count(b"\n", 0, _SAMPLE_BYTES) > 40
-        else head
-    )
-    candidates = [one for one in _CANDIDATES if one.spaces or not separator]
-    doubtful = []
-    for dialect in candidates:
-        if (b" " if dialect.spaces else dialect.separator.encode()) not in head:
-            continue
-        records = list(islice(dialect.records(dialect.regular(head)), HEAD_RECORDS))
-        if not _divides(records):
-            continue
-        if _has_header(records):
-            return dialect
-        doubtful.append(dialect)
-    lines = [record.cells[0] for record in islice(_ONE_COLUMN.records(head), HEAD_RECORDS)]
-    if doubtful and not (all(map(is_number, lines[1:])) and not is_number(lines[0])):
-        return doubtful[0]
-    return candidates[0] if separator else _ONE_COLUMN
+    head = b"\n".join(head.split(b"\n", _SAMPLE_LINES)[:_SAMPLE_LINES]) + b"\n"
+    best, best_score = (_CANDIDATES[-2] if separator else _ONE_COLUMN), 0.0
+    for dialect in _CANDIDATES[-2:] if separator else _CANDIDATES:
+        present = (b" " if dialect.spaces else dialect.separator.encode()) in head
+        if present and best_score < 1 and (score := _score(head, dialect)) > best_score:
+            best, best_score = dialect, score
+    return best
 
 
-def _divides(records: list[Record]) -> bool:
-    """Whether the lines that have figures mostly split, and mostly alike."""
-    rows = [r for r in records if re.search("[0-9]", r.filled[-1] + r.filled[0])] or records
-    if not rows:
-        return False
-    length = usual_length(records)
-    alike = sum(len(row.cells) == length for row in rows)
-    return length > 1 and (2 * alike >= len(rows) or alike > 5)
+def _score(head: bytes, dialect: Dialect) -> float:
+    """From 0 to 1: rows of one length, of whole values, under a line of as many names."""
+    records = list(dialect.records(dialect.regular(head)))
+    length = usual_length(records) if records else 1
+    # Titles and notes seldom start or end with a figure; they should not count against it.
+    rows = [r for r in records if is_figure(r.filled[0]) or is_figure(r.filled[-1])] or records
+    alike = [row for row in rows if len(row.cells) == length]
+    if length == 1 or not alike or (2 * len(alike) < len(rows) and len(alike) < 5):
+        return 0.0
+    above = [record for record in records if record.line <= alike[0].line]
+    headed = any(_could_name(record, alike[0]) for record in above)
+    if not headed and len(above) > 1 and len(above[-2].cells) == 1:
+        lines = (dialect.separator.join(row.cells) for row in rows)
+        if all(map(is_number, lines)):
+            return 0.0  # One column of numbers with decimal commas.
+    cells = [cell for row in alike[:10] for cell in row.filled[:50]]
+    whole = sum(is_number(cell) or not _RUN_TOGETHER.search(cell) for cell in cells) / len(cells)
+    return len(alike) / len(rows) * max(whole, 0.1) * (1.0 if headed else 0.3)
 
 
-def _has_header(records: list[Record]) -> bool:
-    """Whether a line of about the rows' length has words and no broken numbers."""
-    length = usual_length(records)
-    for record, following in zip(records, records[1:] or records, strict=False):
-        trailing = len(record.cells) == length - 1 > 1 and not following.cells[-1]
-        if len(record.cells) == length or trailing or record.cells[length:] == [""]:
-            return (
-                sum(not re.search("[0-9]", cell) or cell[0].isalpha() for cell in record.filled) > 0
-            )
-    return False
+def _could_name(record: Record, row: Record) -> bool:
+    """Rows may have one field more, for a trailing separator or R's row names, or one fewer."""
+    names = sum(not is_figure(cell) or is_period(cell) for cell in record.filled)
+    close = len(record.cells) > 1 and abs(len(record.cells) - len(row.cells)) <= 1
+    return close and names == len(record.filled)

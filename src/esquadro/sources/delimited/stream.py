@@ -14,6 +14,7 @@ FIRST_BLOCK_BYTES = 1 << 18
 BLOCK_BYTES = 1 << 23
 _NOT_ASCII = re.compile(rb"[\x80-\xff]")
 _LONE_RETURN = re.compile(rb"\r[^\n]")
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _ENCODING_SAMPLE = 1 << 14
 
 
@@ -70,7 +71,8 @@ class LineStream:
         with explained(self._label), unpacked(self._path) as (stream, share):
             data = stream.read(FIRST_BLOCK_BYTES)
             while data:
-                yield data, share()
+                # An encoding cannot be told from half a character.
+                yield (data if data[-1] < 0x80 else data + stream.readline(1024)), share()
                 data = stream.read(BLOCK_BYTES)
             yield data, 1.0
 
@@ -84,10 +86,13 @@ class LineStream:
             # A cut within a character would rule its encoding out.
             sample = sample.rstrip(bytes(range(0x80, 0x100)))
             sample = sample[: len(sample) // 2 * 2] if b"\0" in sample else sample
-        best = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
-        if best is None:
+        matches = from_bytes(
+            sample, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False
+        )
+        if not matches:
             raise not_text(self._label)
-        return codecs.lookup(best.encoding).name
+        # Any UTF-8 also decodes as cp1252, which the library's ranking sometimes prefers.
+        return codecs.lookup(min((match.encoding for match in matches), key=_ENCODINGS.index)).name
 
 
 def not_text(label: str) -> EsquadroError:

@@ -1,0 +1,101 @@
+"""Saved models."""
+
+import contextlib
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from oracle import refused
+
+import esquadro as eq
+
+DATA = pl.read_csv(Path(__file__).parent / "r/data.csv")
+
+
+@pytest.mark.parametrize("copies", [1, 20])
+@pytest.mark.parametrize(
+    "formula",
+    ["y ~ . - w", "log(y) ~ scale(x) * C(f, ref='c') + offset(z)", "y ~ 0 + poly(x, 9) + I(2 * x)"],
+)
+def test_a_loaded_model_answers_as_the_fit_did(tmp_path, formula, copies):
+    fit = eq.ols(formula, pl.concat([DATA] * copies), where="k > 2", level=0.9)
+    fit.save(tmp_path / "m.json")
+    loaded = eq.load(tmp_path / "m.json")
+    assert (loaded.to_dict(), str(loaded)) == (fit.to_dict(), str(fit))
+    np.testing.assert_array_equal(loaded.covariance, fit.covariance)
+    assert loaded.predict(DATA.drop("y"), "prediction").equals(fit.predict(DATA, "prediction"))
+    loaded.save(tmp_path / "again.json")
+    assert (tmp_path / "again.json").read_bytes() == (tmp_path / "m.json").read_bytes()
+    with refused("no rows"):
+        loaded.residuals()
+
+
+def test_no_value_of_a_row_is_saved(tmp_path):
+    X = np.random.default_rng(0).normal(size=(5000, 3))
+    eq.ols_arrays(X[:, 1:], X[:, 0]).save(tmp_path / "m.json")
+    saved = []
+    json.loads(
+        (tmp_path / "m.json").read_text(), parse_float=lambda text: saved.append(float(text))
+    )
+    assert len(saved) < 100
+    assert not set(saved) & set(X.ravel())
+
+
+@pytest.mark.parametrize(
+    "path", sorted((Path(__file__).parent / "models").glob("*.json")), ids=lambda p: p.stem
+)
+def test_models_of_every_released_format_open_whole(path):
+    """Each was saved from r/data.csv, so R's answers say what it must hold."""
+    fit = eq.load(path)
+    answers = pl.read_csv(path.parent.parent / "r/answers.tsv", separator="\t", null_values="NA")
+    theirs = answers.filter(formula=fit.formula)
+    np.testing.assert_allclose(fit.estimates, theirs["estimate"], 1e-9)
+    np.testing.assert_allclose(fit.std_errors, theirs["std_error"], 1e-9)
+    assert fit.predict(DATA, "prediction", 0.9)["lower"][0] == pytest.approx(theirs["lower"][0])
+
+
+def test_other_files_are_refused(write):
+    for content in (
+        b"",
+        b"y,x\n1,2\n",
+        b"[]",
+        b'{"format": "other"}',
+        b"{" + b'"a":{' * 99_999,
+        b"\xff",
+    ):
+        with refused("not a model"):
+            eq.load(write(content))
+    with refused("Upgrade"):
+        eq.load(write('{"format": "esquadro-model", "version": 99}'))
+
+
+@given(st.data(), st.sampled_from([None, "x", -1, 1e308, [], {}, [[1]], True]))
+def test_a_damaged_model_opens_or_is_refused(tmp_path, data, junk):
+    eq.ols("y ~ scale(x) + f + I(2 * x)", DATA).save(path := tmp_path / "m.json")
+    part = model = json.loads(path.read_text())
+    while True:
+        key = data.draw(st.sampled_from(list(part) if isinstance(part, dict) else range(len(part))))
+        if not (isinstance(part[key], dict | list) and part[key] and data.draw(st.integers(0, 4))):
+            break
+        part = part[key]
+    part[key] = junk
+    path.write_text(json.dumps(model))
+    with contextlib.suppress(eq.EsquadroError), np.errstate(all="ignore"):
+        fit = eq.load(path)
+        assert "Least squares" in str(fit)
+        assert fit.predict(DATA, "prediction").height == DATA.height
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
+    def locked(*_):
+        raise PermissionError(13, "Permission denied")
+
+    (path := tmp_path / "m.json").write_text("old")
+    monkeypatch.setattr(Path, "replace", locked)
+    with refused("Excel"):
+        eq.ols("y ~ x", DATA).save(path)
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("m.json", "old")]
