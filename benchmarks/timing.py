@@ -1,8 +1,14 @@
 """Timing and reporting shared by the benchmarks."""
 
+import compileall
 import subprocess
 import sys
 import time
+
+import esquadro
+
+# As installing does, so that a checkout starts as quickly as the peers.
+compileall.compile_dir(esquadro.__path__[0], quiet=1)
 
 # The peak memory of a child, measured from a fresh parent so that it inherits none of ours.
 _MEASURED = """

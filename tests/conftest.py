@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pytest
 from hypothesis import HealthCheck, settings
 
-from esquadro.cli import main
+from esquadro.cli import commands
 
 ROOT = Path(__file__).parent.parent
 
@@ -66,7 +66,7 @@ class Run(NamedTuple):
 def cli(capsys):
     def run(*arguments):
         with pytest.raises(SystemExit) as stop:
-            main(list(map(str, arguments)))
+            commands.main(list(map(str, arguments)))
         return Run(stop.value.code, *capsys.readouterr())
 
     return run

@@ -65,7 +65,10 @@ def test_any_column_name(name):
         fit = eq.ols(f"y ~ {spell_name(name)}", data)
         assert fit.terms == ["Intercept", name]
         assert fit.estimates == pytest.approx(np.polyfit(DATA["x"], DATA["y"], 1)[::-1])
-    assert fit.predict(frame, keep=[name]).height == eq.read(frame).rows == DATA.height
+    keep = (
+        [] if name in ("row", "predicted", "std_error", "lower", "upper", "estimable") else [name]
+    )
+    assert fit.predict(frame, keep=keep).height == eq.read(frame).rows == DATA.height
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,15 @@ from esquadro.formula.inputs import keys_of, read_inputs
 from esquadro.formula.selection import bind_condition, select
 from esquadro.message import Message, quoted
 from esquadro.progress import progress
-from esquadro.sources import Batch, ColumnType, ReadOptions, Source, as_series, open_source, reading_line
+from esquadro.sources import (
+    Batch,
+    ColumnType,
+    ReadOptions,
+    Source,
+    as_series,
+    open_source,
+    reading_line,
+)
 
 _LEVELS_SHOWN = 8
 _LEVELS_IN_DICT = 100

@@ -3,8 +3,11 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
 from itertools import chain, islice
-from typing import TypeVar
+from threading import Lock
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -55,3 +58,43 @@ def tree_reduce(merge: Callable[[Value, Value], Value], values: Iterable[Value])
     while stack:
         total = merge(stack.pop(), total)
     return total
+
+
+class _BlasLimit:
+    """The limit is the process's, so fits that overlap share it and the last one lifts it."""
+
+    def __init__(self) -> None:
+        self._lock, self._holders = Lock(), 0
+        self._limiter: Any = None
+
+    def change(self, step: int) -> None:
+        with self._lock:
+            if not self._holders:
+                self._limiter = _thread_pools().limit(limits=1, user_api="blas")
+            self._holders += step
+            if not self._holders:
+                self._limiter.restore_original_limits()
+
+
+_BLAS_LIMIT = _BlasLimit()
+
+
+@contextmanager
+def single_blas_thread(wanted: bool) -> Iterator[None]:
+    """Idle BLAS threads spin, and NumPy and SciPy each have their own: they slow ours down."""
+    if not wanted:
+        yield
+        return
+    _BLAS_LIMIT.change(+1)
+    try:
+        yield
+    finally:
+        _BLAS_LIMIT.change(-1)
+
+
+@cache
+def _thread_pools() -> Any:
+    import scipy.linalg  # noqa: F401 (the controller knows only the libraries already loaded)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

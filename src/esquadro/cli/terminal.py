@@ -9,7 +9,8 @@ from esquadro.message import Message
 
 
 def show(result: Result, as_json: bool) -> None:
-    print(json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else result)
+    text = json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else result
+    print(text, flush=True)
 
 
 def remark(text: Message) -> None:

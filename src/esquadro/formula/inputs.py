@@ -40,7 +40,7 @@ def keys_of(nodes: Iterable[Node]) -> tuple[str, ...]:
 
 def read_inputs(source: Source, keys: Sequence[str]) -> Iterator[Batch]:
     """Batches that hold each key, from a source that may spell the names in its own way."""
-    if keys == source.names:
+    if keys and (keys == source.names or set(source.names).issuperset(keys)):
         return source.batches(keys)
     return _renamed(source, keys)
 

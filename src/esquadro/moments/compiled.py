@@ -8,7 +8,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from llvmlite import ir
 from numba import carray, njit, types
+from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic
 
 from esquadro.arrays import Floats, Integers
@@ -17,6 +19,7 @@ BLOCK_ROWS = 512
 # Rows a power of two apart would compete for the same cache sets.
 _ROW_LENGTH = BLOCK_ROWS + 8
 _TILE = 4
+_WIDEST_FETCHING = 32
 
 Function = TypeVar("Function")
 
@@ -36,6 +39,29 @@ def _pointer(_typing_context: Any, _address: Any) -> Any:
     return pointer(types.intp), generate
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def _prefetch(_typing_context: Any, _address: Any) -> Any:
+    """A hint to fetch a cache line. Unlike a read, it is harmless past the end of an array."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+        signature = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
+        hint = get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        for_reading, into_level_2, as_data = flag(0), flag(2), flag(1)
+        address = builder.inttoptr(arguments[0], pointer)
+        builder.call(hint, [address, for_reading, into_level_2, as_data])
+        return context.get_dummy_value()
+
+    return types.void(types.intp), generate
+
+
+@_compiled()
+def _fetch_ahead(places: Integers, start: int, stop: int) -> None:
+    for j in range(len(places)):
+        for row in range(start, stop, 8):
+            _prefetch(places[j, 0] + places[j, 1] * row)
+
+
 @_compiled()
 def _new_buffer(width: int) -> Floats:
     """Zeroed rows in whole tiles, aligned to a cache line, the first of them all ones."""
@@ -49,7 +75,8 @@ def _new_buffer(width: int) -> Floats:
 
 
 @_compiled()
-def _fill(buffer: Floats, places: Integers, shift: Floats, start: int, count: int) -> None:
+def fill(buffer: Floats, places: Integers, shift: Floats, start: int, count: int) -> None:
+    """Copy rows of the columns, less their shifts, under the buffer's row of ones."""
     for j in range(len(places)):
         address, stride = places[j, 0], places[j, 1]
         target, origin = buffer[j + 1], shift[j + 1]
@@ -107,11 +134,18 @@ def cross_products(places: Integers, shift: Floats, rows: int) -> Floats:
     height = len(buffer)
     total, lost, flat = np.zeros(height**2), np.zeros(height**2), np.zeros(height**2)
     block = flat.reshape(height, height)
+    # A narrow design waits on memory, so each tile also fetches its share of the next block.
+    tiles = (height // _TILE) * (height // _TILE + 1) // 2
+    share = -(-BLOCK_ROWS // (8 * tiles)) * 8 if height <= _WIDEST_FETCHING else 0
     for start in range(0, rows, BLOCK_ROWS):
         count = min(BLOCK_ROWS, rows - start)
-        _fill(buffer, places, shift, start, count)
+        fill(buffer, places, shift, start, count)
+        ahead = start + BLOCK_ROWS
         for top in range(0, height, _TILE):
             for left in range(top, height, _TILE):
+                if share:
+                    _fetch_ahead(places, ahead, min(ahead + share, start + 2 * BLOCK_ROWS))
+                    ahead += share
                 _tile(buffer, top, left, count, block)
         _add_compensated(total, lost, flat)
     products = np.zeros((width, width))
@@ -128,7 +162,7 @@ def residual_products(places: Integers, shift: Floats, weights: Floats, residual
     total, lost, block = np.zeros(width + 1), np.zeros(width + 1), np.zeros(width + 1)
     for start in range(0, rows, BLOCK_ROWS):
         count = min(BLOCK_ROWS, rows - start)
-        _fill(buffer, places, shift, start, count)
+        fill(buffer, places, shift, start, count)
         part = residual[start : start + count]
         for j in range(width):
             column, weight = buffer[j], weights[j]

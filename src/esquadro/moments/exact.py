@@ -4,6 +4,7 @@ Each column is scaled by a power of two and cut into slices of 20 bits. Products
 whole numbers small enough for float64 to sum exactly, so BLAS does the heavy work.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from esquadro.arrays import BigIntegers, Floats, Integers
 from esquadro.doubled import Doubled
+from esquadro.errors import EsquadroError
 from esquadro.formula.blocks import Block, Cell
 from esquadro.moments.cells import Sparse, Union, bordered
 
@@ -19,6 +21,7 @@ _RADIX = float(1 << _BITS)
 # 2^13 products of 2^40 fill the 53 bits of a float. Narrow blocks are shorter, to stay in cache.
 _MOST_BLOCK_ROWS, _FEWEST_BLOCK_ROWS = 1 << 13, 1 << 11
 _NARROW = 64
+_USUAL_SLICES = 5
 
 
 class ExactMoments(NamedTuple):
@@ -50,36 +53,53 @@ def exact_moments(block: Block) -> ExactMoments:
     width = 1 + len(block.dense) + len(cells)
     length = _FEWEST_BLOCK_ROWS if width <= _NARROW else _MOST_BLOCK_ROWS
     dense = [Doubled(np.ones(block.size)), *block.dense]
-    exponents = _exponents(dense, block.size <= length)
+    exponents = _exponents(dense)
     for coded in block.coded:
-        exponent = _exponents([coded.values], True) if coded.values else [_BITS]
+        exponent = _exponents([coded.values]) if coded.values else [_BITS]
         exponents = np.append(exponents, np.repeat(exponent, len(coded.cells)))
     # sums[d] adds the products of the slices whose depths add up to d.
-    sums = np.zeros((1, width, width), np.int64)
+    sums = np.zeros(0 if block.size else width**2, np.int64)
     for start in range(0, block.size, length):
-        products, owners, depths = _slice_products(
-            block, dense, exponents, slice(start, start + length)
-        )
-        if (lacking := 2 * int(depths.max()) + 1 - len(sums)) > 0:
-            sums = np.concatenate([sums, np.zeros((lacking, width, width), np.int64)])
-        down, across = (depths * width + owners) * width, depths * width**2 + owners
-        np.add.at(
-            sums.reshape(-1), np.add.outer(down, across).ravel(), products.astype(np.int64).ravel()
-        )
-    deepest = len(sums) // 2
-    radices = np.array([1 << (_BITS * power) for power in range(2 * deepest, -1, -1)], object)
-    totals = radices.dot(sums.reshape(len(sums), -1).astype(object)).reshape(width, width)
-    return ExactMoments(cells, totals, exponents - _BITS * (deepest + 1))
+        rows = slice(start, start + length)
+        products, owners, depths = _slice_products(block, dense, exponents, rows)
+        if (lacking := (2 * max(depths.tolist()) + 1) * width**2 - len(sums)) > 0:
+            sums = np.concatenate([sums, np.zeros(lacking, np.int64)])
+        layers = depths * width**2
+        places = (layers + owners * width)[:, None] + (layers + owners)
+        np.add.at(sums, places.ravel(), products.astype(np.int64).ravel())
+    totals = _as_big_integers(sums.reshape(-1, width, width))
+    return ExactMoments(cells, totals, exponents - _BITS * (len(sums) // width**2 // 2 + 1))
 
 
-def _exponents(columns: Sequence[Doubled], short: bool) -> Integers:
+def data_changed() -> EsquadroError:
+    return EsquadroError("The data changed between two readings. Fit a copy that holds still.")
+
+
+def _as_big_integers(sums: Integers) -> BigIntegers:
+    """Each layer counts 2^20 times less than the one before."""
+    radices = np.array([1 << (_BITS * power) for power in reversed(range(len(sums)))], object)
+    width = sums.shape[1]
+    if width <= _NARROW:
+        totals: BigIntegers = radices.dot(sums.reshape(len(sums), -1).astype(object))
+        return totals.reshape(width, width)
+    totals = np.zeros((width, width), object)
+    for row in range(width):  # Only the upper triangle, and of it only what is not zero.
+        columns = row + np.flatnonzero(sums[:, row, row:].any(axis=0))
+        totals[row, columns] = totals[columns, row] = radices.dot(
+            sums[:, row, columns].astype(object)
+        )
+    return totals
+
+
+def _exponents(columns: Sequence[Doubled]) -> Integers:
     """For each column, a power of two that exceeds its every magnitude."""
-    if short:
-        largest = np.abs([column.high for column in columns]).max(axis=1, initial=0)
+    if len(columns[0].high) <= _FEWEST_BLOCK_ROWS:
+        largest = np.abs([column.high for column in columns]).max(axis=1, initial=0).tolist()
     else:
-        largest = np.array([max(column.high.max(), -column.high.min()) for column in columns])
-    exponents: Integers = np.frexp(largest)[1].astype(np.int64)
-    return exponents
+        largest = [max(column.high.max(), -column.high.min()) for column in columns]
+    if not all(map(math.isfinite, largest)):
+        raise data_changed()  # The first pass saw none of these, and slicing one would never end.
+    return np.array([math.frexp(value)[1] for value in largest])
 
 
 def _slice_products(
@@ -109,14 +129,17 @@ def _cut(columns: Sequence[Doubled], exponents: Integers, rows: slice) -> _Slice
     owners = np.array([*range(len(columns)), *(j for j, _ in lows)])
     rest = np.array([column.high[rows] for column in columns] + [low[rows] for _, low in lows])
     np.ldexp(rest, (_BITS - exponents[owners, None]).astype(np.intc), out=rest)
-    pieces = []
+    values, count = np.empty((_USUAL_SLICES, *rest.shape)), 0
     while True:
-        pieces.append(np.rint(rest))
-        rest -= pieces[-1]
-        if not rest.any():
+        rest -= np.rint(rest, out=values[count])
+        count += 1
+        # Three slices are the fewest that hold 53 bits, so the second is seldom the last.
+        if count != 2 and not rest.any():
             break
         rest *= _RADIX
-    values = np.concatenate(pieces)
+        if count == len(values):
+            values = np.concatenate([values, np.empty_like(values)])
+    values = values[:count].reshape(-1, rest.shape[1])
     used = np.flatnonzero(values.any(axis=1))
     depths, positions = np.divmod(used, len(owners))
     return _Slices(values[used], owners[positions], depths)

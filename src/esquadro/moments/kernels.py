@@ -1,7 +1,9 @@
-"""Cross-products of dense columns in float64, a cache-sized block of rows at a time."""
+"""Cross-products of dense columns in float64, a cache-sized block of rows at a time.
 
-from collections.abc import Iterator, Sequence
-from typing import Protocol
+Z stands for a column of ones and then the columns, each less its shift.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -10,57 +12,66 @@ from esquadro.parallel import tree_reduce
 
 _BLOCK_CELLS = 1 << 16
 _FEWEST_BLOCK_ROWS = 2048
-# BLAS adds runs of about this many products one by one, and the compiled kernel, with its
-# vector lanes, about this many. Repeated values can round the same way all along a run.
-_BLAS_RUN, _COMPILED_RUN = 384, 128
-_WIDEST_COMPILED = 200
+_SHORT_ROWS = 256
+_WIDEST_TILED = 200
 _COMPILED_CELLS = 500_000
 
+Fill = Callable[[Floats, int, int], None]
+"""Puts `count` rows of Z from `start` on into a buffer, transposed."""
 
-class Kernel(Protocol):
-    """With Z a column of ones and then the columns, each less its shift:"""
+
+class Kernel:
+    """NumPy and BLAS alone, which cost nothing to load."""
+
+    uses_blas = True
+    run = 384
+    """About how many products are added one by one. Repeated values can all round the same way."""
 
     def cross_products(self, columns: Sequence[Floats], shift: Floats) -> Floats:
         """Z'Z."""
+        if len(columns[0]) <= _SHORT_ROWS:
+            block = np.empty((len(shift), len(columns[0])))
+            block[0], block[1:] = 1.0, columns
+            block -= shift[:, None]
+            return block @ block.T
+        return tree_reduce(np.add, (block @ block.T for _, block in self._blocks(columns, shift)))
 
     def residual_products(
         self, columns: Sequence[Floats], shift: Floats, weights: Floats, residual: Floats
     ) -> Floats:
         """Add Z·weights to `residual` in place, and return Z'r followed by r'r."""
 
-    def roundings(self, rows: int) -> float:
-        """The error of a sum of products, in unit roundoffs of the two columns' norms."""
-
-
-def choose_kernel(rows_in_memory: int | None, width: int) -> Kernel:
-    """Loading Numba takes longer than it saves on small data, or next to parsing a file."""
-    repays = (rows_in_memory or 0) * width >= _COMPILED_CELLS and width <= _WIDEST_COMPILED
-    return COMPILED if repays else BLAS
-
-
-class _Blas:
-    def cross_products(self, columns: Sequence[Floats], shift: Floats) -> Floats:
-        return tree_reduce(np.add, (block @ block.T for _, block in _blocks(columns, shift)))
-
-    def residual_products(
-        self, columns: Sequence[Floats], shift: Floats, weights: Floats, residual: Floats
-    ) -> Floats:
         def products(start: int, block: Floats) -> Floats:
             part = residual[start : start + block.shape[1]]
             part += weights @ block
             return np.append(block @ part, part @ part)
 
-        return tree_reduce(np.add, (products(*item) for item in _blocks(columns, shift)))
+        return tree_reduce(np.add, (products(*item) for item in self._blocks(columns, shift)))
 
     def roundings(self, rows: int) -> float:
-        return _roundings(min(rows, _BLAS_RUN))
+        """The error of a sum of products, in unit roundoffs of the two columns' norms."""
+        return 8 + min(rows, self.run) / 4
+
+    def _blocks(self, columns: Sequence[Floats], shift: Floats) -> Iterator[tuple[int, Floats]]:
+        """Z' for each block of rows, always in the same buffer."""
+        rows, fill = len(columns[0]), self._filler(columns, shift)
+        length = min(rows, max(_BLOCK_CELLS // len(shift), _FEWEST_BLOCK_ROWS))
+        buffer = np.empty((len(shift), length + 8))
+        buffer[0] = 1.0
+        for start in range(0, rows, length):
+            fill(buffer, start, count := min(length, rows - start))
+            yield start, buffer[:, :count]
+
+    def _filler(self, columns: Sequence[Floats], shift: Floats) -> Fill:
+        def fill(buffer: Floats, start: int, count: int) -> None:
+            for j, column in enumerate(columns, start=1):
+                np.subtract(column[start : start + count], shift[j], out=buffer[j, :count])
+
+        return fill
 
 
-class _Compiled:
-    def cross_products(self, columns: Sequence[Floats], shift: Floats) -> Floats:
-        from esquadro.moments import compiled
-
-        return compiled.cross_products(_places(columns), shift, len(columns[0]))
+class _Wide(Kernel):
+    """BLAS multiplies, and compiled code does the rest."""
 
     def residual_products(
         self, columns: Sequence[Floats], shift: Floats, weights: Floats, residual: Floats
@@ -69,29 +80,30 @@ class _Compiled:
 
         return compiled.residual_products(_places(columns), shift, weights, residual)
 
-    def roundings(self, rows: int) -> float:
-        return _roundings(min(rows, _COMPILED_RUN))
+    def _filler(self, columns: Sequence[Floats], shift: Floats) -> Fill:
+        from esquadro.moments import compiled
+
+        places = _places(columns)
+        return lambda buffer, start, count: compiled.fill(buffer, places, shift, start, count)
 
 
-BLAS, COMPILED = _Blas(), _Compiled()
+class _Tall(_Wide):
+    """Compiled throughout."""
+
+    uses_blas = False
+    run = 128
+
+    def cross_products(self, columns: Sequence[Floats], shift: Floats) -> Floats:
+        from esquadro.moments import compiled
+
+        return compiled.cross_products(_places(columns), shift, len(columns[0]))
 
 
-def _roundings(run: int) -> float:
-    return 8 + run / 4
-
-
-def _blocks(columns: Sequence[Floats], shift: Floats) -> Iterator[tuple[int, Floats]]:
-    """Z' for each block of rows, always in the same buffer."""
-    rows = len(columns[0])
-    length = min(rows, max(_BLOCK_CELLS // len(shift), _FEWEST_BLOCK_ROWS))
-    buffer = np.empty((len(shift), length + 8))
-    buffer[0] = 1.0
-    for start in range(0, rows, length):
-        block = buffer[:, : min(length, rows - start)]
-        for j, column in enumerate(columns, start=1):
-            block[j] = column if length == rows else column[start : start + length]
-        block -= shift[:, None]
-        yield start, block
+def choose_kernel(rows_in_memory: int | None, width: int) -> Kernel:
+    """Loading Numba takes longer than it saves on small data, or next to parsing a file."""
+    if (rows_in_memory or 0) * width < _COMPILED_CELLS:
+        return Kernel()
+    return _Tall() if width <= _WIDEST_TILED else _Wide()
 
 
 def _places(columns: Sequence[Floats]) -> Integers:

@@ -1,9 +1,8 @@
 """A pass over the rows: map each batch to a small value, and merge the values."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
-from functools import cache, partial
-from typing import Any, TypeVar
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,8 +15,8 @@ from esquadro.formula.selection import Tally
 from esquadro.message import Message
 from esquadro.moments.exact import ExactMoments, exact_moments
 from esquadro.moments.fast import FastMoments, fast_moments, residual_products
-from esquadro.moments.kernels import COMPILED, Kernel
-from esquadro.parallel import ordered_map, thread_count, tree_reduce
+from esquadro.moments.kernels import Kernel
+from esquadro.parallel import ordered_map, single_blas_thread, thread_count, tree_reduce
 from esquadro.progress import Bar, progress
 from esquadro.sources import Batch, Source
 
@@ -28,7 +27,7 @@ _READING = Message("Reading the rows")
 _REFINING = Message("Refining the estimates")
 _READING_EXACTLY = Message("Reading the rows in exact arithmetic")
 # Past this width BLAS's own threads do as well as ours, and hold one batch instead of several.
-_WIDEST_THREADED = 400
+_WIDEST_THREADED = 2000
 _TRIFLING_CELLS = 50_000
 
 
@@ -46,16 +45,17 @@ def run_pass(
     if source.rows and source.rows * width < _TRIFLING_CELLS:
         return tree_reduce(merge, map(work, batches))
     threads = thread_count() if width <= _WIDEST_THREADED else 1
-    with progress(description) as bar, _single_blas_thread(uses_blas and threads > 1):
+    with progress(description) as bar, single_blas_thread(uses_blas and threads > 1):
         return tree_reduce(merge, ordered_map(work, _reported(batches, bar), threads))
 
 
 def fast_pass(design: Design, source: Source, kernel: Kernel) -> tuple[FastMoments, Tally]:
     def work(batch: Batch) -> tuple[FastMoments, Tally]:
-        accumulate = partial(fast_moments, design, kernel=kernel)
-        return _optimistically(design, accumulate, lambda moments: moments.error, batch)
+        return _optimistically(
+            design, lambda block: fast_moments(design, block, kernel), lambda m: m.error, batch
+        )
 
-    return run_pass(design, source, work, _merger(design), _READING, kernel is not COMPILED)
+    return run_pass(design, source, work, _merger(design), _READING, kernel.uses_blas)
 
 
 def residual_pass(
@@ -65,11 +65,15 @@ def residual_pass(
         accumulate = partial(residual_products, moments=moments, weights=weights, kernel=kernel)
         return _optimistically(design, accumulate, lambda products: products, batch)[0]
 
-    return run_pass(design, source, work, np.add, _REFINING, kernel is not COMPILED)
+    return run_pass(design, source, work, np.add, _REFINING, kernel.uses_blas)
 
 
-def exact_pass(design: Design, source: Source) -> tuple[ExactMoments, Tally]:
+def exact_pass(design: Design, source: Source, clean: bool = False) -> tuple[ExactMoments, Tally]:
+    """`clean` says that an earlier pass found no gaps."""
+
     def work(batch: Batch) -> tuple[ExactMoments, Tally]:
+        if clean and (block := unchecked_block(design, batch)):
+            return exact_moments(block), Tally(batch.size, 0, 0, {})
         block, tally = checked_block(design, batch, precise=True)
         return exact_moments(block), tally
 
@@ -110,15 +114,3 @@ def _reported(batches: Iterable[Batch], bar: Bar) -> Iterator[Batch]:
         bar.reach(batch.share)
     if batch is None:
         raise EsquadroError("The data have no rows.")
-
-
-def _single_blas_thread(wanted: bool) -> AbstractContextManager[Any]:
-    """Our threads each call BLAS; its own would only get in their way."""
-    return _thread_pools().limit(limits=1, user_api="blas") if wanted else nullcontext()
-
-
-@cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()

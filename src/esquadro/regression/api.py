@@ -13,13 +13,15 @@ from esquadro.regression.fit import Fit
 from esquadro.regression.inference import checked_level
 from esquadro.sources import ColumnType, ReadOptions, Source, open_arrays, open_source
 
+DEFAULT_LEVEL = 0.95
+
 
 def ols(
     formula: str,
     data: Any,
     *,
     where: str | None = None,
-    level: float = 0.95,
+    level: float = DEFAULT_LEVEL,
     **options: Unpack[ReadOptions],
 ) -> Fit:
     """Fit a linear model by least squares.
@@ -46,7 +48,7 @@ def ols_arrays(
     *,
     intercept: bool = True,
     names: Sequence[str] | None = None,
-    level: float = 0.95,
+    level: float = DEFAULT_LEVEL,
 ) -> Fit:
     """Fit `y` on the columns of `X`, which has a row for each observation.
 

@@ -14,10 +14,11 @@ from esquadro.formula.layout import Layout, lay_out
 from esquadro.formula.selection import Tally
 from esquadro.formula.syntax import Call
 from esquadro.message import listed, quoted
-from esquadro.moments.exact import ExactMoments
+from esquadro.moments.exact import ExactMoments, data_changed
 from esquadro.moments.fast import FastMoments
 from esquadro.moments.kernels import choose_kernel
 from esquadro.moments.passes import exact_pass, fast_pass, residual_pass
+from esquadro.parallel import single_blas_thread
 from esquadro.regression.solution import Solution
 from esquadro.regression.solve_exact import solve_exact
 from esquadro.regression.solve_fast import solve_fast
@@ -25,6 +26,7 @@ from esquadro.sources import Source
 
 # Up to here the exact pass takes a millisecond or two, so it is worth even three more digits.
 _SMALL_ROWS, _SMALL_COLUMNS = 1000, 20
+_SOLVED_BY_ONE_THREAD = range(50, 2000)
 
 
 class Estimate(NamedTuple):
@@ -50,12 +52,17 @@ def estimate(design: Design, source: Source) -> Estimate:
     _require_rows(design, tally)
     layout = lay_out(design, moments.cells, tally.used) if design.coded else _plain_layout(design)
     small = tally.used <= _SMALL_ROWS and len(layout.columns) <= _SMALL_COLUMNS
-    refine = None if small else partial(residual_pass, design, source, moments, kernel=kernel)
-    if solution := solve_fast(moments, layout, refine):
+    if small:
+        solution = solve_fast(moments, layout, None)
+    else:
+        refine = partial(residual_pass, design, source, moments, kernel=kernel)
+        with single_blas_thread(len(layout.columns) in _SOLVED_BY_ONE_THREAD):
+            solution = solve_fast(moments, layout, refine)
+    if solution:
         return Estimate(layout, moments, solution, tally)
-    exact, second_tally = exact_pass(design, source)
+    exact, second_tally = exact_pass(design, source, clean=not tally.dropped)
     if second_tally != tally or set(exact.cells) != set(layout.cells):
-        raise EsquadroError("The data changed between two readings. Fit a copy that holds still.")
+        raise data_changed()
     if exact.cells != layout.cells:
         layout = replace(layout, cells=exact.cells)
     return Estimate(layout, exact, solve_exact(exact, layout), tally)

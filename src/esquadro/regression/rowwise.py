@@ -15,11 +15,10 @@ from esquadro.formula.layout import Layout
 from esquadro.message import Message
 from esquadro.progress import progress
 from esquadro.regression.estimate import Estimate
+from esquadro.regression.solution import MOST_CANCELLATION
 from esquadro.sources import Batch, Source, spans
 
 _CHUNK_CELLS = 1 << 19
-# Sums whose terms outweigh them more than this are taken in double-double.
-_MOST_CANCELLATION = 1e3
 _ESTIMABLE = 1e-9
 
 
@@ -84,7 +83,7 @@ class Projection:
         weights = basis.high[:-1, chosen]
         plain = weights.T @ (high if low is None else high + low)
         lengths = self._solution.residual_norms[chosen]
-        (delicate,) = np.nonzero(self._sizes @ np.abs(weights) > _MOST_CANCELLATION * lengths)
+        (delicate,) = np.nonzero(self._sizes @ np.abs(weights) > MOST_CANCELLATION * lengths)
         if not len(delicate):
             return Doubled(plain)
         total = Doubled(np.zeros((len(delicate), high.shape[1])))

@@ -13,6 +13,9 @@ from esquadro.arrays import Floats, Integers, Mask
 ALIAS_TOLERANCE = 1e-14
 """Column j is aliased when ‖residual‖ ≤ this · (‖xⱼ‖ + Σ|βᵢ|‖xᵢ‖): storage could leave as much."""
 
+MOST_CANCELLATION = 1e3
+"""Sums over a row whose terms outweigh them more than this are taken in double-double."""
+
 
 class Basis(NamedTuple):
     """`Solution.relations` as it applies to rows: for columns less `shift`, as `high + low`."""
@@ -47,7 +50,7 @@ class Solution(NamedTuple):
     def whitening(self) -> Floats:
         """T with T·T' = (X'X)⁻¹, whose rows and columns for aliased terms are zero."""
         lengths = self.residual_norms[:-1]
-        if self.aliased.any():
+        if True in self.aliased.tolist():
             lengths = np.where(self.aliased, np.inf, lengths)
         return self.relations[:-1, :-1] / lengths
 

@@ -11,7 +11,7 @@ from esquadro.formula.layout import Layout
 from esquadro.message import Message
 from esquadro.moments.exact import ExactMoments
 from esquadro.progress import progress
-from esquadro.regression.solution import ALIAS_TOLERANCE, Basis, Solution
+from esquadro.regression.solution import ALIAS_TOLERANCE, MOST_CANCELLATION, Basis, Solution
 
 # The rank rule caps the condition number near 2^93 and the coefficients near 2^47, so rounding
 # stays within the last 140 bits. What lies there is an exact zero.
@@ -97,17 +97,19 @@ class _Orthogonalisation:
                     ]
         return stop
 
-    def relations(self, size: int) -> tuple[Floats, Floats]:
-        """The relations as the sum of two matrices of floats."""
-        high, low, bits, one = np.zeros((size, size)), np.zeros((size, size)), self._bits, self._one
-        for j, (column, floats) in enumerate(zip(self.columns[:size], self._floats, strict=False)):
-            high[: j + 1, j] = floats
-            ratios = map(float.as_integer_ratio, floats)
-            low[: j + 1, j] = [
-                (exact - (top << bits) // bottom) / one
-                for exact, (top, bottom) in zip(column, ratios, strict=True)
-            ]
-        return high, low
+    def relations(self, size: int) -> tuple[Floats, Floats | None]:
+        """The relations as floats, and what those round away where it could matter to a row."""
+        high = np.array([floats + [0.0] * (size - len(floats)) for floats in self._floats[:size]]).T
+        low = None
+        for j, floats in enumerate(self._floats[:size]):
+            if sum(map(abs, floats)) > MOST_CANCELLATION * self.lengths[j]:
+                low = np.zeros((size, size)) if low is None else low
+                pairs = zip(self.columns[j], map(float.as_integer_ratio, floats), strict=True)
+                low[: j + 1, j] = [
+                    (exact - (top << self._bits) // bottom) / self._one
+                    for exact, (top, bottom) in pairs
+                ]
+        return np.ascontiguousarray(high), low
 
     def reach(self, j: int) -> float:
         """‖xⱼ‖ + Σ|βᵢ|‖xᵢ‖."""

@@ -6,6 +6,8 @@ With V = (Z'Z)⁻¹, v = (−b, 1) and an error of √(eᵢeⱼ) in each cross-p
 
 import math
 from collections.abc import Callable
+from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +33,9 @@ def solve_fast(
     """
     with np.errstate(all="ignore"):
         system = _System(moments, layout)
-        if not system.factorise() or system.in_doubt():
+        if not system.factorise(_SMALL_PROBLEM_TOLERANCE if residual_pass is None else 1.0):
+            return None
+        if system.in_doubt():
             return None
         if residual_pass is None:
             error = system.first_error(of_itself=True)
@@ -40,6 +44,14 @@ def solve_fast(
         if not error <= _TOLERANCE and system.refined_error(error_of_step=None) <= _TOLERANCE:
             error = system.refine(residual_pass)
         return system.solution(error) if error <= _TOLERANCE else None
+
+
+@cache
+def _lapack() -> Any:
+    """Imported late, being slow to load, and remembered: even the look-up shows in a small fit."""
+    from scipy.linalg import lapack
+
+    return lapack
 
 
 class _System:
@@ -63,15 +75,16 @@ class _System:
         places = np.cumsum(self._present) - 1
         self._constant = [places[j] for j in layout.constant if self._present[j]]
 
-    def factorise(self) -> bool:
-        from scipy.linalg import lapack
+    def factorise(self, tolerance: float) -> bool:
+        """Whether it succeeds, with some hope of an RSS within the tolerance."""
+        lapack = _lapack()
 
         squares = self._products.diagonal()
         listed = squares.tolist()
         if not (min(listed) > _LEAST_SQUARES and sum(listed) < _MOST_SQUARES):
             return False
         factor, failed = lapack.dpotrf(self._products.T)
-        if failed or self._rows < len(listed):
+        if failed or self._rows < len(listed) or self._error[-1] > tolerance * factor[-1, -1] ** 2:
             return False
         self._lengths = factor.diagonal().copy()
         self._inverse = lapack.dtrtri(factor, overwrite_c=True)[0]

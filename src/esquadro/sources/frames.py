@@ -1,6 +1,6 @@
 """Tables that are already Python objects: Polars, pandas, Arrow and arrays."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -43,21 +43,26 @@ class Columns(Source):
         return column_type(values.dtype)
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        most = batch_rows(len(names))
-        for start, size in spans(self.rows, most):
-            columns = {name: self._cut(name, start, size) for name in names}
-            yield Batch(columns, start, size, (start + size) / self.rows)
+        most, rows = batch_rows(len(names)), self.rows
+        if 0 < rows <= most:
+            yield Batch({name: self.whole(name) for name in names}, 0, rows, 1.0)
+            return
+        cutters = {name: self._cutter(name) for name in names}
+        for start, size in spans(rows, most):
+            part = slice(start, start + size)
+            yield Batch({n: cut(part) for n, cut in cutters.items()}, start, size, part.stop / rows)
 
     def whole(self, name: str) -> Values:
-        return self._cut(name, 0, self.rows)
-
-    def _cut(self, name: str, start: int, size: int) -> Values:
         values: Values = self._columns[name]
-        if size == self.rows:
-            return values
+        return values
+
+    def _cutter(self, name: str) -> Callable[[slice], Values]:
+        values = self.whole(name)
         if isinstance(values, np.ndarray):
-            return values[start : start + size]
-        return values.slice(start, size)
+            return values.__getitem__
+        if values.dtype == pl.Float64 and values.n_chunks() == 1 and not values.null_count():
+            return values.to_numpy().__getitem__  # Still a view, and ten times quicker to cut.
+        return lambda part: values.slice(part.start, part.stop - part.start)
 
 
 class PandasColumns(Columns):
@@ -79,11 +84,14 @@ class PandasColumns(Columns):
             sample = values.dropna().iloc[:_TYPE_SAMPLE_ROWS]
         return column_type(_from_pandas(name, sample).dtype)
 
-    def _cut(self, name: str, start: int, size: int) -> Values:
+    def whole(self, name: str) -> Values:
+        return self._cutter(name)(slice(None))
+
+    def _cutter(self, name: str) -> Callable[[slice], Values]:
         values = self._column(name)
         if isinstance(values, np.ndarray):
-            return values[start : start + size]
-        return _from_pandas(name, values.iloc[start : start + size])
+            return values.__getitem__
+        return lambda part: _from_pandas(name, values.iloc[part])
 
     def _column(self, name: str) -> Any:
         if name not in self._taken:

@@ -1,0 +1,63 @@
+"""From a command's arguments, a formula or -y and -x, to a formula and its data."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from esquadro.errors import EsquadroError
+from esquadro.formula.design import declared_factors
+from esquadro.formula.syntax import Call, Chain, Dot, Power, parse_expression, spell_name
+from esquadro.sources import NameFinder, Source, open_source
+
+
+def formula_and_source(
+    arguments: Sequence[str],
+    response: str | None,
+    predictors: Sequence[str],
+    reading: Mapping[str, Any],
+) -> tuple[str, Source]:
+    formulas = [text for text in arguments if _is_formula(text)]
+    files = [text for text in arguments if text not in formulas]
+    if formulas and (response is not None or predictors):
+        raise EsquadroError("Give either a formula or -y and -x, not both.")
+    if len(formulas) > 1 or "~" in arguments:
+        raise EsquadroError('Give one formula, between double quotes: "y ~ x1 + x2".')
+    if not formulas and response is None:
+        raise EsquadroError(
+            'Say what to fit: a formula such as "y ~ x1 + x2", or -y COLUMN with -x COLUMN.'
+        )
+    if not files:
+        raise EsquadroError("Name the data file, or - for standard input.")
+    if response is None:
+        return formulas[0], open_source(files, reading, factors=declared_factors(formulas[0]))
+    factors = declared_factors(" + ".join(["y ~ 1", *filter(_is_term, predictors)]))
+    source = open_source(files, reading, factors=factors)
+    terms = " + ".join(_spelt(text, source.finder) for text in predictors)
+    return f"{_spelt(response, source.finder)} ~ {terms or '.'}", source
+
+
+def _is_formula(text: str) -> bool:
+    """Paths can have a ~ too, as in ~/data and PROGRA~1."""
+    return "~" in text[1:] and not os.path.exists(text) and not _is_short_path(text)  # noqa: PTH110
+
+
+def _is_short_path(text: str) -> bool:
+    after = text.partition("~")[2]
+    return after[:1].isdigit() and after[1:2] in ("\\", "/", ".")
+
+
+def _spelt(text: str, finder: NameFinder) -> str:
+    return text if not finder.matches(text) and _is_term(text) else spell_name(text)
+
+
+def _is_term(text: str) -> bool:
+    """Whether it reads as log(x) or a:b do, and not as a name such as "Peso (kg)" does."""
+    try:
+        node = parse_expression(text)
+    except EsquadroError:
+        return False
+    if isinstance(node, Call):
+        return " " not in text.partition("(")[0]
+    if isinstance(node, Chain):
+        return node.rest[0][0] in ":*+"
+    return isinstance(node, Dot | Power) or "`" in text

@@ -1,0 +1,82 @@
+"""`esquadro predict`."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from esquadro.cli.options import level_option, reading_options
+from esquadro.cli.terminal import remark
+from esquadro.message import Message, printable
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@click.command()
+@click.argument("model", type=Path, metavar="MODEL.json")
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.option(
+    "-o", "--output", type=Path, metavar="FILE", help="A .csv, .tsv or .parquet file to write."
+)
+@click.option(
+    "--interval",
+    type=click.Choice(["confidence", "prediction"], case_sensitive=False),
+    help="Add intervals for the mean, or for one observation.",
+)
+@level_option
+@click.option("--id", "keep", metavar="COLUMN", multiple=True, help="A column to copy. Repeatable.")
+@click.option(
+    "--decimal-comma", is_flag=True, help="Write semicolons and commas, for Brazilian Excel."
+)
+@reading_options
+def predict(
+    model: Path,
+    files: tuple[str, ...],
+    output: Path | None,
+    interval: str | None,
+    level: float | None,
+    keep: tuple[str, ...],
+    decimal_comma: bool,
+    **reading: Any,
+) -> None:
+    """Predict new rows from a model saved by fit --save."""
+    from esquadro.document.export import delimited, write_rows
+    from esquadro.regression.api import load
+    from esquadro.regression.prediction import open_new, prediction_frames
+    from esquadro.sources import reading_line
+
+    fit = load(model) if level is None else load(model).at_level(level)
+    source = open_new(fit.estimate.layout.design, files, reading, keep)
+    frames = _counted(prediction_frames(fit.estimate, source, interval, fit.level, keep))
+    if output:
+        write_rows(frames, output, [model, *source.paths], decimal_comma)
+    else:
+        for text in delimited(frames, decimal_comma):
+            shown = "\n".join(map(printable, text.split("\n"))) if sys.stdout.isatty() else text
+            print(shown, end="", flush=True)
+    if unusual := source.unusual(source.names):
+        remark(reading_line(unusual))
+
+
+def _counted(frames: Iterable["pl.DataFrame"]) -> Iterator["pl.DataFrame"]:
+    """Pass predictions on, and then say how many are missing or arbitrary."""
+    missing = arbitrary = 0
+    for frame in frames:
+        missing += frame["predicted"].null_count()
+        arbitrary += int((~frame["estimable"]).sum()) if "estimable" in frame else 0
+        yield frame
+    if missing:
+        remark(
+            Message("Rows with no prediction, for a gap in a predictor: {rows:,}.", rows=missing)
+        )
+    if arbitrary:
+        remark(
+            Message(
+                "Rows that break a relation among the aliased terms, so that the data do not "
+                'determine their prediction (column "estimable"): {rows:,}.',
+                rows=arbitrary,
+            )
+        )
