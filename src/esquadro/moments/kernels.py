@@ -13,6 +13,7 @@ from esquadro.parallel import tree_reduce
 _BLOCK_CELLS = 1 << 16
 _FEWEST_BLOCK_ROWS = 2048
 _SHORT_ROWS = 256
+_WIDEST_IN_RUNS = 100
 _WIDEST_TILED = 200
 _COMPILED_CELLS = 500_000
 
@@ -34,7 +35,7 @@ class Kernel:
             block[0], block[1:] = 1.0, columns
             block -= shift[:, None]
             return block @ block.T
-        return tree_reduce(np.add, (block @ block.T for _, block in self._blocks(columns, shift)))
+        return tree_reduce(np.add, (self._gram(block) for _, block in self._blocks(columns, shift)))
 
     def residual_products(
         self, columns: Sequence[Floats], shift: Floats, weights: Floats, residual: Floats
@@ -50,7 +51,10 @@ class Kernel:
 
     def roundings(self, rows: int) -> float:
         """The error of a sum of products, in unit roundoffs of the two columns' norms."""
-        return 8 + min(rows, self.run) / 4
+        return 8 + (rows if rows <= _SHORT_ROWS else self.run) / 4
+
+    def _gram(self, block: Floats) -> Floats:
+        return block @ block.T
 
     def _blocks(self, columns: Sequence[Floats], shift: Floats) -> Iterator[tuple[int, Floats]]:
         """Z' for each block of rows, always in the same buffer."""
@@ -68,6 +72,23 @@ class Kernel:
                 np.subtract(column[start : start + count], shift[j], out=buffer[j, :count])
 
         return fill
+
+
+class _Narrow(Kernel):
+    """Short runs, added in pairs, keep the digits that spare a large file a second reading."""
+
+    run = 64
+
+    def _gram(self, block: Floats) -> Floats:
+        whole = block.shape[1] // self.run * self.run
+        runs = block[:, :whole].reshape(len(block), -1, self.run).transpose(1, 0, 2)
+        products, total = runs @ runs.mT, block[:, whole:] @ block[:, whole:].T
+        while len(products):
+            half, odd = divmod(len(products), 2)
+            if odd:
+                total += products[-1]
+            products = products[:half] + products[half : 2 * half]
+        return total
 
 
 class _Wide(Kernel):
@@ -102,7 +123,7 @@ class _Tall(_Wide):
 def choose_kernel(rows_in_memory: int | None, width: int) -> Kernel:
     """Loading Numba takes longer than it saves on small data, or next to parsing a file."""
     if (rows_in_memory or 0) * width < _COMPILED_CELLS:
-        return Kernel()
+        return _Narrow() if width <= _WIDEST_IN_RUNS else Kernel()
     return _Tall() if width <= _WIDEST_TILED else _Wide()
 
 

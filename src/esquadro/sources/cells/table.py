@@ -15,8 +15,8 @@ from esquadro.sources.cells.grid import Chunk, Grid
 from esquadro.sources.cells.numbers import gap_spellings, is_number, without_gaps
 from esquadro.sources.options import Settings
 
-# The parser has its own threads; a second chunk in flight only fills the pauses between chunks.
-_CHUNKS_AT_ONCE = 2
+# The parser has its own threads; more chunks in flight only fill the pauses between chunks.
+_CHUNKS_AT_ONCE = 3
 
 
 class CellTable(Source):
