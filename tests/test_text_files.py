@@ -275,3 +275,51 @@ class TestSeveralFiles:
             sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(b"y;x\n2;1\n4;2\n6;3\n")))
         )
         assert eq.ols("y ~ x", "-").residuals()["fitted"].to_list() == [2, 4, 6]
+
+
+def test_a_level_typed_in_another_case_is_the_same_level(write):
+    typed = [
+        "ANGUS",
+        "Angus",
+        "Red angus",
+        "m",
+        "Angus",
+        "angus.",
+        "Red Angus",
+        "M",
+        "Red Angus",
+        "M",
+    ]
+    clean = [
+        "Angus",
+        "Angus",
+        "Red Angus",
+        "M",
+        "Angus",
+        "Angus",
+        "Red Angus",
+        "M",
+        "Red Angus",
+        "M",
+    ]
+    lines = [f"{y},{level}\n" for y, level in enumerate(typed)]
+    path = write("y,f\n" + "".join(lines))
+    fit = eq.ols("y ~ f", path)
+    assert fit.terms == ["Intercept", "f[M]", "f[Red Angus]"]
+    assert_same(fit, eq.ols("y ~ f", {"y": range(10), "f": clean}))
+    assert "spellings like" in str(fit.reading[0])
+    assert eq.ols("y ~ 1", path, where="f == 'Angus'").n == 4
+    assert eq.ols("y ~ f", path, text="f").rank == 7
+    parts = [write("y,f\n" + "".join(lines[k::2]), f"{k}.csv") for k in (0, 1)]
+    assert eq.ols("y ~ f", parts).rank == 3
+    new = write("f,id\nRED ANGUS,t1\nred angus,T1\n", "new.csv")
+    assert fit.predict(new, keep=["id"]).rows() == [
+        (1, "t1", pytest.approx(16 / 3)),
+        (2, "T1", pytest.approx(16 / 3)),
+    ]
+
+
+@pytest.mark.parametrize("levels", ["AA Aa aa", "AB Ab aB ab", "RRyy RRYY rryy", "xK9q Xk9Q xk9q"])
+def test_genotypes_and_codes_keep_their_case(write, levels):
+    lines = [f"{y},{level}\n" for y, level in enumerate(levels.split() * 2)]
+    assert eq.ols("y ~ f", write("y,f\n" + "".join(lines))).rank == len(levels.split())

@@ -24,7 +24,7 @@ _READING: list[tuple[str, str, str, dict[str, Any]]] = [
         "How gaps are spelt, in place of the usual. Repeatable.",
         {"multiple": True},
     ),
-    ("--text", "COLUMN", "A column to read as text. Repeatable.", {"multiple": True}),
+    ("--text", "COLUMN", "A column to read as text, as typed. Repeatable.", {"multiple": True}),
 ]
 
 

@@ -49,7 +49,7 @@ def predict(
     from esquadro.sources import reading_line
 
     fit = load(model) if level is None else load(model).at_level(level)
-    source = open_new(fit.estimate.layout.design, files, reading, keep)
+    source = open_new(fit.estimate.layout, files, reading, keep)
     frames = _counted(prediction_frames(fit.estimate, source, interval, fit.level, keep))
     if output:
         write_rows(frames, output, [model, *source.paths], decimal_comma)

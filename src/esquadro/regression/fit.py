@@ -158,7 +158,7 @@ class Fit(Result):
         The columns named in `keep` are copied from the new data.
         """
         fit = self if level is None else self.at_level(level)
-        source = open_new(self.estimate.layout.design, new, options, keep)
+        source = open_new(self.estimate.layout, new, options, keep)
         return pl.concat(
             prediction_frames(fit.estimate, source, interval, fit.level, keep),
             how="vertical_relaxed",

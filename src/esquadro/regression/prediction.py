@@ -8,7 +8,6 @@ import polars as pl
 
 from esquadro.errors import EsquadroError
 from esquadro.formula.blocks import levels_of, usable_rows
-from esquadro.formula.design import Design
 from esquadro.formula.evaluate import Rows
 from esquadro.formula.inputs import Input
 from esquadro.formula.layout import Layout
@@ -22,11 +21,12 @@ Interval = Literal["confidence", "prediction"]
 _OWN_COLUMNS = {"row", "predicted", "std_error", "lower", "upper", "estimable"}
 
 
-def open_new(design: Design, data: Any, options: Mapping[str, Any], keep: Sequence[str]) -> Source:
+def open_new(layout: Layout, data: Any, options: Mapping[str, Any], keep: Sequence[str]) -> Source:
     """Levels such as 01 stay text if they were in the fit, and so do the columns only copied."""
-    copied = [name for name in keep if not NameFinder(design.types).matches(name)]
-    texts = [key for key in design.factor_keys if design.types[key].kind == "text"]
-    return open_source(data, options, as_text=[*texts, *copied])
+    types = layout.design.types
+    copied = [name for name in keep if not NameFinder(types).matches(name)]
+    texts = {key: levels for key, levels in layout.levels.items() if types[key].kind == "text"}
+    return open_source(data, options, levels=texts, copied=copied)
 
 
 def prediction_frames(

@@ -1,6 +1,7 @@
 """Whatever the user calls data, as a source."""
 
 import os
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,7 +10,8 @@ import polars as pl
 
 from esquadro.errors import EsquadroError
 from esquadro.message import listed
-from esquadro.sources.base import Source, require_distinct
+from esquadro.sources.base import Source, fold, require_distinct
+from esquadro.sources.cells.spellings import Spellings
 from esquadro.sources.files import Files
 from esquadro.sources.frames import (
     Columns,
@@ -29,9 +31,20 @@ _FOR_ANY_DATA = {"decimal", "missing"}
 
 
 def open_source(
-    data: Any, options: Mapping[str, Any], as_text: Sequence[str] = (), factors: Sequence[str] = ()
+    data: Any,
+    options: Mapping[str, Any],
+    factors: Sequence[str] = (),
+    levels: Mapping[str, Sequence[str]] | None = None,
+    copied: Sequence[str] = (),
 ) -> Source:
-    settings = checked(options)._replace(as_text=as_text, factors=factors)
+    """`levels` has a model's text columns and their levels; `copied` columns stay as typed."""
+    known = {fold(name): Spellings(names) for name, names in (levels or {}).items()}
+    settings = checked(options)._replace(
+        as_text=list(levels or ()),
+        copied=copied,
+        factors=factors,
+        spellings=defaultdict(Spellings, known),
+    )
     paths = data if isinstance(data, list | tuple) else [data]
     if paths and all(isinstance(path, str | os.PathLike) for path in paths):
         return Files(paths, settings)

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, TypedDict
 
 from esquadro.errors import EsquadroError
 from esquadro.message import listed, quoted
+from esquadro.sources.cells.spellings import Spellings
 
 SPACES = " "
 _SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "bar": "|"}
@@ -29,7 +30,7 @@ class ReadOptions(TypedDict, total=False):
     """The spellings of a gap, in place of the usual ones. An empty cell always is one."""
     dates: Literal["dmy", "mdy"] | None
     text: Sequence[str] | None
-    """Columns to read as text, whatever they look like."""
+    """Columns to read as text just as it is typed, whatever it looks like."""
 
 
 class Settings(NamedTuple):
@@ -45,9 +46,13 @@ class Settings(NamedTuple):
     dates: str | None = None
     text: Sequence[str] = ()
     as_text: Sequence[str] = ()
+    """Columns that a model knows to be text."""
+    copied: Sequence[str] = ()
     """Like `text`, for a caller that does not know whether the columns are there."""
     factors: Sequence[str] = ()
     """Columns whose words are levels rather than typos, even among numbers."""
+    spellings: Mapping[str, Spellings] = {}
+    """By folded column name. All the files of a table share them."""
 
 
 def checked(options: Mapping[str, Any]) -> Settings:

@@ -1,15 +1,18 @@
 """One column of cells: what it holds, and turning its text into values."""
 
 from collections.abc import Callable, Iterable
+from itertools import islice
 from threading import Lock
 
 import polars as pl
 
+from esquadro import limits
 from esquadro.message import Message, quoted
 from esquadro.sources.base import Decision, Kind
 from esquadro.sources.cells.conventions import Stretches, settle_decimal, settle_order
 from esquadro.sources.cells.dates import parse_dates, survey_dates
 from esquadro.sources.cells.numbers import NATIVE, Survey, parse_numbers, survey, without_gaps
+from esquadro.sources.cells.spellings import Spellings
 from esquadro.sources.options import Settings
 
 # So many different numbers among a column's words are measurements, not codes.
@@ -44,6 +47,7 @@ class CellColumn:
         self._decorated = self._guarded = False
         self._remarks: dict[str, Decision] = {}
         self._lock = Lock()
+        self._spellings: Spellings | None = None
 
     def learn(self, sample: pl.Series, is_text: bool, is_factor: bool) -> None:
         """Decide the kind from cells as typed, not all of them gaps."""
@@ -59,6 +63,12 @@ class CellColumn:
         else:
             self.kind = survey_dates(cells).kind or "text"
             self._guarded = not is_factor
+
+    def unify(self, spellings: Spellings, sample: pl.Series) -> None:
+        """From now on give each level one spelling, by preference the sample's commonest."""
+        self._spellings = spellings
+        counts = sample.rename("cell").to_frame().group_by("cell", maintain_order=True).len()
+        self._levels(counts.sort("len", descending=True, maintain_order=True)["cell"])
 
     @property
     def parser_dtype(self) -> pl.DataType:
@@ -92,11 +102,18 @@ class CellColumn:
         return cells
 
     def _levels(self, typed: pl.Series) -> pl.Series:
-        distinct = typed.unique()
+        distinct = typed.unique(maintain_order=True)
         levels = self._cleaned(distinct)
         if self._guarded and len(levels) > _MOST_NUMERIC_LEVELS and survey(levels).numeric:
             self._refuse_numbers(typed, levels)
         levels = levels.str.strip_prefix(NATIVE).str.normalize("NFC")
+        if self._spellings and len(levels) <= limits.LEVELS:
+            with self._lock:
+                changes = self._spellings.changes(levels.drop_nulls().to_list())
+            for spelt, usual in islice(changes.items(), 1):
+                levels = levels.replace(changes)
+                values = {"spelt": quoted(spelt), "usual": quoted(usual), "name": quoted(self.name)}
+                self._remark(Message("spellings like {spelt} as {usual} in {name}", **values))
         return typed if levels.equals(distinct) else typed.replace_strict(distinct, levels)
 
     def _refuse_numbers(self, typed: pl.Series, levels: pl.Series) -> None:
@@ -150,7 +167,7 @@ class CellColumn:
         return parse_dates(cells, self.kind, self._order or "dmy")
 
     def _remark(self, text: Message) -> None:
-        self._remarks[text.template] = Decision(text)
+        self._remarks.setdefault(text.template, Decision(text))
 
     def _advice(self, cell: str) -> Message:
         if self.kind not in ("number", "integer"):

@@ -8,7 +8,16 @@ import polars as pl
 from esquadro.errors import EsquadroError
 from esquadro.message import quoted
 from esquadro.parallel import ordered_map
-from esquadro.sources.base import Batch, ColumnType, Decision, Source, Values, as_batches, as_series
+from esquadro.sources.base import (
+    Batch,
+    ColumnType,
+    Decision,
+    Source,
+    Values,
+    as_batches,
+    as_series,
+    fold,
+)
 from esquadro.sources.cells.column import BadCellError, CellColumn
 from esquadro.sources.cells.conventions import Stretches
 from esquadro.sources.cells.grid import Chunk, Grid
@@ -29,7 +38,8 @@ class CellTable(Source):
         self._gaps = gap_spellings(settings.missing)
         self._columns: dict[str, CellColumn] = {}
         self._empty: set[str] = set()
-        self._texts = {*map(self.finder.find, settings.text), *self._matching(settings.as_text)}
+        self._as_typed = {*map(self.finder.find, settings.text), *self._matching(settings.copied)}
+        self._texts = self._as_typed | self._matching(settings.as_text)
         self._factors = self._matching(settings.factors)
 
     def type_of(self, name: str) -> ColumnType:
@@ -67,6 +77,8 @@ class CellTable(Source):
                 self._empty.add(name)
             else:
                 column.learn(sample, name in self._texts, name in self._factors)
+                if column.kind == "text" and name not in self._as_typed:
+                    column.unify(self.settings.spellings[fold(name)], sample)
             self._columns[name] = column
         return self._columns[name]
 
