@@ -32,7 +32,7 @@ class FastMoments(NamedTuple):
         )
         large, small = large._spread(union), small._spread(union)
         products = large.products + small._products_about(large.shift)
-        error = large.error + small.error + 2 * UNIT_ROUNDOFF * products.diagonal()
+        error = large.error + small.error + UNIT_ROUNDOFF / 2 * products.diagonal()
         blurs = [part.blur for part in (large, small) if part.blur is not None]
         return FastMoments(
             union.cells, products, large.shift, error, np.sum(blurs, 0) if blurs else None
