@@ -5,8 +5,7 @@ from fractions import Fraction
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from oracle import assert_holds, assert_same, digits, exact_fit, root
 
 import esquadro as eq

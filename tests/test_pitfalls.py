@@ -112,7 +112,7 @@ class TestRankAndScale:
         total = data.with_columns(total=(pl.col("A") + pl.col("B")).cast(pl.Float32))
         fit = eq.ols("y ~ A + x + B + total", total)
         assert fit.rank == 5
-        assert fit.to_dict()["near_dependencies"][0]["relation"] == "total = A + B"
+        assert fit.to_dict()["near_dependencies"][0]["relation"] == "total ≈ A + B"
         fit = eq.ols("y ~ N + A + B + C", data.with_columns(pl.col(*"NABC").round(2)))
         (near,) = fit.to_dict()["near_dependencies"]
         assert [on["coefficient"] for on in near["on"]] == pytest.approx([100, -1, -1, -1], 1e-3)

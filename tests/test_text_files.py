@@ -8,8 +8,7 @@ import sys
 
 import polars as pl
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from oracle import assert_same, refused
 from styles import FORMULA, STYLES, simulated_table
 

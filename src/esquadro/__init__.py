@@ -3,25 +3,40 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from esquadro.errors import EsquadroError
-    from esquadro.inspection import Reading, read
-    from esquadro.regression.api import load, ols, ols_arrays
-    from esquadro.regression.fit import Fit
-
 __version__ = "0.1.0"
-__all__ = ["EsquadroError", "Fit", "Reading", "load", "ols", "ols_arrays", "read"]
 
-_MODULES = ("errors", "regression.api", "inspection")
+_HOMES = {
+    "dependence.result": ("Collinearity", "collinearity"),
+    "errors": ("EsquadroError",),
+    "herd": ("simulate_herd",),
+    "inspection": ("Reading", "read"),
+    "loading": ("load",),
+    "regression.api": ("Fit", "ols", "ols_arrays"),
+    "shrinkage.api": ("Pcr", "Ridge", "RidgeTrace", "pcr", "ridge", "ridge_trace"),
+}
 
-if not TYPE_CHECKING:
+if TYPE_CHECKING:
+    from esquadro.dependence.result import (
+        Collinearity as Collinearity,
+        collinearity as collinearity,
+    )
+    from esquadro.errors import EsquadroError as EsquadroError
+    from esquadro.herd import simulate_herd as simulate_herd
+    from esquadro.inspection import Reading as Reading, read as read
+    from esquadro.loading import load as load
+    from esquadro.regression.api import ols as ols, ols_arrays as ols_arrays
+    from esquadro.regression.fit import Fit as Fit
+    from esquadro.shrinkage.api import pcr as pcr, ridge as ridge, ridge_trace as ridge_trace
+    from esquadro.shrinkage.results import Pcr as Pcr, Ridge as Ridge, RidgeTrace as RidgeTrace
+else:
+    __all__ = sorted(name for names in _HOMES.values() for name in names)
 
     def __getattr__(name: str) -> object:
         """Import on first use, so that `--help` and a mistyped option need not wait for Polars."""
-        for module in _MODULES if name in __all__ else ():
-            if found := getattr(import_module(f"esquadro.{module}"), name, None):
-                globals()[name] = found
-                return found
+        for module, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(import_module(f"esquadro.{module}"), name)
+                return globals()[name]
         raise AttributeError(f"module 'esquadro' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -10,9 +10,31 @@ from typing import BinaryIO
 from esquadro.errors import EsquadroError
 
 
+def check_rows(path: Path) -> Path:
+    if path.suffix.lower() not in (".csv", ".tsv", ".txt", ".parquet"):
+        raise EsquadroError('Cannot write "{path}": end it in .csv, .tsv or .parquet.', path=path)
+    return path
+
+
+def check_picture(path: Path) -> Path:
+    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise EsquadroError('Cannot draw "{path}": end it in .png, .svg or .pdf.', path=path)
+    return path
+
+
+def check_outputs(paths: Iterable[Path | None], inputs: Sequence[Path]) -> None:
+    """For all of one command's outputs, of which those not asked for are None."""
+    seen = set()
+    for path in filter(None, paths):
+        check_output(path, inputs)
+        if path.resolve() in seen:
+            raise EsquadroError('"{path}" is named for two outputs. Choose another.', path=path)
+        seen.add(path.resolve())
+
+
 def check_output(path: Path, inputs: Iterable[Path]) -> None:
     """Refuse a path that cannot take an output; cheap enough to call before the work."""
-    with _explained(path):
+    with explained_write(path):
         if not path.parent.is_dir():
             raise EsquadroError(
                 'Cannot write "{path}": the folder "{folder}" does not exist.',
@@ -36,7 +58,7 @@ def atomic_write(path: Path, inputs: Iterable[Path]) -> Iterator[BinaryIO]:
     target = path.resolve()
     draft = target.with_name(f".esquadro-{os.urandom(6).hex()}.tmp")
     try:
-        with _explained(path):
+        with explained_write(path):
             with draft.open("xb") as stream:
                 if target.exists():
                     shutil.copymode(target, draft)
@@ -50,7 +72,7 @@ def atomic_write(path: Path, inputs: Iterable[Path]) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def explained_write(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

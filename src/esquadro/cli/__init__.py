@@ -1,5 +1,6 @@
 """The command line: a thin front end on the library."""
 
+import codecs
 import gc
 import io
 import os
@@ -8,10 +9,13 @@ import sys
 import click
 
 from esquadro import __version__
+from esquadro.cli.collinearity import collinearity
+from esquadro.cli.example import example
 from esquadro.cli.fit import fit
 from esquadro.cli.inspect import inspect
 from esquadro.cli.predict import predict
-from esquadro.cli.terminal import complain
+from esquadro.cli.ridge import ridge
+from esquadro.cli.terminal import complain, spell_out
 from esquadro.errors import EsquadroError
 from esquadro.message import Message
 
@@ -20,6 +24,9 @@ INTERRUPTED = 130
 
 
 class _Commands(click.Group):
+    def list_commands(self, _context: click.Context) -> list[str]:
+        return list(self.commands)
+
     def invoke(self, context: click.Context) -> None:
         try:
             super().invoke(context)
@@ -35,7 +42,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[fit, predict, inspect],
+    commands=[fit, collinearity, ridge, predict, inspect, example],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, message="esquadro %(version)s")
@@ -48,9 +55,11 @@ def main() -> None:
     gc.set_threshold(200_000)
     # Idle OpenBLAS threads would spin on the cores that the parser needs.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # Windows redirects in cp1252, which lacks many of the letters that names may have.
-        sys.stdout.reconfigure(errors="backslashreplace")
+    # Windows redirects in cp1252, which lacks our symbols and many letters that names may have.
+    codecs.register_error("esquadro", spell_out)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="esquadro")
     try:
         # We expand globs ourselves; Click would also rewrite the ~, * and % of a formula.
         commands.main(prog_name="esquadro", windows_expand_args=False)

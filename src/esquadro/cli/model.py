@@ -1,16 +1,43 @@
-"""From a command's arguments, a formula or -y and -x, to a formula and its data."""
+"""From a command's arguments, a formula or -y and -x, to its fit."""
 
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from esquadro.errors import EsquadroError
 from esquadro.formula.design import declared_factors
 from esquadro.formula.syntax import Call, Chain, Dot, Power, parse_expression, spell_name
+from esquadro.output import check_outputs
+from esquadro.regression.api import DEFAULT_LEVEL, fit_source
+from esquadro.regression.fit import Fit, require_fit
 from esquadro.sources import NameFinder, Source, open_source
 
 
-def formula_and_source(
+def fitted(
+    outputs: Sequence[Path | None],
+    arguments: Sequence[str],
+    response: str | None,
+    predictors: Sequence[str],
+    level: float | None,
+    where: str | None,
+    **reading: Any,
+) -> Fit:
+    """`outputs` are checked before the work begins."""
+    if len(arguments) == 1 and arguments[0].lower().endswith(".json") and response is None:
+        if predictors or any(value is not None for value in (where, *reading.values())):
+            raise EsquadroError("A saved model is already fitted, so it takes no option for rows.")
+        check_outputs(outputs, [Path(arguments[0])])
+        from esquadro.loading import load
+
+        fit = require_fit(load(arguments[0]))
+        return fit if level is None else fit.at_level(level)
+    formula, source = _formula_and_source(arguments, response, predictors, reading)
+    check_outputs(outputs, source.paths)
+    return fit_source(formula, source, where, DEFAULT_LEVEL if level is None else level)
+
+
+def _formula_and_source(
     arguments: Sequence[str],
     response: str | None,
     predictors: Sequence[str],

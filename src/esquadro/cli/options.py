@@ -1,12 +1,14 @@
 """The options that several commands share."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
 
 from esquadro.errors import EsquadroError
 from esquadro.message import quoted
+from esquadro.output import check_picture, check_rows
 
 Command = Callable[..., None]
 
@@ -39,6 +41,23 @@ def _or_none(_context: click.Context, _option: click.Parameter, value: object) -
     return None if value == () else value
 
 
+def number(_context: click.Context, option: click.Parameter, text: str | None) -> float | None:
+    """With either decimal mark."""
+    try:
+        return None if text is None else float(text.replace(",", "."))
+    except ValueError:
+        message = "{option} takes a number, not {text}."
+        raise EsquadroError(message, option=option.opts[0], text=quoted(text)) from None
+
+
+def rows_path(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
+    return path and check_rows(path)
+
+
+def _picture(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
+    return path and check_picture(path)
+
+
 def _level(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
     """0.9, 0,9, 90 and 90% are all the same."""
     if text is None:
@@ -58,3 +77,35 @@ where_option = click.option(
 level_option = click.option(
     "--level", metavar="LEVEL", callback=_level, help="The confidence level, such as 0.9 or 90%."
 )
+save_option = click.option(
+    "--save", type=Path, metavar="MODEL.json", help="Save the model, to predict or analyse later."
+)
+plot_option = click.option(
+    "--plot", type=Path, metavar="FILE", callback=_picture, help="Draw to a .png, .svg or .pdf."
+)
+decimal_comma_option = click.option(
+    "--decimal-comma", is_flag=True, help="Write semicolons and commas, for Brazilian Excel."
+)
+_MODEL = [
+    click.argument("arguments", nargs=-1, metavar="FILE... [FORMULA]"),
+    click.option("-y", "response", metavar="COLUMN", help="The response, in place of a formula."),
+    click.option(
+        "-x",
+        "predictors",
+        metavar="COLUMN",
+        multiple=True,
+        help="A predictor. Repeatable; with none, all other columns.",
+    ),
+    where_option,
+    level_option,
+]
+
+
+def model_options(command: Command) -> Command:
+    """All that `model.fitted` takes. Those for reading go last in the help."""
+    own = getattr(command, "__click_params__", [])
+    command.__click_params__ = []  # type: ignore[attr-defined]
+    reading_options(command).__click_params__ += own  # type: ignore[attr-defined]
+    for option in reversed(_MODEL):
+        command = option(command)
+    return command

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from esquadro.cli.options import level_option, reading_options
+from esquadro.cli.options import decimal_comma_option, level_option, reading_options
 from esquadro.cli.terminal import remark
 from esquadro.message import Message, printable
 
@@ -28,9 +28,7 @@ if TYPE_CHECKING:
 )
 @level_option
 @click.option("--id", "keep", metavar="COLUMN", multiple=True, help="A column to copy. Repeatable.")
-@click.option(
-    "--decimal-comma", is_flag=True, help="Write semicolons and commas, for Brazilian Excel."
-)
+@decimal_comma_option
 @reading_options
 def predict(
     model: Path,
@@ -42,15 +40,15 @@ def predict(
     decimal_comma: bool,
     **reading: Any,
 ) -> None:
-    """Predict new rows from a model saved by fit --save."""
+    """Predict new rows from a model written by --save."""
     from esquadro.document.export import delimited, write_rows
-    from esquadro.regression.api import load
-    from esquadro.regression.prediction import open_new, prediction_frames
+    from esquadro.loading import load
+    from esquadro.regression.prediction import Predictions
     from esquadro.sources import reading_line
 
     fit = load(model) if level is None else load(model).at_level(level)
-    source = open_new(fit.estimate.layout, files, reading, keep)
-    frames = _counted(prediction_frames(fit.estimate, source, interval, fit.level, keep))
+    predictions = Predictions(fit, files, interval, keep, reading)
+    source, frames = predictions.source, _counted(predictions)
     if output:
         write_rows(frames, output, [model, *source.paths], decimal_comma)
     else:

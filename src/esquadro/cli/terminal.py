@@ -7,6 +7,15 @@ from esquadro.document import Result
 from esquadro.document.text import wrap
 from esquadro.message import Message
 
+_SPELT_OUT = {"≈": "~", "θ": "theta", "λ": "lambda", "ρ": "rho", "η": "eta", "σ": "sigma", "²": "2"}
+
+
+def spell_out(error: UnicodeError) -> tuple[str, int]:
+    """An error handler for codecs."""
+    assert isinstance(error, UnicodeEncodeError)
+    letter = error.object[error.start]
+    return _SPELT_OUT.get(letter, ascii(letter)[1:-1]), error.start + 1
+
 
 def show(result: Result, as_json: bool) -> None:
     text = json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else result

@@ -3,6 +3,7 @@
 from esquadro.document.blocks import (
     Block,
     Cell,
+    Command,
     Document,
     Equation,
     Facts,
@@ -12,21 +13,24 @@ from esquadro.document.blocks import (
     PValue,
     Table,
 )
-from esquadro.document.result import Result, finite
-from esquadro.document.spelling import plain_equation, plain_note
+from esquadro.document.result import Illustrated, Result, finite
+from esquadro.document.spelling import brief, plain_equation, plain_note
 
 __all__ = [
     "Block",
     "Cell",
+    "Command",
     "Document",
     "Equation",
     "Facts",
     "Heading",
+    "Illustrated",
     "Note",
     "Number",
     "PValue",
     "Result",
     "Table",
+    "brief",
     "finite",
     "plain_equation",
     "plain_note",

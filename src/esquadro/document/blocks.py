@@ -28,6 +28,15 @@ class Equation:
 
     left: str
     terms: Sequence[tuple[float, str]]
+    approximate: bool = False
+    digits: int = 6
+
+
+@dataclass(frozen=True)
+class Command:
+    """Something to run, which is never wrapped."""
+
+    text: str
 
 
 Cell = Message | str | int | Number | PValue | None
@@ -42,6 +51,7 @@ class Heading:
 class Note:
     text: Message
     equation: Equation | None = None
+    command: Command | None = None
 
 
 @dataclass(frozen=True)
@@ -55,8 +65,9 @@ class Facts:
 class Table:
     """The first column names the rows."""
 
-    headers: Sequence[Message]
+    headers: Sequence[Message | str]
     rows: Sequence[Sequence[Cell]]
+    title: Message | None = None
 
 
 Block = Heading | Note | Equation | Facts | Table

@@ -7,8 +7,7 @@ from typing import BinaryIO
 
 import polars as pl
 
-from esquadro.errors import EsquadroError
-from esquadro.output import atomic_write
+from esquadro.output import atomic_write, check_rows
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 # What a spreadsheet would run as a formula. A signed number is no formula.
@@ -19,9 +18,7 @@ _SIGNED_NUMBER = r"^[-+]?[0-9.,]*$"
 def write_rows(
     frames: Iterable[pl.DataFrame], path: Path, inputs: Iterable[Path], decimal_comma: bool
 ) -> None:
-    suffix = path.suffix.lower()
-    if suffix not in (*_SEPARATORS, ".parquet"):
-        raise EsquadroError('Cannot write "{path}": end it in .csv, .tsv or .parquet.', path=path)
+    suffix = check_rows(path).suffix.lower()
     with atomic_write(path, inputs) as stream:
         if suffix == ".parquet":
             _write_parquet(frames, stream)

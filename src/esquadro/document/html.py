@@ -16,16 +16,18 @@ def _block(block: Block) -> str:
     match block:
         case Heading(text):
             return f"<h4>{escape(str(text))}</h4>"
-        case Note(text, equation):
-            return f"<p>{escape(str(text))}</p>" + (_block(equation) if equation else "")
+        case Note(text, equation, command):
+            run = f"<pre>{escape(spell(command.text))}</pre>" if command else ""
+            return f"<p>{escape(str(text))}</p>{_block(equation) if equation else ''}{run}"
         case Equation():
             return f"<p><code>{escape(' '.join(equation_pieces(block)))}</code></p>"
         case Facts(items):
             return f"<table>{''.join(_row(*item) for item in items)}</table>"
-        case Table(headers, rows):
-            head = "".join(f"<th>{escape(str(header))}</th>" for header in headers)
+        case Table(headers, rows, title):
+            head = "".join(f"<th>{escape(spell(header))}</th>" for header in headers)
             body = "".join(_row(*row) for row in rows)
-            return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+            caption = f"<caption>{escape(str(title))}</caption>" if title else ""
+            return f"<table>{caption}<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
 
 
 def _row(*cells: Cell) -> str:

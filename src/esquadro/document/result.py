@@ -2,11 +2,17 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from esquadro.document.blocks import Document
 from esquadro.document.html import render_html
 from esquadro.document.text import render_text
+
+if TYPE_CHECKING:
+    from esquadro.document.charts import Chart
+    from esquadro.document.drawing import Picture
 
 
 class Result(ABC):
@@ -25,6 +31,28 @@ class Result(ABC):
 
     def _repr_html_(self) -> str:
         return render_html(self.document())
+
+
+class Illustrated(Result):
+    """A result that has pictures."""
+
+    @abstractmethod
+    def charts(self) -> Sequence["Chart"]:
+        """What the pictures show, for any renderer."""
+
+    @property
+    @abstractmethod
+    def inputs(self) -> Sequence[Path]:
+        """The files that no output may overwrite."""
+
+    def plot(self, path: str | Path | None = None) -> "Picture":
+        """The pictures, which show in Jupyter; with a path, also written as .png, .svg or .pdf."""
+        from esquadro.document.drawing import Picture
+
+        picture = Picture(self.charts(), self.inputs)
+        if path is not None:
+            picture.save(path)
+        return picture
 
 
 def finite(value: float) -> float | None:

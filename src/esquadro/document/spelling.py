@@ -7,7 +7,6 @@ from esquadro.message import printable
 
 _SMALLEST_SHOWN_P = 1e-300
 _LONGEST_EQUATION = 30
-_EQUATION_DIGITS = 6
 _ABSENT = "."
 
 
@@ -29,6 +28,11 @@ def spell(cell: Cell) -> str:
             return printable(str(cell))
 
 
+def brief(value: float, digits: int = 4) -> str:
+    """For a figure within a sentence."""
+    return spell(Number(value, digits))
+
+
 def is_numeric(cell: Cell) -> bool:
     return isinstance(cell, int | Number | PValue)
 
@@ -38,14 +42,16 @@ def plain_equation(equation: Equation) -> str:
 
 
 def plain_note(note: Note) -> str:
-    return f"{note.text} {plain_equation(note.equation)}" if note.equation else str(note.text)
+    text = f"{note.text} {plain_equation(note.equation)}" if note.equation else str(note.text)
+    return f"{text} {note.command.text}" if note.command else text
 
 
 def equation_pieces(equation: Equation, most: int = _LONGEST_EQUATION) -> list[str]:
     """The equation cut at the places where a line may break."""
-    pieces = [f"{printable(equation.left)} ="]
+    pieces = [f"{printable(equation.left)} {'≈' if equation.approximate else '='}"]
     for coefficient, name in equation.terms[:most]:
-        size = f"{abs(coefficient):.{_EQUATION_DIGITS}g}"
+        size = f"{abs(coefficient):.{equation.digits}g}"
+        size = f"{float(size):.0f}" if 1 <= abs(coefficient) < 1e9 and "e" in size else size
         product = printable(name if name and size == "1" else f"{size} {name}".rstrip())
         signs = ("", "-") if len(pieces) == 1 else ("+ ", "- ")
         pieces.append(signs[coefficient < 0] + product)
@@ -61,7 +67,7 @@ def _number(value: float, digits: int) -> str:
         return "0"
     scientific = f"{value:.{digits - 1}e}"
     exponent = int(scientific.partition("e")[2])
-    if -4 < exponent < 9:
+    if -5 < exponent < 9:
         return f"{value:.{max(digits - 1 - exponent, 0)}f}"
     return f"{value:.{min(digits - 1, 4)}e}"
 

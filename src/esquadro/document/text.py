@@ -1,4 +1,4 @@
-"""Documents as plain text of 80 columns, in characters that every Windows code page has."""
+"""Documents as plain text of 80 columns."""
 
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -8,13 +8,14 @@ from esquadro.document.spelling import equation_pieces, is_numeric, spell
 
 WIDTH = 80
 _GAP = "  "
+_NARROWEST_NAMES = 4
 
 
 def render_text(document: Document) -> str:
     lines: list[str] = []
     previous: Block | None = None
     for block in document:
-        if previous and not (isinstance(previous, Note) and isinstance(block, Note)):
+        if previous and not (isinstance(block, Note | Equation) and type(previous) is type(block)):
             lines.append("")
         lines.extend(_lines(block))
         previous = block
@@ -36,10 +37,12 @@ def _lines(block: Block) -> Iterator[str]:
     match block:
         case Heading(text):
             yield from wrap(str(text), rest="  ")
-        case Note(text, equation):
+        case Note(text, equation, command):
             yield from wrap(str(text), "* ", "  ")
             if equation:
                 yield from _equation(equation, indent=4)
+            if command:
+                yield "    " + spell(command.text)
         case Equation():
             yield from _equation(block, indent=2)
         case Facts():
@@ -72,25 +75,42 @@ def _facts(facts: Facts) -> Iterator[str]:
 
 
 def _table(table: Table) -> Iterator[str]:
-    header = [str(label) for label in table.headers]
+    header = list(map(spell, table.headers))
     rows = [[spell(cell) for cell in row] for row in table.rows]
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     numeric = [any(is_numeric(row[j]) for row in table.rows) for j in range(len(header))]
-    excess = sum(widths) + len(_GAP) * (len(widths) - 1) - WIDTH
-    if excess > 0:
-        # A name too long for the narrowed column takes a line of its own; no figure is cut.
-        widths[0] = max(widths[0] - excess, len(header[0]))
+    # A name too long for the narrowed column takes a line of its own; no figure is cut.
+    room = WIDTH - sum(width + len(_GAP) for width in widths[1:])
+    narrowest = max(len(header[0]), _NARROWEST_NAMES if room >= _NARROWEST_NAMES else 24)
+    widths[0] = min(widths[0], max(room, narrowest))
 
-    def join(cells: Sequence[str]) -> str:
-        return _GAP.join(
-            cell.rjust(width) if right else cell.ljust(width)
-            for cell, width, right in zip(cells, widths, numeric, strict=True)
+    def join(cells: Sequence[str], panel: Sequence[int]) -> str:
+        aligned = (
+            cells[j].rjust(widths[j]) if numeric[j] else cells[j].ljust(widths[j]) for j in panel
         )
+        return _GAP.join(aligned)
 
-    yield join(header)
-    yield "-" * len(join(header))
-    for name, *figures in rows:
-        if len(name) > widths[0]:
-            yield from wrap(name)
-            name = ""
-        yield join([name, *figures])
+    yield from wrap(str(table.title)) if table.title else ()
+    for count, panel in enumerate(_panels(widths)):
+        yield from [""] * bool(count)
+        yield join(header, panel)
+        yield "-" * len(join(header, panel).rstrip())
+        for name, *figures in rows:
+            if count and not any(figures[j - 1] for j in panel[1:]):
+                continue
+            if len(name) > widths[0]:
+                yield from wrap(name)
+                name = ""
+            yield join([name, *figures], panel)
+
+
+def _panels(widths: Sequence[int]) -> Iterator[list[int]]:
+    """A table too wide for the page goes in parts, each with the first column."""
+    panel, used = [0], widths[0]
+    for j, width in enumerate(widths[1:], start=1):
+        if used + len(_GAP) + width > WIDTH and len(panel) > 1:
+            yield panel
+            panel, used = [0], widths[0]
+        panel.append(j)
+        used += len(_GAP) + width
+    yield panel

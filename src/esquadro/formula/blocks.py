@@ -66,8 +66,12 @@ def usable_rows(design: Design, batch: Batch, fitting: bool = True) -> tuple[Row
 
 def checked_block(design: Design, batch: Batch, precise: bool) -> tuple[Block, Tally]:
     rows, tally = usable_rows(design, batch)
+    return block_of(design, rows, precise), tally
+
+
+def block_of(design: Design, rows: Rows, precise: bool) -> Block:
     dense = [rows.column(node, precise) for node in design.dense]
-    return Block(rows.size, dense, coded_columns(design, rows, precise)), tally
+    return Block(rows.size, dense, coded_columns(design, rows, precise))
 
 
 def coded_columns(design: Design, rows: Rows, precise: bool) -> list[Coded]:

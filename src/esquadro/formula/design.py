@@ -47,6 +47,10 @@ class Design:
         return tuple(dict.fromkeys(part for term in self.terms for part in parts_of(term)))
 
     @cached_property
+    def term_labels(self) -> list[str]:
+        return [":".join(variable.label for variable in term) for term in self.terms]
+
+    @cached_property
     def offset(self) -> Node | None:
         """The sum of the offsets."""
         nodes = [offset.nodes[0] for offset in self.offsets]

@@ -64,9 +64,11 @@ class Rows:
         self._columns: dict[str, Doubled] = {}
         self._derived: dict[Node, Doubled] = {}
 
-    def numbers(self) -> Integers:
+    def numbers(self, part: slice = slice(None)) -> Integers:
         """The user's number for each row, from 1."""
-        positions = np.arange(self.size) if self.chosen is None else self.chosen
+        positions = (
+            np.arange(*part.indices(self.size)) if self.chosen is None else self.chosen[part]
+        )
         return positions + (self.batch.start + 1)
 
     def values(self, key: str) -> Values:

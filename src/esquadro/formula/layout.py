@@ -53,6 +53,12 @@ class Layout:
         )
 
     @cached_property
+    def places(self) -> dict[int | Cell, int]:
+        """The position of each column, and of the target after them, by its source."""
+        sources = [*(column.source for column in self.columns), len(self.design.dense)]
+        return {source: j for j, source in enumerate(sources)}
+
+    @cached_property
     def is_whole(self) -> bool:
         """Whether the moments hold just these columns, in this order."""
         return self.design.intercept and not self.cells

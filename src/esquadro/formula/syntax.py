@@ -1,7 +1,7 @@
 """Text to a syntax tree. One grammar serves formulas and row conditions; nothing is run."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -107,6 +107,18 @@ def parse_expression(text: str) -> Node:
 def spell_name(name: str) -> str:
     """A column's name as a formula must have it."""
     return name if re.fullmatch(_BARE_NAME, name) else "`" + name.replace("`", "``") + "`"
+
+
+def with_names(text: str, replacement: Callable[[str], str | None]) -> str:
+    """The text with some of its column names replaced."""
+
+    def replaced(match: re.Match[str]) -> str:
+        name = match["name"] or (match["backticked"] or "")[1:-1].replace("``", "`")
+        is_column = name and not text[match.end() :].lstrip().startswith(("(", "="))
+        new = replacement(name) if is_column else None
+        return match[0].replace(match[0].lstrip(), new) if new else match[0]
+
+    return _TOKEN.sub(replaced, text)
 
 
 def label(node: Node) -> str:

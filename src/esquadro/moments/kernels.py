@@ -35,7 +35,7 @@ class Kernel:
             block[0], block[1:] = 1.0, columns
             block -= shift[:, None]
             return block @ block.T
-        return tree_reduce(np.add, (self._gram(block) for _, block in self._blocks(columns, shift)))
+        return tree_reduce(np.add, (self._gram(block) for _, block in self.blocks(columns, shift)))
 
     def residual_products(
         self, columns: Sequence[Floats], shift: Floats, weights: Floats, residual: Floats
@@ -47,7 +47,7 @@ class Kernel:
             part += weights @ block
             return np.append(block @ part, part @ part)
 
-        return tree_reduce(np.add, (products(*item) for item in self._blocks(columns, shift)))
+        return tree_reduce(np.add, (products(*item) for item in self.blocks(columns, shift)))
 
     def roundings(self, rows: int) -> float:
         """The error of a sum of products, in unit roundoffs of the two columns' norms."""
@@ -56,7 +56,7 @@ class Kernel:
     def _gram(self, block: Floats) -> Floats:
         return block @ block.T
 
-    def _blocks(self, columns: Sequence[Floats], shift: Floats) -> Iterator[tuple[int, Floats]]:
+    def blocks(self, columns: Sequence[Floats], shift: Floats) -> Iterator[tuple[int, Floats]]:
         """Z' for each block of rows, always in the same buffer."""
         rows, fill = len(columns[0]), self._filler(columns, shift)
         length = min(rows, max(_BLOCK_CELLS // len(shift), _FEWEST_BLOCK_ROWS))

@@ -40,13 +40,24 @@ def run_pass(
     uses_blas: bool = True,
 ) -> Value:
     """The order of merging is fixed, so the thread count cannot change the result."""
+    return tree_reduce(merge, mapped_batches(design, source, work, description, uses_blas))
+
+
+def mapped_batches(
+    design: Design,
+    source: Source,
+    work: Callable[[Batch], Value],
+    description: Message,
+    uses_blas: bool = True,
+) -> Iterator[Value]:
     batches = read_inputs(source, design.keys)
     width = len(design.dense)
     if source.rows and source.rows * width < _TRIFLING_CELLS:
-        return tree_reduce(merge, map(work, batches))
+        yield from map(work, batches)
+        return
     threads = thread_count() if width <= _WIDEST_THREADED else 1
     with progress(description) as bar, single_blas_thread(uses_blas and threads > 1):
-        return tree_reduce(merge, ordered_map(work, _reported(batches, bar), threads))
+        yield from ordered_map(work, _reported(batches, bar), threads)
 
 
 def fast_pass(design: Design, source: Source, kernel: Kernel) -> tuple[FastMoments, Tally]:

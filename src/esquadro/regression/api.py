@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from os import PathLike
-from pathlib import Path
 from typing import Any, Unpack
 
 from esquadro.formula.design import Design, build_design, declared_factors
@@ -57,13 +55,6 @@ def ols_arrays(
     source = open_arrays(X, y, names)
     types = tuple(map(source.type_of, source.names))
     return _fit(_array_design(tuple(source.names), types, intercept), source, level)
-
-
-def load(path: str | PathLike[str]) -> Fit:
-    """Read a model that `Fit.save` wrote. It answers all that needs no rows."""
-    from esquadro.regression.storage import read_model
-
-    return Fit(*read_model(Path(path)), source=None)
 
 
 @lru_cache(maxsize=4)

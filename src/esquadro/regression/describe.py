@@ -1,8 +1,9 @@
 """A fit as a dictionary and as a document."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from esquadro.arrays import Floats
 from esquadro.document import (
     Cell,
     Document,
@@ -17,16 +18,16 @@ from esquadro.document import (
     plain_equation,
     plain_note,
 )
+from esquadro.document.tables import rows_of, strict
+from esquadro.formula.layout import Layout
 from esquadro.message import Message
+from esquadro.regression.fit import Fit
 from esquadro.regression.notes import fit_notes
-from esquadro.regression.relations import Relation, aliases, near_dependencies
+from esquadro.regression.relations import aliases, near_dependencies
 from esquadro.sources import reading_line
 
-if TYPE_CHECKING:
-    from esquadro.regression.fit import Fit
 
-
-def fit_dict(fit: "Fit") -> dict[str, Any]:
+def fit_dict(fit: Fit) -> dict[str, Any]:
     layout, _, solution, tally = fit.estimate
     exact, near = aliases(fit.estimate), near_dependencies(fit.estimate)
     figures = ("sigma", "rss", "r2", "adj_r2", "f", "f_p_value", "log_likelihood", "aic", "bic")
@@ -34,7 +35,7 @@ def fit_dict(fit: "Fit") -> dict[str, Any]:
         "formula": fit.formula,
         "where": layout.design.where,
         "response": layout.design.response.label,
-        "equation": plain_equation(_equation(fit)),
+        "equation": plain_equation(fitted_equation(layout, fit.estimates)),
         "n": fit.n,
         "n_read": tally.read,
         "n_dropped": tally.dropped,
@@ -47,23 +48,22 @@ def fit_dict(fit: "Fit") -> dict[str, Any]:
         "digits": fit.digits,
         "method": solution.method,
         "level": fit.level,
-        "coefficients": [_strict(row) for row in fit.coefficients.to_dicts()],
-        "anova": [_strict(row) for row in _anova_rows(fit)],
-        "aliases": list(map(_relation_dict, exact)),
-        "near_dependencies": list(map(_relation_dict, near)),
-        "notes": [plain_note(note) for note in fit_notes(fit.estimate, exact, near)],
+        "coefficients": rows_of(fit.coefficients),
+        "anova": list(map(strict, _anova_rows(fit))),
+        "aliases": [relation_dict(*relation) for relation in exact],
+        "near_dependencies": [relation_dict(*relation) for relation in near],
+        "notes": [plain_note(note) for note in fit_notes(fit, exact, near)],
         "reading": [str(text) for text in fit.reading],
     }
 
 
-def fit_document(fit: "Fit") -> Document:
-    notes = fit_notes(fit.estimate, aliases(fit.estimate), near_dependencies(fit.estimate))
+def fit_document(fit: Fit) -> Document:
+    notes = fit_notes(fit, aliases(fit.estimate), near_dependencies(fit.estimate))
     if fit.reading:
         notes.insert(0, Note(reading_line(fit.reading)))
-    formula = fit.formula if len(fit.formula) <= 300 else fit.formula[:300] + " ..."
     return [
-        Heading(Message("Least squares: {formula}", formula=" ".join(formula.split()))),
-        _equation(fit),
+        heading("Least squares: {formula}", fit),
+        fitted_equation(fit.estimate.layout, fit.estimates),
         _coefficient_table(fit),
         _facts(fit),
         _anova_table(fit),
@@ -71,34 +71,33 @@ def fit_document(fit: "Fit") -> Document:
     ]
 
 
-def _strict(row: dict[str, Any]) -> dict[str, Any]:
-    return {key: finite(value) if isinstance(value, float) else value for key, value in row.items()}
+def heading(template: str, fit: Fit) -> Heading:
+    formula = fit.formula if len(fit.formula) <= 300 else fit.formula[:300] + " ..."
+    return Heading(Message(template, formula=" ".join(formula.split())))
 
 
-def _relation_dict(relation: Relation) -> dict[str, Any]:
-    equation = relation.equation
+def relation_dict(equation: Equation, unexplained: float) -> dict[str, Any]:
     return {
         "term": equation.left,
         "relation": plain_equation(equation),
         "on": [
             {"term": name or "Intercept", "coefficient": finite(b)} for b, name in equation.terms
         ],
-        "unexplained": relation.unexplained,
+        "unexplained": unexplained,
     }
 
 
-def _equation(fit: "Fit") -> Equation:
-    layout = fit.estimate.layout
+def fitted_equation(layout: Layout, estimates: Floats) -> Equation:
     terms = [
         (estimate, "" if column.term is None else column.label)
-        for estimate, column in zip(fit.estimates.tolist(), layout.columns, strict=True)
+        for estimate, column in zip(estimates.tolist(), layout.columns, strict=True)
         if not math.isnan(estimate)
     ]
     offsets = [(1.0, offset.label) for offset in layout.design.offsets]
     return Equation(layout.design.response.label, [*terms, *offsets])
 
 
-def _coefficient_table(fit: "Fit") -> Table:
+def _coefficient_table(fit: Fit) -> Table:
     percent = f"{100 * fit.level:.10g}"
     headers = [
         Message("Term"),
@@ -121,7 +120,7 @@ def _coefficient_table(fit: "Fit") -> Table:
     return Table(headers, rows)
 
 
-def _facts(fit: "Fit") -> Facts:
+def _facts(fit: Fit) -> Facts:
     centred = fit.estimate.solution.has_constant
     return Facts(
         [
@@ -137,7 +136,7 @@ def _facts(fit: "Fit") -> Facts:
     )
 
 
-def _anova_rows(fit: "Fit") -> list[dict[str, Any]]:
+def _anova_rows(fit: Fit) -> list[dict[str, Any]]:
     anova, keys = fit.anova, ("source", "df", "ss", "ms", "f", "p_value")
     rows = [
         ("model", anova.df_model, anova.ss_model, anova.ms_model, anova.f, anova.p_value),
@@ -147,7 +146,7 @@ def _anova_rows(fit: "Fit") -> list[dict[str, Any]]:
     return [dict(zip(keys, row, strict=True)) for row in rows]
 
 
-def _anova_table(fit: "Fit") -> Table:
+def _anova_table(fit: Fit) -> Table:
     headers = ("Source", "df", "Sum of squares", "Mean square", "F", "p-value")
     total = "Total" if fit.estimate.solution.has_constant else "Total (uncentred)"
     rows: list[list[Cell]] = [

@@ -6,6 +6,9 @@ from fractions import Fraction
 from functools import lru_cache, partial
 from typing import NamedTuple
 
+import numpy as np
+
+from esquadro.arrays import Floats
 from esquadro.errors import EsquadroError
 from esquadro.formula.binding import Numeric
 from esquadro.formula.design import Design
@@ -40,6 +43,12 @@ class Estimate(NamedTuple):
     @property
     def df_residual(self) -> int:
         return self.tally.used - int(self.solution.aliased.tolist().count(False))
+
+    def factor(self) -> Floats:
+        """The columns, and then the target, in the orthonormal basis."""
+        factor = self.solution.factor
+        ones: Floats = factor[:, self.layout.constant].sum(axis=1)
+        return factor + np.outer(ones, self.solution.basis.shift)
 
 
 def estimate(design: Design, source: Source) -> Estimate:

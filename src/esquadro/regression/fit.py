@@ -2,31 +2,34 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from esquadro.arrays import Floats
-from esquadro.document import Document, Result
+from esquadro.document import Document
+from esquadro.doubled import Doubled
 from esquadro.errors import EsquadroError
 from esquadro.message import Message
 from esquadro.regression import inference
 from esquadro.regression.estimate import Estimate
 from esquadro.regression.inference import Anova, Scaled
-from esquadro.regression.prediction import Interval, open_new, prediction_frames
-from esquadro.regression.rowwise import residual_frames
-from esquadro.sources import ReadOptions, Source
+from esquadro.regression.observations import Observations
+from esquadro.regression.prediction import Model, Predictor
+from esquadro.regression.rowwise import Projector
+from esquadro.regression.standardised import Scalings
+from esquadro.sources import Source
 
 _COEFFICIENT_COLUMNS = ("estimate", "std_error", "t", "p_value", "ci_low", "ci_high")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Result):
+class Fit(Model):
     """A fitted linear model. A figure that does not exist is NaN here, and null in tables."""
 
     estimate: Estimate
@@ -128,48 +131,28 @@ class Fit(Result):
     def bic(self) -> float:
         return math.log(self.n) * (self.rank + 1) - 2 * self.log_likelihood
 
-    def at_level(self, level: float) -> "Fit":
-        """The same fit with intervals of another confidence level."""
-        return replace(self, level=inference.checked_level(level))
+    @cached_property
+    def scalings(self) -> Scalings:
+        """The design in standard units, shared by the analyses of this fit."""
+        return Scalings(self.estimate)
+
+    @property
+    def inputs(self) -> Sequence[Path]:
+        """The files that no output may overwrite."""
+        return self.source.paths if self.source else ()
 
     def residuals(self) -> pl.DataFrame:
         """For each row used: its number in the data, and observed, fitted and residual values."""
-        if self.source is None:
-            raise EsquadroError(
-                "A saved model holds no rows, so it has no residuals. Use predict(), or fit again."
-            )
-        return pl.concat(residual_frames(self.estimate, self.source))
+        return Observations(self.estimate, self.source).residuals()
 
     def fitted(self) -> pl.DataFrame:
         """For each row used: its number in the data, and its fitted value."""
         return self.residuals().select("row", "fitted")
 
-    def predict(
-        self,
-        new: Any,
-        interval: Interval | None = None,
-        level: float | None = None,
-        keep: Sequence[str] = (),
-        **options: Unpack[ReadOptions],
-    ) -> pl.DataFrame:
-        """`row` and `predicted` for each new row; with an interval, `std_error`, `lower`, `upper`.
-
-        A "confidence" interval is for the mean response, a "prediction" one for one observation.
-        The columns named in `keep` are copied from the new data.
-        """
-        fit = self if level is None else self.at_level(level)
-        source = open_new(self.estimate.layout, new, options, keep)
-        return pl.concat(
-            prediction_frames(fit.estimate, source, interval, fit.level, keep),
-            how="vertical_relaxed",
-        )
-
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the model as JSON, with no rows in it. `esquadro.load` reads it back."""
-        from esquadro.regression.storage import write_model
+        from esquadro.regression.storage import Saved, write_model
 
-        inputs = self.source.paths if self.source else ()
-        write_model(Path(path), inputs, self.estimate, self.level, self.reading)
+        write_model(Path(path), self.inputs, Saved(self.estimate, self.level, self.reading))
 
     def to_dict(self) -> dict[str, Any]:
         from esquadro.regression.describe import fit_dict
@@ -180,6 +163,19 @@ class Fit(Result):
         from esquadro.regression.describe import fit_document
 
         return fit_document(self)
+
+    def _predictor(self) -> tuple[Estimate, Projector, Predictor]:
+        projector = Projector(self.estimate)
+
+        def predict(columns: Doubled) -> dict[str, Any]:
+            projected = projector.project(columns)
+            std_error = np.linalg.norm(projected[:-1], axis=0) * self._scaled.sigma
+            found: dict[str, Any] = {"predicted": -projected[-1], "std_error": std_error}
+            if self.rank < len(self.estimate.solution.aliased):
+                found["estimable"] = projector.estimable(columns)
+            return found
+
+        return self.estimate, projector, predict
 
     @cached_property
     def _scaled(self) -> Scaled:
@@ -195,3 +191,12 @@ class Fit(Result):
         sizes = inference.in_user_units(solution, sizes)
         p_values = inference.two_sided_p(t, self.df_residual)
         return np.array([sizes[0], sizes[1], t, p_values, sizes[2], sizes[3]])
+
+
+def require_fit(fit: object) -> Fit:
+    if not isinstance(fit, Fit):
+        raise EsquadroError(
+            "This takes a least-squares fit, as from ols() or fit --save, not a {kind}.",
+            kind=type(fit).__name__,
+        )
+    return fit

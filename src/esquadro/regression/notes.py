@@ -3,14 +3,16 @@
 import math
 from collections.abc import Iterator
 
-from esquadro.document import Note
+from esquadro.document import Note, brief
 from esquadro.formula.binding import Factor
 from esquadro.formula.layout import Layout, level_label, reference_level
 from esquadro.formula.syntax import spell_name
 from esquadro.message import Message, listed, quoted
 from esquadro.regression import inference
 from esquadro.regression.estimate import Estimate
+from esquadro.regression.fit import Fit
 from esquadro.regression.relations import Relation
+from esquadro.regression.standardised import TROUBLESOME_VIF
 from esquadro.sources import looks_numeric
 
 _MOST_ALIASES = 20
@@ -21,9 +23,21 @@ _TIME_UNITS = {
 }
 
 
-def fit_notes(estimate: Estimate, aliases: list[Relation], near: list[Relation]) -> list[Note]:
+def fit_notes(fit: Fit, aliases: list[Relation], near: list[Relation]) -> list[Note]:
+    estimate = fit.estimate
     texts = [*_rows(estimate), *_undefined(estimate), *_coding(estimate)]
-    return [*map(Note, texts), *_dependencies(aliases, near)]
+    return [*map(Note, texts), *_dependencies(aliases, near), *_inflation(fit)]
+
+
+def _inflation(fit: Fit) -> Iterator[Note]:
+    design = fit.scalings.own
+    if design.vif.max(initial=0) <= TROUBLESOME_VIF:
+        return
+    worst = max((row for row in design.inflations if row.df), key=lambda row: row.per_column)
+    if worst.per_column > TROUBLESOME_VIF:
+        how = "esquadro collinearity" if fit.inputs or not fit.source else "eq.collinearity(fit)"
+        text = "The largest VIF is {vif} ({term}). See {how}."
+        yield Note(Message(text, vif=brief(worst.per_column, 3), term=quoted(worst.term), how=how))
 
 
 def _rows(estimate: Estimate) -> Iterator[Message]:
@@ -136,7 +150,7 @@ def _dependencies(aliases: list[Relation], near: list[Relation]) -> Iterator[Not
     for equation, unexplained in near:
         text = Message(
             "Near-dependency: earlier terms explain all but {share:.2g}% of the variation in "
-            "{name}, so their separate effects are hard to tell apart. Approximately:",
+            "{name}, so their separate effects are hard to tell apart:",
             share=100 * unexplained,
             name=quoted(equation.left),
         )

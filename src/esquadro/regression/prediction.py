@@ -1,76 +1,149 @@
 """Predictions for new rows, with their intervals."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal, get_args
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from typing import Any, Literal, Self, Unpack, get_args
 
 import numpy as np
 import polars as pl
 
+from esquadro.arrays import Floats
+from esquadro.document import Result
+from esquadro.doubled import Doubled
 from esquadro.errors import EsquadroError
-from esquadro.formula.blocks import levels_of, usable_rows
+from esquadro.formula.blocks import Block, coded_columns, levels_of, usable_rows
 from esquadro.formula.evaluate import Rows
-from esquadro.formula.inputs import Input
+from esquadro.formula.inputs import Input, read_inputs
 from esquadro.formula.layout import Layout
-from esquadro.message import listed, quoted
+from esquadro.message import Message, listed, quoted
+from esquadro.moments.kernels import Kernel
+from esquadro.progress import progress
 from esquadro.regression import inference
 from esquadro.regression.estimate import Estimate
-from esquadro.regression.rowwise import Projection, chunks
-from esquadro.sources import NameFinder, Source, open_source
+from esquadro.regression.rowwise import Projector
+from esquadro.sources import NameFinder, ReadOptions, Source, open_source
 
 Interval = Literal["confidence", "prediction"]
+Predictor = Callable[[Doubled], dict[str, Any]]
+"""From a chunk of `Projector` to `predicted` less the target's shift, and its `std_error`, both in
+the solution's units; perhaps `estimable` too."""
+
 _OWN_COLUMNS = {"row", "predicted", "std_error", "lower", "upper", "estimable"}
 
 
-def open_new(layout: Layout, data: Any, options: Mapping[str, Any], keep: Sequence[str]) -> Source:
+class Model(Result):
+    """An estimated equation, which predicts and can be saved."""
+
+    level: float
+
+    @property
+    @abstractmethod
+    def sigma(self) -> float:
+        """The residual standard deviation."""
+
+    @abstractmethod
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model as JSON, with no rows in it. `esquadro.load` reads it back."""
+
+    @abstractmethod
+    def _predictor(self) -> tuple[Estimate, Projector, Predictor]: ...
+
+    def at_level(self, level: float) -> Self:
+        """The same model with intervals of another confidence level."""
+        return replace(self, level=inference.checked_level(level))  # type: ignore[type-var]
+
+    def predict(
+        self,
+        new: Any,
+        interval: Interval | None = None,
+        level: float | None = None,
+        keep: Sequence[str] = (),
+        **options: Unpack[ReadOptions],
+    ) -> pl.DataFrame:
+        """`row` and `predicted` for each new row; with an interval, `std_error`, `lower`, `upper`.
+
+        A "confidence" interval is for the mean response, a "prediction" one for one observation.
+        The columns named in `keep` are copied from the new data.
+        """
+        model = self if level is None else self.at_level(level)
+        return pl.concat(Predictions(model, new, interval, keep, options), how="vertical_relaxed")
+
+
+class Predictions:
+    """A frame for each batch of the new data, with nulls where a predictor is missing."""
+
+    def __init__(
+        self,
+        model: Model,
+        new: Any,
+        interval: str | None,
+        keep: Sequence[str],
+        options: Mapping[str, Any],
+    ) -> None:
+        if interval is not None and interval not in get_args(Interval):
+            raise EsquadroError(
+                'The interval is "confidence" or "prediction", not {given}.', given=quoted(interval)
+            )
+        self._keep = list(dict.fromkeys([keep] if isinstance(keep, str) else keep))
+        if clashes := _OWN_COLUMNS.intersection(self._keep):
+            raise EsquadroError("Cannot copy {name}: the output has its own.", name=listed(clashes))
+        self._model, self._interval = model, interval
+        self._estimate, self._projector, self._predict = model._predictor()
+        self.source = _open_new(self._estimate.layout, new, options, self._keep)
+        _check_kinds(self._estimate.layout, self.source)
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        design = self._estimate.layout.design
+        keys = list(dict.fromkeys((*design.predictor_keys, *self._keep)))
+        batch = None
+        with progress(Message("Predicting")) as bar:
+            for batch in read_inputs(self.source, keys):
+                rows, _ = usable_rows(design, batch, fitting=False)
+                _check_levels(self._estimate.layout, rows)
+                frame = self._frame(rows)
+                if rows.chosen is not None:
+                    places = pl.repeat(None, batch.size, dtype=pl.UInt32, eager=True)
+                    places = places.scatter(rows.chosen, np.arange(rows.size))
+                    frame = frame.select(pl.all().gather(places))
+                number = pl.Series("row", np.arange(batch.size) + (batch.start + 1))
+                kept = [pl.Series(name, batch.columns[name]) for name in self._keep]
+                yield pl.DataFrame([number, *kept, *frame.get_columns()])
+                bar.reach(batch.share)
+        if batch is None:
+            raise EsquadroError("The new data have no rows.")
+
+    def _frame(self, rows: Rows) -> pl.DataFrame:
+        design, solution = self._estimate.layout.design, self._estimate.solution
+        unit, shift = int(solution.exponents[-1]), solution.basis.shift
+        dense = [rows.column(node) for node in design.dense[:-1]]
+        dense.append(Doubled(np.full(rows.size, np.ldexp(shift[-1], unit))))
+        block = Block(rows.size, dense, coded_columns(design, rows, precise=True))
+        parts = [self._predict(columns) for _, columns in self._projector.chunks(block, Kernel())]
+        parts = parts or [self._predict(Doubled(np.zeros((len(shift), 0))))]
+        found = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+        predicted = np.ldexp(found.pop("predicted") + shift[-1], unit)
+        if design.offset:
+            predicted += rows.column(design.offset).high
+        interval = self._bounds(predicted, np.ldexp(found.pop("std_error"), unit))
+        return pl.DataFrame({"predicted": predicted, **interval, **found}, nan_to_null=True)
+
+    def _bounds(self, predicted: Floats, std_error: Floats) -> dict[str, Floats]:
+        if self._interval is None:
+            return {}
+        if self._interval == "prediction":
+            std_error = np.hypot(std_error, self._model.sigma)
+        margin = inference.critical_t(self._model.level, self._estimate.df_residual) * std_error
+        return {"std_error": std_error, "lower": predicted - margin, "upper": predicted + margin}
+
+
+def _open_new(layout: Layout, data: Any, options: Mapping[str, Any], keep: Sequence[str]) -> Source:
     """Levels such as 01 stay text if they were in the fit, and so do the columns only copied."""
     types = layout.design.types
     copied = [name for name in keep if not NameFinder(types).matches(name)]
     texts = {key: levels for key, levels in layout.levels.items() if types[key].kind == "text"}
     return open_source(data, options, levels=texts, copied=copied)
-
-
-def prediction_frames(
-    estimate: Estimate, source: Source, interval: str | None, level: float, keep: Sequence[str]
-) -> Iterator[pl.DataFrame]:
-    """A row for every row of the source, null where a predictor is missing."""
-    if interval is not None and interval not in get_args(Interval):
-        raise EsquadroError(
-            'The interval is "confidence" or "prediction", not {given}.', given=quoted(interval)
-        )
-    if clashes := _OWN_COLUMNS.intersection(keep):
-        raise EsquadroError("Cannot copy {name}: the output has its own.", name=listed(clashes))
-    layout, design = estimate.layout, estimate.layout.design
-    _check_kinds(layout, source)
-    for batch in chunks(layout, source, list(dict.fromkeys((*design.predictor_keys, *keep)))):
-        rows, _ = usable_rows(design, batch, fitting=False)
-        _check_levels(layout, rows)
-        frame = _predictions(estimate, Projection(estimate, rows), interval, level)
-        if rows.chosen is not None:
-            places = pl.repeat(None, batch.size, dtype=pl.UInt32, eager=True)
-            frame = frame.select(pl.all().gather(places.scatter(rows.chosen, np.arange(rows.size))))
-        number = pl.Series("row", np.arange(batch.size) + (batch.start + 1))
-        kept = [pl.Series(name, batch.columns[name]) for name in dict.fromkeys(keep)]
-        yield pl.DataFrame([number, *kept, *frame.get_columns()])
-
-
-def _predictions(
-    estimate: Estimate, projection: Projection, interval: str | None, level: float
-) -> pl.DataFrame:
-    solution, df = estimate.solution, estimate.df_residual
-    predicted = projection.fitted().high
-    columns: dict[str, Any] = {"predicted": predicted}
-    if interval:
-        sigma = inference.in_response_units(solution, inference.scaled_sigma(solution, df))
-        std_error = sigma * np.sqrt(projection.leverage() + (interval == "prediction"))
-        margin = inference.critical_t(level, df) * std_error
-        columns |= {
-            "std_error": std_error,
-            "lower": predicted - margin,
-            "upper": predicted + margin,
-        }
-    if solution.aliased.any():
-        columns["estimable"] = projection.estimable()
-    return pl.DataFrame(columns, nan_to_null=True)
 
 
 def _check_kinds(layout: Layout, source: Source) -> None:

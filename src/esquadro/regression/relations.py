@@ -36,12 +36,12 @@ def _sizes(estimate: Estimate) -> Floats:
     solution = estimate.solution
     if estimate.layout.design.intercept:
         return solution.spreads
-    return solution.norms(estimate.tally.used)
+    return solution.norms
 
 
 def _relation(estimate: Estimate, j: int) -> Relation:
     """Column j on the earlier ones, less those that add no more than the residual does."""
-    layout, _, solution, tally = estimate
+    layout, solution = estimate.layout, estimate.solution
     sizes, residual = _sizes(estimate), solution.residual_norms[j]
     slopes = -solution.relations[:j, j]
     floor = residual + _NEGLIGIBLE * sizes[j]
@@ -52,10 +52,11 @@ def _relation(estimate: Estimate, j: int) -> Relation:
         # The constant takes over the means of the columns left out.
         offsets = slopes * solution.means[:j]
         constant = offsets[~shown].sum()
-        noise = floor / tally.used**0.5 + 1e-13 * np.abs(offsets).sum()
+        noise = floor / solution.root_mass + 1e-13 * np.abs(offsets).sum()
         slopes[0], shown[0], names[0] = constant / solution.means[0], abs(constant) > noise, ""
     with np.errstate(over="ignore", under="ignore"):
         slopes = np.ldexp(slopes, solution.exponents[j] - solution.exponents[:j])
     terms = [(float(slopes[i]), names[i]) for i in np.flatnonzero(shown)]
     unexplained = float(residual / sizes[j]) ** 2 if sizes[j] else 0.0
-    return Relation(Equation(layout.labels[j], terms), unexplained)
+    equation = Equation(layout.labels[j], terms, approximate=not solution.aliased[j])
+    return Relation(equation, unexplained)

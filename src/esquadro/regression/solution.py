@@ -36,7 +36,11 @@ class Solution(NamedTuple):
     """Unit upper triangular. Column j is (−β, 1): xⱼ less its fit on the kept earlier columns."""
     residual_norms: Floats
     """The length of what that fit leaves; the last is √RSS."""
+    factor: Floats
+    """The columns, less `basis.shift`, in the orthonormal basis. Aliased rows are zero."""
     basis: Basis
+    root_mass: float
+    """The length of a column of ones: √n."""
     means: Floats
     spreads: Floats
     """The length of each column about its mean."""
@@ -54,7 +58,8 @@ class Solution(NamedTuple):
             lengths = np.where(self.aliased, np.inf, lengths)
         return self.relations[:-1, :-1] / lengths
 
-    def norms(self, rows: int) -> Floats:
+    @property
+    def norms(self) -> Floats:
         """The length of each column about zero."""
-        norms: Floats = np.hypot(self.spreads, self.means * rows**0.5)
+        norms: Floats = np.hypot(self.spreads, self.means * self.root_mass)
         return norms

@@ -44,6 +44,8 @@ def solve_exact(moments: ExactMoments, layout: Layout) -> Solution:
         aliased=np.array(work.dependent[:target]),
         relations=high,
         residual_norms=np.array(work.lengths[:size]),
+        factor=work.factor(size),
+        root_mass=work.root_mass,
         basis=Basis(np.zeros(size), high, low),
         means=np.array(work.means[:size]),
         spreads=np.array(work.spreads[:size]),
@@ -75,6 +77,8 @@ class _Orthogonalisation:
         self.columns: list[list[int]] = []
         """Column j of the relations, down to its diagonal."""
         self._floats: list[list[float]] = []
+        self._coordinates: list[list[float]] = []
+        """Row i of the factor, as far as the columns done."""
         self.pivots: list[int] = []
         self.lengths: list[float] = []
         self.dependent: list[bool] = []
@@ -87,8 +91,10 @@ class _Orthogonalisation:
         # Each row is the panel's products from its diagonal on, then its column of the relations.
         rows = [panel[i][i:] + above[i] + [0] * i + [self._one] for i in range(stop - start)]
         for k, row in enumerate(rows):
+            self._coordinates.append([0.0] * (start + k))
             if not self._record(row[0], row[len(rows) - k :]):
                 continue
+            self._add_coordinates(start + k, row[: len(rows) - k])
             for gap in range(1, len(rows) - k):
                 if ratio := (row[gap] << bits) // row[0]:
                     later = rows[k + gap]
@@ -110,6 +116,11 @@ class _Orthogonalisation:
                     for exact, (top, bottom) in pairs
                 ]
         return np.ascontiguousarray(high), low
+
+    def factor(self, size: int) -> Floats:
+        rows = [row + [0.0] * (size - len(row)) for row in self._coordinates[:size]]
+        rows[-1][size - 1] = self.lengths[size - 1]
+        return np.array([row[:size] for row in rows])
 
     def reach(self, j: int) -> float:
         """‖xⱼ‖ + Σ|βᵢ|‖xᵢ‖."""
@@ -137,6 +148,7 @@ class _Orthogonalisation:
             ((raw[p][p] * count - ones[p] ** 2) << (bits - 2 * half)) // count
             for p, half in columns
         ]
+        self.root_mass = math.sqrt(count / (1 << -2 * exponents[0]))
         self.spreads = [self.root(squares) for squares in self.centred]
         self.means = [(ones[p] << -exponents[0]) / (count << half) for p, half in columns]
 
@@ -151,6 +163,10 @@ class _Orthogonalisation:
         self.dependent.append(self.lengths[j] <= ALIAS_TOLERANCE * self.reach(j))
         return j < self._target and not self.dependent[j]
 
+    def _add_coordinates(self, i: int, products: list[int]) -> None:
+        one, length = self._one, self.lengths[i]
+        self._coordinates[i] += [product / one / length for product in products]
+
     def _projected(self, start: int, stop: int) -> tuple[list[list[int]], list[list[int]]]:
         """A panel's products and relations once the earlier panels are projected off it."""
         panel = [row[start:stop] for row in self.products[start:stop]]
@@ -161,6 +177,8 @@ class _Orthogonalisation:
 
         basis = fmpz_mat([self.columns[j] + [0] * (start - j - 1) for j in kept])
         along = self._rescaled(basis * fmpz_mat([row[start:stop] for row in self.products[:start]]))
+        for j, products in zip(kept, along.tolist(), strict=True):
+            self._add_coordinates(j, products)
         pivots = np.array([self.pivots[j] for j in kept], object)
         ratios = fmpz_mat(((along << self._bits) // pivots[:, None]).T.tolist())
         remaining = np.array(panel, object) - self._rescaled(ratios * fmpz_mat(along.tolist()))

@@ -46,6 +46,17 @@ def solve_fast(
         return system.solution(error) if error <= _TOLERANCE else None
 
 
+def solve_again(moments: FastMoments, layout: Layout, same_span: bool) -> Solution:
+    """Moments that were solved, in another layout. Unless `same_span`, RSS means nothing."""
+    if not same_span:  # The new layout might fit the target exactly, which would stop Cholesky.
+        products, target = moments.products.copy(), layout.positions[-1]
+        products[target, target] *= 2
+        moments = moments._replace(products=products)
+    system = _System(moments, layout)
+    system.factorise(math.inf)
+    return system.solution(_TOLERANCE)
+
+
 @cache
 def _lapack() -> Any:
     """Imported late, being slow to load, and remembered: even the look-up shows in a small fit."""
@@ -84,10 +95,10 @@ class _System:
         if not (min(listed) > _LEAST_SQUARES and sum(listed) < _MOST_SQUARES):
             return False
         factor, failed = lapack.dpotrf(self._products.T)
-        if failed or self._rows < len(listed) or self._error[-1] > tolerance * factor[-1, -1] ** 2:
+        if failed or self._error[-1] > tolerance * factor[-1, -1] ** 2:
             return False
         self._lengths = factor.diagonal().copy()
-        self._inverse = lapack.dtrtri(factor, overwrite_c=True)[0]
+        self._factor, self._inverse = factor, lapack.dtrtri(factor)[0]
         self._shifted = self._inverse * self._lengths
         self._relations = self._unshift(self._shifted)
         centre = self._sums / self._rows
@@ -102,6 +113,8 @@ class _System:
 
     def in_doubt(self) -> bool:
         """Whether a column, the target or the constant may depend on the others."""
+        if self._rows < len(self._lengths):
+            return True
         norms = np.hypot(self._spreads, self._means * math.sqrt(self._rows))
         closeness = norms @ np.abs(self._relations) / self._lengths
         if not sum(closeness.tolist()) * ALIAS_TOLERANCE < 0.5:
@@ -149,7 +162,7 @@ class _System:
         if has_constant:
             explained = explained - self._sums[:-1] * (self._sums[-1] / self._rows)
         model_squares = max(-float(explained @ self._shifted[:-1, -1]), 0.0)
-        widen = (lambda array: array) if self._layout.is_whole else self._widen
+        widen = (lambda array, _=1.0: array) if self._layout.is_whole else self._widen
         return Solution(
             method="refined" if self._refined else "fast",
             digits=int(-math.log10(error)),
@@ -157,6 +170,8 @@ class _System:
             aliased=self._layout.positions[:-1] < 0,
             relations=widen(self._relations),
             residual_norms=widen(self._lengths),
+            factor=widen(self._factor, 0.0),
+            root_mass=math.sqrt(self._rows),
             basis=Basis(widen(self._shift), widen(self._shifted), None),
             means=widen(self._means),
             spreads=widen(self._spreads),
@@ -195,10 +210,11 @@ class _System:
         in_errors = (max(in_variances.tolist()) + in_rss) / 2
         return float((in_estimates / yardsticks).max(initial=max(in_rss, in_errors)))
 
-    def _widen(self, array: Floats) -> Floats:
+    def _widen(self, array: Floats, diagonal: float = 1.0) -> Floats:
         """Give the cells that had no rows their places back."""
         if self._present.all():
             return array
-        wider = np.eye(len(self._present)) if array.ndim == 2 else np.zeros(len(self._present))
+        size = len(self._present)
+        wider = np.eye(size) * diagonal if array.ndim == 2 else np.zeros(size)
         wider[np.ix_(*[self._present] * array.ndim)] = array
         return wider

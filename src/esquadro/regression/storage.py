@@ -1,10 +1,10 @@
 """Saved models: versioned JSON that holds cross-products and their solution, and no rows."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, NamedTuple, TypeVar, get_args
 
 import numpy as np
 
@@ -27,10 +27,19 @@ from esquadro.sources import ColumnType, Kind
 FORMAT = "esquadro-model"
 VERSION = 1
 
+Built = TypeVar("Built")
 
-def write_model(
-    path: Path, inputs: Iterable[Path], estimate: Estimate, level: float, reading: Sequence[Message]
-) -> None:
+
+class Saved(NamedTuple):
+    estimate: Estimate
+    level: float
+    reading: Sequence[Message]
+    shrinkage: dict[str, Any] | None = None
+    """What makes a biased estimate of the least-squares one."""
+
+
+def write_model(path: Path, inputs: Iterable[Path], saved: Saved) -> None:
+    estimate, level, reading, shrinkage = saved
     layout, moments, solution, tally = estimate
     design = layout.design
     model = {
@@ -46,13 +55,14 @@ def write_model(
         "tally": tally._asdict(),
         "moments": {"exact": isinstance(moments, ExactMoments), **moments._asdict()},
         "solution": {**solution._asdict(), "basis": solution.basis._asdict()},
+        "shrinkage": shrinkage,
     }
     text = json.dumps(model, default=_plain, allow_nan=False)
     with atomic_write(path, inputs) as stream:
         stream.write(text.encode() + b"\n")
 
 
-def read_model(path: Path) -> tuple[Estimate, float, list[Message]]:
+def read_model(path: Path, build: Callable[[Saved], Built]) -> Built:
     try:
         with path.open("rb") as stream:
             # A data file given by mistake may be huge.
@@ -62,7 +72,8 @@ def read_model(path: Path) -> tuple[Estimate, float, list[Message]]:
             raise ValueError(model["format"])
         if (version := model["version"]) == VERSION:
             reading = [Message("{text}", text=str(text)) for text in model["reading"]]
-            return _estimate(model), checked_level(model["level"]), reading
+            level = checked_level(model["level"])
+            return build(Saved(_estimate(model), level, reading, model["shrinkage"]))
     except OSError as error:
         raise EsquadroError(
             'Cannot read "{path}": {reason}.', path=path, reason=error.strerror
@@ -150,6 +161,8 @@ def _solution(saved: dict[str, Any], size: int) -> Solution:
         aliased=np.array(saved["aliased"], bool).reshape(size - 1),
         relations=_floats(saved["relations"], size, size),
         residual_norms=_floats(saved["residual_norms"], size),
+        factor=_floats(saved["factor"], size, size),
+        root_mass=float(saved["root_mass"]),
         basis=Basis(_floats(basis["shift"], size), _floats(basis["high"], size, size), low),
         means=_floats(saved["means"], size),
         spreads=_floats(saved["spreads"], size),

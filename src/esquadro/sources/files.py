@@ -4,8 +4,9 @@ import glob
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from esquadro.errors import EsquadroError
 from esquadro.message import Message, listed, quoted
@@ -21,10 +22,17 @@ STANDARD_INPUT = "-"
 class Files(Source):
     """The rows of each file in turn. All but the first are open only while they are read."""
 
-    def __init__(self, patterns: Sequence[str | os.PathLike[str]], settings: Settings) -> None:
+    def __init__(
+        self,
+        patterns: Sequence[str | os.PathLike[str]],
+        settings: Settings,
+        options: Mapping[str, Any],
+    ) -> None:
         self.settings = settings
+        self.patterns, self.options = [os.fspath(one) for one in patterns], dict(options)
+        """As the user gave them."""
         self._spools: list[Spool] = []
-        self.paths = [path for pattern in patterns for path in _expanded(os.fspath(pattern))]
+        self.paths = [path for pattern in self.patterns for path in _expanded(pattern)]
         self._labels = [_label(path) for path in self.paths]
         self._readable = [self._rereadable(path) for path in self.paths]
         self._stamps = [_stamp(path) for path in self._readable]

@@ -47,7 +47,7 @@ def open_source(
     )
     paths = data if isinstance(data, list | tuple) else [data]
     if paths and all(isinstance(path, str | os.PathLike) for path in paths):
-        return Files(paths, settings)
+        return Files(paths, settings, options)
     if given := [
         name for name, value in options.items() if value is not None and name not in _FOR_ANY_DATA
     ]:

@@ -1,0 +1,30 @@
+"""`esquadro collinearity`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from esquadro.cli.options import json_option, model_options, plot_option
+from esquadro.cli.terminal import show
+
+
+@click.command()
+@model_options
+@click.option("--matrices", is_flag=True, help="Print every matrix whole, however large.")
+@plot_option
+@json_option
+def collinearity(matrices: bool, plot: Path | None, as_json: bool, **model: Any) -> None:
+    """Diagnose multicollinearity: VIF, eigenvalues, dependencies.
+
+    \b
+    esquadro collinearity herd_simulated.csv "PESNAS ~ . - gc"
+    esquadro collinearity MODEL.json
+    """
+    from esquadro.cli.model import fitted
+    from esquadro.dependence import result as diagnosis
+
+    result = diagnosis.collinearity(fitted([plot], **model), matrices=matrices or None)
+    if plot:
+        result.plot(plot)
+    show(result, as_json)

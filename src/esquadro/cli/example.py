@@ -1,0 +1,54 @@
+"""`esquadro example`."""
+
+from pathlib import Path
+
+import click
+
+from esquadro.document import Command, Heading, Note
+from esquadro.document.invocation import command_line
+from esquadro.document.text import render_text
+from esquadro.errors import EsquadroError
+from esquadro.message import Message
+from esquadro.output import atomic_write, explained_write
+
+_CONSUMPTION = {
+    "i": "1 2 3 4 5 6 7 8 9 10",
+    "Consumo": "122 114 86 134 146 107 68 117 71 98",
+    "Renda": "139 126 90 144 163 136 61 62 41 120",
+    "Taxa de Juros": "11,5% 12,0% 10,5% 9,0% 10,0% 12,0% 10,5% 8,0% 10,0% 11,5%",
+}
+
+
+@click.command()
+@click.argument("folder", type=Path, default=".")
+@click.option("--rows", type=int, default=192_145, show_default=True, help="Calves to simulate.")
+@click.option("--seed", type=int, default=0, show_default=True, help="Another gives another herd.")
+def example(folder: Path, rows: int, seed: int) -> None:
+    """Write example data: a simulated herd, and a table of consumption."""
+    from esquadro.herd import simulate_herd
+
+    herd, consumption = folder / "herd_simulated.csv", folder / "consumo.tsv"
+    lines = [_CONSUMPTION, *zip(*map(str.split, _CONSUMPTION.values()), strict=True)]
+    contents = {
+        herd: simulate_herd(rows, seed).write_csv().encode(),
+        consumption: "".join("\t".join(line) + "\n" for line in lines).encode(),
+    }
+    for path, content in contents.items():
+        with explained_write(path):
+            folder.mkdir(parents=True, exist_ok=True)
+            if path.exists() and path.read_bytes() != content:
+                raise EsquadroError(
+                    '"{path}" already holds other data. Move it, or name another folder.', path=path
+                )
+    for path, content in contents.items():
+        with atomic_write(path, ()) as stream:
+            stream.write(content)
+    diagnose = ["collinearity", str(herd), "PESNAS ~ . - gc"]
+    fit = ["fit", str(consumption), "-y", "Consumo", "-x", "Renda", "-x", "Taxa de Juros"]
+    simulated = Message("{path}: {rows:,} simulated calves, none real. Try:", path=herd, rows=rows)
+    worked = Message("{path}: a classroom example of 10 rows. Try:", path=consumption)
+    notes = [
+        Note(text, command=Command(command_line(arguments)))
+        for text, arguments in ((simulated, diagnose), (worked, fit))
+    ]
+    print(render_text([Heading(Message("Written:")), *notes]))

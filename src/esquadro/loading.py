@@ -1,0 +1,23 @@
+"""Opening a saved model of any kind."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from esquadro.regression.fit import Fit
+from esquadro.regression.prediction import Model
+from esquadro.regression.storage import Saved, read_model
+
+
+def load(path: str | PathLike[str]) -> Any:
+    """The `Fit`, `Ridge` or `Pcr` that `save` wrote. It answers all that needs no rows."""
+
+    def build(saved: Saved) -> Model:
+        fit = Fit(saved.estimate, saved.level, saved.reading, source=None)
+        if saved.shrinkage is None:
+            return fit
+        from esquadro.shrinkage.api import restored
+
+        return restored(fit, saved.shrinkage)
+
+    return read_model(Path(path), build)

@@ -1,0 +1,49 @@
+"""What to run next, in the form in which the user gave the data."""
+
+from typing import Any
+
+from esquadro.document import Command
+from esquadro.document.invocation import command_line
+from esquadro.formula.design import Design
+from esquadro.formula.syntax import spell_name
+from esquadro.regression.fit import Fit
+from esquadro.sources.files import Files
+
+
+def rerun(fit: Fit, command: str = "fit", formula: str | None = None, **options: Any) -> Command:
+    """The fit's own data and settings under another command, formula or option."""
+    design = fit.estimate.layout.design
+    settings = {"where": design.where} if design.where else {}
+    if fit.source and not isinstance(fit.source, Files):
+        if command != "fit" and formula is None:
+            return Command(f"eq.{command}({', '.join(['fit', *_keywords(options)])})")
+        arguments = [repr(formula or design.formula), "data", *_keywords(settings | options)]
+        return Command(f"eq.ols({', '.join(arguments)})")
+    files, reading = ["FILE"], {}
+    if isinstance(fit.source, Files):
+        files, reading = fit.source.patterns, fit.source.options
+    model = [formula] if formula else _model_arguments(design)
+    return Command(command_line([command, *files, *model, *_flags(reading | settings | options)]))
+
+
+def _model_arguments(design: Design) -> list[str]:
+    """-y and -x where the formula has backticks, which PowerShell eats."""
+    names = [design.response.label, *design.term_labels]
+    if "`" in design.formula and design.intercept and not design.offsets:
+        plain = all(name in design.types or "`" not in name + spell_name(name) for name in names)
+        if plain and design.terms:
+            return ["-y", names[0], *(part for name in names[1:] for part in ("-x", name))]
+    return [design.formula]
+
+
+def _keywords(options: dict[str, Any]) -> list[str]:
+    return [f"{name}={value!r}" for name, value in options.items() if value is not None]
+
+
+def _flags(options: dict[str, Any]) -> list[str]:
+    flags = []
+    for name, given in options.items():
+        for value in given if isinstance(given, list | tuple | set) else [given]:
+            if value is not None and value is not False:
+                flags += ["--" + name.replace("_", "-"), *[str(value)] * (value is not True)]
+    return flags

@@ -1,0 +1,1 @@
+"""Biased estimators that remedy collinearity: ridge, and principal-component regression."""

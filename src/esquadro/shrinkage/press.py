@@ -1,0 +1,43 @@
+"""PRESS for many values of k in one pass: Σ (eᵢ / (1 − 1/n − hᵢᵢ))²."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from esquadro.arrays import Floats
+from esquadro.parallel import tree_reduce
+from esquadro.regression.observations import Chunk, Observations
+from esquadro.shrinkage.estimators import Problem
+
+_CACHED_CELLS = 1 << 16
+_FULL_LEVERAGE = 1e-12
+
+
+def press(problem: Problem, ks: Floats) -> Floats:
+    """In the solution's units. Residuals and leverages are least squares', plus a change."""
+    design, first = problem.design, int(problem.design.centred)
+    rotation = design.spectrum.rotated(design.factor, np.eye(len(problem.values)))
+    lost = problem.lost_to_ridge(ks)
+    to_freedom = np.column_stack([lost, np.ones(len(ks))])
+    to_residual = np.column_stack([lost * problem.along, np.ones(len(ks))])
+    length = max(_CACHED_CELLS // len(ks), 256)
+
+    def of_batch(chunks: Iterator[Chunk]) -> Floats:
+        total = np.zeros(len(ks))
+        for chunk in chunks:
+            components = np.empty((len(rotation) + 1, len(chunk.residual)))
+            np.matmul(rotation, chunk.basis[first:], out=components[:-1])
+            freedom = 1 - chunk.leverage()
+            fitted_exactly = freedom < _FULL_LEVERAGE
+            components[-1] = np.where(fitted_exactly, 0.0, chunk.residual)
+            squares = np.square(components)
+            squares[-1] = np.where(fitted_exactly, 0.0, freedom)
+            for start in range(0, len(freedom), length):
+                part = slice(start, start + length)
+                errors = to_residual @ components[:, part]
+                with np.errstate(divide="ignore", invalid="ignore"):
+                    errors /= to_freedom @ squares[:, part]
+                total += np.vecdot(errors, errors)
+        return total
+
+    return tree_reduce(np.add, Observations(problem.estimate, problem.fit.source).map(of_batch))
