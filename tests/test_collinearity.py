@@ -100,6 +100,17 @@ def test_small_eigenvalues_and_large_vifs_on_filip(reference):
         np.testing.assert_allclose(ours.proportions.sum(axis=0), 1, 1e-12)
 
 
+def test_small_eigenvalues_of_a_wide_design():
+    X, y = correlated(7, 300, 80)
+    X[:, 1], X[:, 3] = X[:, 0] + 1e-3 * X[:, 1], X[:, 2] + 1e-2 * X[:, 3]
+    centred = X - X.mean(axis=0)
+    expected = np.linalg.svdvals(centred / np.linalg.norm(centred, axis=0)) ** 2
+    assert 1e-12 < expected[-1] / expected[0] < 1e-8
+    np.testing.assert_allclose(
+        eq.collinearity(eq.ols_arrays(X, y)).centered.eigenvalues, expected, 1e-9
+    )
+
+
 def test_gvif_is_the_ratio_of_determinants_under_any_reference():
     random = np.random.default_rng(1)
     f = random.integers(0, 4, 90)

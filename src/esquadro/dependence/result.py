@@ -125,11 +125,12 @@ class Collinearity(Illustrated):
     @cached_property
     def pairs(self) -> list[tuple[str, str, float]]:
         """The most strongly correlated columns."""
-        strength, labels = np.abs(np.triu(self.correlations, 1)).ravel(), self.centered.terms
-        count = min(_STRONGEST_PAIRS, len(labels) * (len(labels) - 1) // 2)
-        strength[np.tri(len(labels), dtype=bool).ravel()] = -1
-        top = np.argpartition(-strength, count)[:count] if count else np.zeros(0, int)
-        places = (divmod(int(k), len(labels)) for k in top[np.lexsort((top, -strength[top]))])
+        strength, labels = np.triu(np.abs(self.correlations) + 1, 1), self.centered.terms
+        # As many rows each have a pair this strong, so no weaker one need be sorted.
+        floor = np.sort(strength.max(axis=1, initial=1))[-_STRONGEST_PAIRS:].min(initial=2)
+        rows, columns = np.nonzero(strength >= floor)
+        top = np.argsort(-strength[rows, columns], kind="stable")[:_STRONGEST_PAIRS]
+        places = zip(rows[top].tolist(), columns[top].tolist(), strict=True)
         return [(labels[i], labels[j], float(self.correlations[i, j])) for i, j in places]
 
     @cached_property
@@ -210,6 +211,7 @@ def _components(design: Standardised) -> Components:
 
 def _correlations(rows: Floats) -> Floats:
     unit = rows / np.linalg.norm(rows, axis=1, keepdims=True)
-    matrix: Floats = np.clip(unit @ unit.T, -1, 1)
+    matrix: Floats = unit @ unit.T
+    matrix.clip(-1, 1, out=matrix)
     np.fill_diagonal(matrix, 1.0)
     return matrix

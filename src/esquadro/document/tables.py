@@ -23,5 +23,7 @@ def rows_of(table: pl.DataFrame) -> list[dict[str, Any]]:
 
 
 def strict_lists(values: Floats) -> list[Any]:
-    lists: list[Any] = np.where(np.isfinite(values), values, None).tolist()  # type: ignore[call-overload]
+    objects = values.astype(object)
+    objects[~np.isfinite(values)] = None
+    lists: list[Any] = objects.tolist()
     return lists

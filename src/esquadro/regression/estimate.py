@@ -46,9 +46,10 @@ class Estimate(NamedTuple):
 
     def factor(self) -> Floats:
         """The columns, and then the target, in the orthonormal basis."""
-        factor = self.solution.factor
-        ones: Floats = factor[:, self.layout.constant].sum(axis=1)
-        return factor + np.outer(ones, self.solution.basis.shift)
+        factor, constant = self.solution.factor.copy(), self.layout.constant
+        top = factor[: max(constant, default=0) + 1]
+        top += np.outer(top[:, constant].sum(axis=1), self.solution.basis.shift)
+        return factor
 
 
 def estimate(design: Design, source: Source) -> Estimate:

@@ -8,7 +8,7 @@ from esquadro.arrays import Floats
 
 # Eigenvalues are twice as quick as an SVD, which matters only for a wide design.
 _WIDE = 64
-_EIGENVALUE_RATIO_THAT_HOLDS = 1e6
+_SMALL_EIGENVALUE, _HOPELESS_EIGENVALUE = 1e-6, 1e-12
 _SINGULAR_RATIO_THAT_HOLDS = 1e4
 
 
@@ -40,8 +40,13 @@ def decompose(factor: Floats, inverse: Floats | None) -> Spectrum:
     """`factor` has full row rank. Its `inverse`, if it has one, was rounded on its own."""
     if inverse is not None and len(factor) > _WIDE:
         eigenvalues, vectors = np.linalg.eigh(factor.T @ factor)
-        if eigenvalues[-1] < _EIGENVALUE_RATIO_THAT_HOLDS * eigenvalues[0]:
-            return Spectrum(np.sqrt(eigenvalues[::-1]), vectors[:, ::-1].copy(), None)
+        if eigenvalues[0] > _HOPELESS_EIGENVALUE * eigenvalues[-1]:
+            values, vectors = np.sqrt(eigenvalues[::-1]), vectors[:, ::-1].copy()
+            # Squaring cost the small ones digits, but the space that they span is sure.
+            if few := int(np.count_nonzero(eigenvalues < _SMALL_EIGENVALUE * eigenvalues[-1])):
+                _, values[-few:], turn = np.linalg.svd(triangle_of(factor @ vectors[:, -few:]))
+                vectors[:, -few:] = vectors[:, -few:] @ turn.T
+            return Spectrum(values, vectors, None)
     left, values, rows = np.linalg.svd(factor, full_matrices=False)
     if inverse is not None and len(values) and values[0] > _SINGULAR_RATIO_THAT_HOLDS * values[-1]:
         # An SVD is sure only of its large values, and those of the inverse are our small ones.
