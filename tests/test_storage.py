@@ -57,6 +57,22 @@ def test_models_of_every_released_format_open_whole(path):
     assert fit.predict(DATA, "prediction", 0.9)["lower"][0] == pytest.approx(theirs["lower"][0])
 
 
+@pytest.mark.parametrize(
+    ("name", "estimator"),
+    [
+        ("ridge", lambda fit: eq.ridge(fit, 0.05)),
+        ("ridge-by-term", lambda fit: eq.ridge(fit, [0.1, 0.2, 0.3])),
+        ("pcr", lambda fit: eq.pcr(fit, 1)),
+    ],
+)
+def test_biased_models_of_every_released_format_open_whole(name, estimator):
+    loaded = eq.load(Path(__file__).parent / f"models/biased/v1-{name}.json")
+    fresh = estimator(eq.ols("y ~ poly(x, 2) * g", DATA))
+    np.testing.assert_allclose(
+        loaded.predict(DATA, "confidence"), fresh.predict(DATA, "confidence"), 1e-9
+    )
+
+
 def test_other_files_are_refused(write):
     for content in (
         b"",

@@ -318,7 +318,95 @@ def test_a_level_typed_in_another_case_is_the_same_level(write):
     ]
 
 
-@pytest.mark.parametrize("levels", ["AA Aa aa", "AB Ab aB ab", "RRyy RRYY rryy", "xK9q Xk9Q xk9q"])
+@pytest.mark.parametrize(
+    "levels", ["AA Aa aa", "AB Ab aB ab", "RRyy RRYY rryy", "N/N N/n n/n", "xK9q Xk9Q xk9q"]
+)
 def test_genotypes_and_codes_keep_their_case(write, levels):
     lines = [f"{y},{level}\n" for y, level in enumerate(levels.split() * 2)]
     assert eq.ols("y ~ f", write("y,f\n" + "".join(lines))).rank == len(levels.split())
+
+
+FOUR = "id;x;y\na;1;2\nb;2;5\nc;3;5\nd;4;9\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        (FOUR + "Total;10;21\nMédia;2,5;5,3", 4),
+        (FOUR + "Total;10;21\nN;4;4", 4),
+        (FOUR + "Média;2,5;5,25\nDP;1,29;2,87", 4),
+        (FOUR + "Total Brasil;10;21", 4),
+        (FOUR + "Total mixed ration;5;7", 5),
+        (FOUR + "N;5;7", 5),
+        (FOUR + "e;;", 5),
+        ("uf;c;ano;y\nSP;Soja;2020;2\nMG;Soja;2020;5\nRJ;Soja;2020;5\nTotal;Soja;2020;12", 3),
+        ("x;y\n1;2\n2;5\n3;5\n4;9\n5;1\n6;3\n21;25", 6),
+        ("trat;x;y\nT0;0;0\nT1;50;1,2\nT2;100;2,5\nT3;150;3,7", 4),
+        ("id;x;z\nA;1;10\nB;2;20\nC;3;30\nD;6;60", 4),
+        ("id;x;y\n;idade em meses;peso vivo\n1;1;2\n2;2;5\n3;3;5", 3),
+        ("x;y\n---;---\n1;2\n2;5\n3;5", 3),
+        ("Fazenda;Santa Rita\nAno;2020\n\nx;y\n1;2\n2;5\n3;5\n5;6", 4),
+        ("y\nNelore\nSanta Gertrudis\nSanta Gertrudis\nSanta Gertrudis", 4),
+    ],
+)
+def test_which_rows_are_observations(write, text, count):
+    reading = eq.read(write(text))
+    assert (reading.rows, reading.columns[-1].name in "yz") == (count, True)
+
+
+@pytest.mark.parametrize(
+    "closing", ["Total Brasil;{x};{y}", ";{x};{y}", "Total;{x};{y}\nMédia;8;6"]
+)
+def test_a_total_under_more_rows_than_are_summed(write, closing):
+    body = "".join(f"a{i};{i % 17};{i % 13}\n" for i in range(30_000))
+    totals = {"x": sum(i % 17 for i in range(30_000)), "y": sum(i % 13 for i in range(30_000))}
+    assert eq.ols("y ~ x", write(f"id;x;y\n{body}{closing.format(**totals)}\n")).n == 30_000
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x;y\n1;2\n2;5\n3;5\n4;9\n10;21", "--footer 1"),
+        ("id;y\nBoi 1;2\nBoi 2;5\nBoi 3;5\nBoi 4;l2", '"l2" on line 5'),
+        ("id;y\nBoi 1;l2\nBoi 2;5\nBoi 3;5\nBoi 4;9\nBoi 5;12", '"l2" on line 2'),
+        ('f;x;y\nSanta Rita;1;2\n";2;5\n";3;5\nLagoa;4;9\nSerra;6;10', "line 3 has a lone quote"),
+        ('x;y;f\n1;2;a\n2;5;"\n3;5;"\n4;9;b\n6;10;c', "line 3 has a lone quote"),
+        ("x;y\n10%;2\n12%;5\n15;5\n20%;6", "% sign"),
+    ],
+)
+def test_slips_that_would_pass_unseen(write, text, message):
+    with refused(message):
+        eq.read(write(text))
+
+
+def test_conditions_mean_what_was_typed(write, cli):
+    path = write(
+        "g;d;y\nNelore;15/01/2020;1\nNELORE;1/2/2020;2\nNELORE;1/3/2020;3\nGir;2/3/2020;2\n"
+    )
+    counts = {"g != 'Nelore'": 1, "g in ('nelore', 'Gir')": 4, "d >= 2020-02-01": 3}
+    assert {where: eq.ols("y ~ 1", path, where=where).n for where in counts} == counts
+    assert (
+        cli("fit", path, "y ~ 1", "--where", "y > 1", "--where", "y < 3", "--json").json["n"] == 2
+    )
+    for where in ("d >= 01/02/2020", "y == 1 | 2"):
+        with refused(where):
+            eq.ols("y ~ 1", path, where=where)
+    single = pl.DataFrame({"y": [0.1, 0.2, 0.2, 0.3]}, {"y": pl.Float32})
+    assert eq.ols("y ~ 1", single, where="y <= 0.2").n == 3
+
+
+def test_a_numeric_gap_goes_by_its_value(write):
+    assert rows(write("x;y\n1,5;2\n-999,0;-999\n"), missing="-999") == [(1.5, 2), (None, None)]
+    assert eq.ols("y ~ 1", {"y": [1, 2, -999]}, missing="-999").n == 2
+
+
+def test_an_earlier_file_settles_a_later_one(write):
+    first, second = write("d\ty\n15/01/2020\t1,5\n", "a.csv"), write("d\ty\n01/02/2020\t1.500\n")
+    assert eq.read([first, second]).to_polars().row(1) == (datetime.date(2020, 2, 1), 1500)
+
+
+def test_dates_and_times_predict_each_other(write):
+    fit = eq.ols("y ~ d", write("d;y\njan/20;0\n02/2020;31\nmarço de 2020;60\n"))
+    assert fit.predict({"d": [datetime.datetime(2020, 1, 3, 12)]})["predicted"][0] == pytest.approx(
+        2.5
+    )

@@ -15,6 +15,7 @@ from esquadro.errors import EsquadroError
 from esquadro.formula.binding import Binder
 from esquadro.formula.inputs import keys_of, read_inputs
 from esquadro.formula.selection import bind_condition, select
+from esquadro.formula.syntax import text_constants
 from esquadro.message import Message, quoted
 from esquadro.progress import progress
 from esquadro.sources import (
@@ -150,7 +151,7 @@ def read(data: Any, *, where: str | None = None, **options: Unpack[ReadOptions])
 
     `data`, `where` and the options are those of `ols`.
     """
-    source = open_source(data, options)
+    source = open_source(data, options, mentioned=text_constants(where))
     types = {name: source.type_of(name) for name in source.names}
     tallies, rows = {name: _Tally() for name in source.names}, 0
     for frame in _frames(source, where):

@@ -7,7 +7,15 @@ from typing import Any
 
 from esquadro.errors import EsquadroError
 from esquadro.formula.design import declared_factors
-from esquadro.formula.syntax import Call, Chain, Dot, Power, parse_expression, spell_name
+from esquadro.formula.syntax import (
+    Call,
+    Chain,
+    Dot,
+    Power,
+    parse_expression,
+    spell_name,
+    text_constants,
+)
 from esquadro.output import check_outputs
 from esquadro.regression.api import DEFAULT_LEVEL, fit_source
 from esquadro.regression.fit import Fit, require_fit
@@ -32,7 +40,7 @@ def fitted(
 
         fit = require_fit(load(arguments[0]))
         return fit if level is None else fit.at_level(level)
-    formula, source = _formula_and_source(arguments, response, predictors, reading)
+    formula, source = _formula_and_source(arguments, response, predictors, where, reading)
     check_outputs(outputs, source.paths)
     return fit_source(formula, source, where, DEFAULT_LEVEL if level is None else level)
 
@@ -41,6 +49,7 @@ def _formula_and_source(
     arguments: Sequence[str],
     response: str | None,
     predictors: Sequence[str],
+    where: str | None,
     reading: Mapping[str, Any],
 ) -> tuple[str, Source]:
     formulas = [text for text in arguments if _is_formula(text)]
@@ -55,10 +64,11 @@ def _formula_and_source(
         )
     if not files:
         raise EsquadroError("Name the data file, or - for standard input.")
+    mentioned = text_constants(where, *formulas, *predictors)
     if response is None:
-        return formulas[0], open_source(files, reading, factors=declared_factors(formulas[0]))
+        return formulas[0], open_source(files, reading, declared_factors(formulas[0]), mentioned)
     factors = declared_factors(" + ".join(["y ~ 1", *filter(_is_term, predictors)]))
-    source = open_source(files, reading, factors=factors)
+    source = open_source(files, reading, factors, mentioned)
     terms = " + ".join(_spelt(text, source.finder) for text in predictors)
     return f"{_spelt(response, source.finder)} ~ {terms or '.'}", source
 

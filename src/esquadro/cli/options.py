@@ -58,6 +58,12 @@ def _picture(_context: click.Context, _option: click.Parameter, path: Path | Non
     return path and check_picture(path)
 
 
+def _all_of(
+    _context: click.Context, _option: click.Parameter, given: tuple[str, ...]
+) -> str | None:
+    return " & ".join(f"({one})" for one in given) if given[1:] else next(iter(given), None)
+
+
 def _level(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
     """0.9, 0,9, 90 and 90% are all the same."""
     if text is None:
@@ -72,7 +78,11 @@ def _level(_context: click.Context, _option: click.Parameter, text: str | None) 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, in full precision.")
 where_option = click.option(
-    "--where", metavar="CONDITION", help="""The rows to use: "sexo == 'M' & ano >= 2000"."""
+    "--where",
+    metavar="CONDITION",
+    multiple=True,
+    callback=_all_of,
+    help="""The rows to use: "sexo == 'M' & ano >= 2000".""",
 )
 level_option = click.option(
     "--level", metavar="LEVEL", callback=_level, help="The confidence level, such as 0.9 or 90%."

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, time
 from esquadro import limits
 from esquadro.errors import EsquadroError
 from esquadro.formula.evaluate import FUNCTIONS, STANDARDISERS
-from esquadro.formula.inputs import Input
+from esquadro.formula.inputs import Input, keys_of
 from esquadro.formula.syntax import (
     COMPARISONS,
     Call,
@@ -86,6 +86,13 @@ class Binder:
                 return Power(self.arithmetic(base), self.arithmetic(exponent), text)
             case Chain(_, ((operator, _), *_)) if operator in (*COMPARISONS, "in"):
                 return self._comparison(node)
+            case Chain(first, rest, text) if rest[0][0] in "&|" and not all(
+                keys_of([side]) for side in (first, *(operand for _, operand in rest))
+            ):
+                raise EsquadroError(
+                    "In {text}, each side needs its own comparison. Or write x in (1, 2).",
+                    text=quoted(text),
+                )
             case Chain(first, rest, text) if rest[0][0] != ":":
                 bound = tuple((operator, self.arithmetic(operand)) for operator, operand in rest)
                 return Chain(self.arithmetic(first), bound, text)
@@ -231,10 +238,12 @@ class Binder:
         )
 
     def _number_side(self, node: Node, other_kind: str | None, text: str) -> Node:
+        if other_kind in ("date", "datetime", "time") and not keys_of([node]):
+            # Without its quotes, 2020-02-01 would be a subtraction.
+            typed = node.value if isinstance(node, Constant) else label(node)
+            return Constant(_moment(typed, other_kind, text))
         if not isinstance(node, Constant):
             return self.arithmetic(node)
-        if other_kind in ("date", "datetime", "time"):
-            return Constant(_moment(node.value, other_kind, text))
         if isinstance(node.value, str):
             raise EsquadroError(
                 "{text} compares a number with text. Remove the quotes from {value}.",

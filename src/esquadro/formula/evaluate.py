@@ -126,6 +126,8 @@ class Rows:
                 return Doubled(1 - _truth(self._value(operand)))
             case Power():
                 return self._power(node, precise)
+            case Chain(left, ((symbol, other),)) if symbol in _COMPARE:
+                return _operate(self._as_stored(left, other), symbol, self._as_stored(other, left))
             case Chain(first, rest):
                 total = self._value(first)
                 for count, (symbol, operand) in enumerate(rest, start=1):
@@ -137,6 +139,14 @@ class Rows:
                 return total
         assert isinstance(node, Call)
         return self._call(node)
+
+    def _as_stored(self, node: Node, other: Node) -> Doubled:
+        """A typed 0.1 must equal the 0.1 of a column in single precision."""
+        value = self._value(node)
+        if not isinstance(other, Name) or keys_of([node]):
+            return value
+        single = as_series(self.batch.columns[other.name][:0]).dtype == pl.Float32
+        return Doubled(value.high.astype(np.float32).astype(np.float64)) if single else value
 
     def _call(self, call: Call) -> Doubled:
         match call.function, call.arguments:

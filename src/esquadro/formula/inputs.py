@@ -10,7 +10,7 @@ from esquadro import doubled
 from esquadro.arrays import Integers, Mask
 from esquadro.doubled import Doubled
 from esquadro.formula.syntax import Name, Node, walk
-from esquadro.sources import Batch, Source, Values, number_parser
+from esquadro.sources import Batch, Source, Values, as_series, number_parser
 
 _PARSED = "\0num:"
 _LARGEST_EXACT_INTEGER = 1 << 53
@@ -40,9 +40,21 @@ def keys_of(nodes: Iterable[Node]) -> tuple[str, ...]:
 
 def read_inputs(source: Source, keys: Sequence[str]) -> Iterator[Batch]:
     """Batches that hold each key, from a source that may spell the names in its own way."""
-    if keys and (keys == source.names or set(source.names).issuperset(keys)):
-        return source.batches(keys)
-    return _renamed(source, keys)
+    as_named = keys and (keys == source.names or set(source.names).issuperset(keys))
+    batches = source.batches(keys) if as_named else _renamed(source, keys)
+    codes = source.settings.missing_codes
+    return (_without_codes(batch, codes) for batch in batches) if codes else batches
+
+
+def _without_codes(batch: Batch, codes: list[float]) -> Batch:
+    """A gap given as -999 goes by its value, however it is spelt or stored."""
+    columns = {key: as_series(values) for key, values in batch.columns.items()}
+    for key, values in columns.items():
+        if values.dtype.is_numeric():
+            stored = pl.Float32 if values.dtype == pl.Float32 else pl.Float64
+            coded = values.cast(stored).is_in(pl.Series(codes).cast(stored).implode())
+            columns[key] = values.set(coded.fill_null(False), None)
+    return batch._replace(columns=columns)
 
 
 def _renamed(source: Source, keys: Sequence[str]) -> Iterator[Batch]:

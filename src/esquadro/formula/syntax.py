@@ -74,6 +74,7 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE,
 )
+_QUOTED = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'""")
 
 
 class _Token(NamedTuple):
@@ -107,6 +108,11 @@ def parse_expression(text: str) -> Node:
 def spell_name(name: str) -> str:
     """A column's name as a formula must have it."""
     return name if re.fullmatch(_BARE_NAME, name) else "`" + name.replace("`", "``") + "`"
+
+
+def text_constants(*texts: object) -> list[str]:
+    tokens = (match for text in texts if isinstance(text, str) for match in _QUOTED.finditer(text))
+    return [match[0][1:-1] for match in tokens if match[0][0] != "`"]
 
 
 def with_names(text: str, replacement: Callable[[str], str | None]) -> str:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any, Unpack
 
 from esquadro.formula.design import Design, build_design, declared_factors
-from esquadro.formula.syntax import spell_name
+from esquadro.formula.syntax import spell_name, text_constants
 from esquadro.regression.estimate import estimate
 from esquadro.regression.fit import Fit
 from esquadro.regression.inference import checked_level
@@ -32,7 +32,7 @@ def ols(
         level: The confidence level of the intervals.
         options: Overrides for what is otherwise worked out from a file; see `ReadOptions`.
     """
-    source = open_source(data, options, factors=declared_factors(formula))
+    source = open_source(data, options, declared_factors(formula), text_constants(formula, where))
     return fit_source(formula, source, where, level)
 
 

@@ -17,6 +17,7 @@ from esquadro.formula.blocks import Block, coded_columns, levels_of, usable_rows
 from esquadro.formula.evaluate import Rows
 from esquadro.formula.inputs import Input, read_inputs
 from esquadro.formula.layout import Layout
+from esquadro.formula.syntax import text_constants
 from esquadro.message import Message, listed, quoted
 from esquadro.moments.kernels import Kernel
 from esquadro.progress import progress
@@ -92,7 +93,7 @@ class Predictions:
         self._model, self._interval = model, interval
         self._estimate, self._projector, self._predict = model._predictor()
         self.source = _open_new(self._estimate.layout, new, options, self._keep)
-        _check_kinds(self._estimate.layout, self.source)
+        self._conversions = _conversions(self._estimate.layout, self.source)
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         design = self._estimate.layout.design
@@ -100,7 +101,9 @@ class Predictions:
         batch = None
         with progress(Message("Predicting")) as bar:
             for batch in read_inputs(self.source, keys):
-                rows, _ = usable_rows(design, batch, fitting=False)
+                dates = {key: to(batch.columns[key]) for key, to in self._conversions.items()}
+                alike = batch._replace(columns={**batch.columns, **dates})
+                rows, _ = usable_rows(design, alike, fitting=False)
                 _check_levels(self._estimate.layout, rows)
                 frame = self._frame(rows)
                 if rows.chosen is not None:
@@ -143,16 +146,28 @@ def _open_new(layout: Layout, data: Any, options: Mapping[str, Any], keep: Seque
     types = layout.design.types
     copied = [name for name in keep if not NameFinder(types).matches(name)]
     texts = {key: levels for key, levels in layout.levels.items() if types[key].kind == "text"}
-    return open_source(data, options, levels=texts, copied=copied)
+    return open_source(data, options, (), text_constants(layout.design.formula), texts, copied)
 
 
-def _check_kinds(layout: Layout, source: Source) -> None:
+def _conversions(layout: Layout, source: Source) -> dict[str, Callable[[Any], pl.Series]]:
+    """Dates count days and times seconds, so each must be given as the fit had it."""
     design = layout.design
+    conversions: dict[str, Callable[[Any], pl.Series]] = {}
     for key in design.predictor_keys:
-        if Input.of(key).parsed or key in design.factor_keys:
+        if Input.of(key).parsed:
             continue
         kinds = design.types[key].kind, source.type_of(source.finder.find(key)).kind
-        if kinds[0] != kinds[1] and not {*kinds} <= {"number", "integer"}:
+        if kinds == ("datetime", "date"):
+            conversions[key] = lambda dates: dates.cast(pl.Datetime("us"))
+        elif kinds == ("date", "datetime") and key in design.factor_keys:
+            conversions[key] = lambda times: times.dt.date()
+        elif kinds == ("date", "datetime"):
+            conversions[key] = lambda times: times.dt.epoch("ms") / 86_400_000
+        elif (
+            key not in design.factor_keys
+            and len({*kinds} | {"number", "integer"}) > 2
+            and kinds[0] != kinds[1]
+        ):
             raise EsquadroError(
                 "Column {name} is of type {new} here, but was of type {old} in the fit. Convert "
                 "it.",
@@ -160,6 +175,7 @@ def _check_kinds(layout: Layout, source: Source) -> None:
                 old=kinds[0],
                 new=kinds[1],
             )
+    return conversions
 
 
 def _check_levels(layout: Layout, rows: Rows) -> None:

@@ -34,16 +34,21 @@ def open_source(
     data: Any,
     options: Mapping[str, Any],
     factors: Sequence[str] = (),
+    mentioned: Sequence[str] = (),
     levels: Mapping[str, Sequence[str]] | None = None,
     copied: Sequence[str] = (),
 ) -> Source:
-    """`levels` has a model's text columns and their levels; `copied` columns stay as typed."""
-    known = {fold(name): Spellings(names) for name, names in (levels or {}).items()}
+    """`factors` and `mentioned` are the columns inside C() and the text values of a formula.
+
+    `levels` has a model's text columns and their levels; `copied` columns stay as typed.
+    """
+    known = {fold(name): Spellings(mentioned, names) for name, names in (levels or {}).items()}
     settings = checked(options)._replace(
         as_text=list(levels or ()),
         copied=copied,
         factors=factors,
-        spellings=defaultdict(Spellings, known),
+        spellings=defaultdict(lambda: Spellings(mentioned), known),
+        conventions={},
     )
     paths = data if isinstance(data, list | tuple) else [data]
     if paths and all(isinstance(path, str | os.PathLike) for path in paths):

@@ -1,6 +1,7 @@
 """The overrides for everything that reading a file otherwise works out."""
 
 import codecs
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypedDict
 
@@ -9,6 +10,7 @@ from esquadro.message import listed, quoted
 from esquadro.sources.cells.spellings import Spellings
 
 SPACES = " "
+_MOST_MARGIN_LINES = 1_000_000
 _SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "bar": "|"}
 _SEPARATOR_NAMES |= {"space": SPACES, "spaces": SPACES}
 _DECIMAL_NAMES = {",": ",", "comma": ",", ".": ".", "point": "."}
@@ -53,6 +55,14 @@ class Settings(NamedTuple):
     """Columns whose words are levels rather than typos, even among numbers."""
     spellings: Mapping[str, Spellings] = {}
     """By folded column name. All the files of a table share them."""
+    conventions: dict[tuple[str, str], str] = {}  # noqa: RUF012 (each table is given its own)
+    """Likewise: the decimal mark or date order that an earlier file showed for a column."""
+
+    @property
+    def missing_codes(self) -> list[float]:
+        """The gaps that are given as numbers."""
+        plain = (gap.strip().replace(",", ".") for gap in self.missing or ())
+        return [float(gap) for gap in plain if re.fullmatch(r"-?[0-9]+(?:\.[0-9]+)?", gap)]
 
 
 def checked(options: Mapping[str, Any]) -> Settings:
@@ -76,7 +86,7 @@ def _checked(name: str, value: Any) -> Any:
             return _DECIMAL_NAMES[value.lower()]
         case "encoding", str() if _is_text_encoding(value):
             return codecs.lookup(value).name
-        case (("header" | "footer"), int()) if value >= 0:
+        case (("header" | "footer"), int()) if 0 <= value <= _MOST_MARGIN_LINES:
             return value
         case ("sheet", str() | int()) | ("dates", "dmy" | "mdy"):
             return value

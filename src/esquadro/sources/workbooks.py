@@ -13,8 +13,9 @@ from esquadro import limits
 from esquadro.errors import EsquadroError
 from esquadro.message import Message, listed, quoted
 from esquadro.sources.base import Decision, NameFinder
+from esquadro.sources.cells.footer import find_footer
 from esquadro.sources.cells.numbers import NATIVE
-from esquadro.sources.cells.outline import HEAD_RECORDS, Record, find_footer, find_outline
+from esquadro.sources.cells.outline import HEAD_RECORDS, Record, find_outline
 from esquadro.sources.containers import password_protected
 from esquadro.sources.frames import explained
 from esquadro.sources.options import Settings

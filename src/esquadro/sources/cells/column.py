@@ -8,7 +8,7 @@ import polars as pl
 
 from esquadro import limits
 from esquadro.message import Message, quoted
-from esquadro.sources.base import Decision, Kind
+from esquadro.sources.base import Decision, Kind, fold
 from esquadro.sources.cells.conventions import Stretches, settle_decimal, settle_order
 from esquadro.sources.cells.dates import parse_dates, survey_dates
 from esquadro.sources.cells.numbers import NATIVE, Survey, parse_numbers, survey, without_gaps
@@ -46,7 +46,7 @@ class CellColumn:
         self._table, self._implied, self._told_gaps = table, implied_decimal, settings.missing
         self._decorated = self._guarded = False
         self._remarks: dict[str, Decision] = {}
-        self._lock = Lock()
+        self._lock, self._conventions = Lock(), settings.conventions
         self._spellings: Spellings | None = None
 
     def learn(self, sample: pl.Series, is_text: bool, is_factor: bool) -> None:
@@ -134,14 +134,22 @@ class CellColumn:
                 return integers
         if self.decimal is None:
             self._settle(survey(cells), cells)
-        return parse_numbers(cells, self.decimal or ".")
+        values = parse_numbers(cells, self.decimal or ".")
+        if self._decorated and (percent := cells.str.ends_with("%")).any():
+            bare = ~percent & (values.abs() > 1) & ~cells.str.starts_with(NATIVE)
+            if bare.any():
+                advice = Message("Other cells are percentages. Give this one its % sign.")
+                raise BadCellError(self.name, bare.arg_true()[0], cells.filter(bare)[0], advice)
+        return values
 
     def _settle(self, found: Survey, cells: pl.Series) -> None:
         with self._lock:
             self.decimal = self.decimal or found.decimal
             if self.decimal is None and found.ambiguous:
                 table = self._table(self._implied == ".")
-                self.decimal = settle_decimal(self.name, found, table, self._implied)
+                earlier = self._shared("decimal", None)
+                self.decimal = settle_decimal(self.name, found, table, self._implied, earlier)
+            self._shared("decimal", self.decimal)
         grouping = "." if self.decimal == "," else ","
         marked = {mark for mark in ",.%$" if cells.str.contains(f"^[^{NATIVE}]*[{mark}]").any()}
         self._decorated = self._decorated or found.decorated or grouping in marked
@@ -160,11 +168,19 @@ class CellColumn:
             with self._lock:
                 self._order = self._order or order
                 if self._order is None and ambiguous:
-                    self._order = settle_order(self.name, ambiguous, self._table(False))
+                    self._order = settle_order(
+                        self.name, ambiguous, self._table(False), self._shared("dates", None)
+                    )
+                self._shared("dates", self._order)
         if self._order:
             first = {"dmy": "the day first in {name}", "mdy": "the month first in {name}"}
             self._remark(Message(first[self._order], name=quoted(self.name)))
         return parse_dates(cells, self.kind, self._order or "dmy")
+
+    def _shared(self, what: str, settled: str | None) -> str | None:
+        """Tell the table's other files of a convention, or hear theirs."""
+        key = (fold(self.name), what)
+        return self._conventions.setdefault(key, settled) if settled else self._conventions.get(key)
 
     def _remark(self, text: Message) -> None:
         self._remarks.setdefault(text.template, Decision(text))

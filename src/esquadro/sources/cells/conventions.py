@@ -13,8 +13,13 @@ Stretches = Iterable[Mapping[str, pl.Series]]
 """Successive rows of the table, by column name, with null for gaps."""
 
 
-def settle_decimal(name: str, own: Survey, table: Stretches, implied: str | None) -> str:
-    """The decimal mark of a column whose cells so far allow both."""
+def settle_decimal(
+    name: str, own: Survey, table: Stretches, implied: str | None, earlier: str | None
+) -> str:
+    """The decimal mark of a column whose cells so far allow both.
+
+    `implied` is the mark that goes with the separator, and `earlier` that of another file.
+    """
 
     def shown(cells: pl.Series) -> str | None:
         found = survey(cells)
@@ -25,6 +30,8 @@ def settle_decimal(name: str, own: Survey, table: Stretches, implied: str | None
     example = own.ambiguous or ""
     if implied and implied in example and not own.grouped:
         return implied
+    if earlier:
+        return earlier
     mark, other = ("point", "comma") if "." in example else ("comma", "point")
     raise EsquadroError(
         "Column {name} is ambiguous: the {mark} in {example} could be a decimal mark or a "
@@ -38,8 +45,8 @@ def settle_decimal(name: str, own: Survey, table: Stretches, implied: str | None
     )
 
 
-def settle_order(name: str, example: str, table: Stretches) -> str:
-    if order := _evidence(name, table, lambda cells: survey_dates(cells).order):
+def settle_order(name: str, example: str, table: Stretches, earlier: str | None) -> str:
+    if order := _evidence(name, table, lambda cells: survey_dates(cells).order) or earlier:
         return order
     raise EsquadroError(
         "Column {name} is ambiguous: the date {example} could have the day or the month first, and "

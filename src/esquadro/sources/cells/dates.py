@@ -23,6 +23,8 @@ _SPELLINGS = {
     "dmy": rf"^([0-9]{{1,2}})\.([0-9]{{1,2}})\.([0-9]{{4}}){_TAIL}",
     "dMy": f"^([0-9]{{1,2}})(?: de |[-/ ])?{_MONTH}(?: de |[-/ ]|, )?{_YEAR}{_TAIL}",
     "Mdy": f"^{_MONTH} ([0-9]{{1,2}}),? ([0-9]{{4}}){_TAIL}",
+    "my": "^(0?[1-9]|1[0-2])/((?:19|20)[0-9]{2})(:)?$",
+    "My": f"^{_MONTH}(?: de |[-/ ]){_YEAR}(:)?$",
 }
 _ONLY_CLOCK = f"^{_CLOCK}$"
 _FIRST_YEAR_OF_TWO_DIGITS = 1969
@@ -81,7 +83,8 @@ def _parts(cells: pl.Series, order: str) -> pl.DataFrame:
             [*(order if letters == "aby" else letters), "time"], groups, strict=True
         ):
             found[letter.lower()].append(group.replace(_MONTH_NUMBERS) if letter == "M" else group)
-    return pl.select(pl.coalesce(groups).alias(name) for name, groups in found.items())
+    parts = pl.select(pl.coalesce(groups).alias(name) for name, groups in found.items())
+    return parts.with_columns(pl.col("d").fill_null("1"))  # A month stands for its first day.
 
 
 def _moment(kind: Kind) -> pl.Expr:

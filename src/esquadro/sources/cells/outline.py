@@ -1,33 +1,27 @@
-"""Where the table lies among titles, notes and totals."""
+"""Where the table begins, under its titles, and what its columns are."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from esquadro import limits
 from esquadro.errors import EsquadroError
-from esquadro.message import Message, listed, quoted
+from esquadro.message import Message, listed
 from esquadro.sources.base import Decision, require_distinct
 from esquadro.sources.cells.numbers import NATIVE, gap_spellings, is_number
 from esquadro.sources.options import Settings
 
 HEAD_RECORDS = 300
-_CLOSING_ROWS = 12
-_GAPS = gap_spellings(None)
+CLOSING_ROWS = 12
+USUAL_GAPS = gap_spellings(None)
 _FIGURE = re.compile(rf"{NATIVE}|[-+−(]?(?:R?\$\s*)?[.,]?[0-9]|-?inf$", re.IGNORECASE)
 _UNIT = re.compile(
-    r"[(\[].*[)\]]|%|[°º]c|r\$|us\$|(?:k?g|mg|ton|[ckm]?m[²³23]?|m?l|ha|min|dias|anos|days|years)"
-    r"(?:/\w+)?",
+    r"[(\[].*[)\]]|%|[°º]c|r\$|us\$|(?:k?g|mg|ton|[ckm]?m[²³23]?|m?l|ha|min)(?:/\w+)?"
+    r"|dias|meses|anos|days|months|years|arrobas|@|[-=_+]{3,}",
     re.IGNORECASE,
 )
-_SUMMARY = re.compile(
-    r"(?:(?:grand|sub)[- ]?)?(?:tota(?:l|is|ls)|soma|sum|m[eé]dia|mean|average)"
-    r"(?:\s+(?:geral|gerais|general|global|d[aeo]s?\s.*|of\s.*)|\s*\(.*\))?\s*:?",
-    re.IGNORECASE,
-)
-_NOTE = re.compile(r"(?:fontes?|sources?|notas?|notes?|obs|legenda)\b|[*#]|.*:$", re.IGNORECASE)
 
 
 class Record(NamedTuple):
@@ -60,6 +54,11 @@ class Outline(NamedTuple):
 def is_figure(cell: str) -> bool:
     """Whether a cell starts as a number or a date does, so that a mistyped one counts too."""
     return _FIGURE.match(cell) is not None
+
+
+def pattern_of(cell: str) -> str:
+    """The same for labels of one series, such as "Boi 7" and "Boi 12"."""
+    return re.sub("[0-9]+", "0", cell)
 
 
 def is_period(cell: str) -> bool:
@@ -95,7 +94,7 @@ def find_outline(
     positions = sorted(filled | {j for j, name in enumerate(names) if name})
     names = [Record(0, names).cell(j) or f"column{n}" for n, j in enumerate(positions, start=1)]
     require_distinct(names)
-    labels = frozenset(cell.casefold() for cells in rows[:-_CLOSING_ROWS] for cell in cells)
+    labels = frozenset(cell.casefold() for cells in rows[:-CLOSING_ROWS] for cell in cells)
     columns = dict(zip(names, positions, strict=True))
     return Outline(columns, shape.fields, first, shape.figures, labels, decisions)
 
@@ -113,28 +112,6 @@ def _locate(
     raise EsquadroError(
         "Line {line} of {file} is empty, so it is no header.", line=line, file=label
     )
-
-
-def find_footer(
-    records: Sequence[Record], outline: Outline, settings: Settings, whole: bool
-) -> tuple[int, list[Decision]]:
-    """How many of these last records to keep. `whole` says that they are the entire table."""
-    if settings.footer is not None:
-        told = Decision(Message("the last {count} rows left out", count=settings.footer))
-        return max(len(records) - settings.footer, 0), [told] * bool(settings.footer)
-    end, decisions = len(records), []
-    for index in range(len(records) - 1, 0, -1):
-        if _is_observation(records[index], outline):
-            break
-        if _is_note(records[index], records[index - 1], outline):
-            end = index
-    if end < len(records):
-        start = quoted(records[end].filled[0])
-        decisions.append(Decision(Message("notes left out, from {start} on", start=start)))
-    while end > 1 and (name := _summary_name(records[:end], outline, whole)):
-        decisions.append(Decision(Message("the closing row {name} left out", name=name)))
-        end -= 1
-    return end, decisions
 
 
 class _Shape:
@@ -158,7 +135,11 @@ class _Shape:
                 if index == header + 1 and self._is_units(record, records[header]):
                     return header, index + 1
                 header = index
-            elif len(record.cells) == self.fields and self._is_full(record):
+            elif (
+                len(record.cells) == self.fields
+                and self._is_full(record)
+                and not self._is_title(index)
+            ):
                 break
         if not self._is_data(records[header]):
             return header, header + 1
@@ -180,11 +161,19 @@ class _Shape:
         unnamed_index = len(record.cells) == 2 and not record.cells[0]
         return 2 * (len(filled) + unnamed_index) > len(self._used)
 
+    def _is_title(self, index: int) -> bool:
+        """A pair such as "Year; 2020", when an empty line and then the header come soon after."""
+        record, *later = self._records[index : index + 10]
+        if 0 not in self.figures or is_figure(record.cell(0)):
+            return False
+        apart = (b for a, b in pairwise([record, *later]) if b.line > a.line + 1)
+        return any(not any(map(is_figure, row.filled)) and self._is_full(row) for row in apart)
+
     def _is_heading(self, record: Record, index: int, above: Record) -> bool:
         if not self._is_full(record):
             return False
         cells = [record.cell(j) for j in self.figures]
-        if not any(cell.upper() not in _GAPS and not is_figure(cell) for cell in cells):
+        if not any(cell.upper() not in USUAL_GAPS and not is_figure(cell) for cell in cells):
             return False
         repeated = any(
             a == b and a and not is_figure(a)
@@ -193,11 +182,20 @@ class _Shape:
         if repeated or (len(above.cells) != self.fields and len(record.cells) == self.fields):
             return True
         later = self._records[index + 1 : index + 30]
-        is_level = any(c and c == row.cell(j) for j, c in enumerate(record.cells) for row in later)
+        is_level = any(
+            cell and pattern_of(cell) == pattern_of(row.cell(j))
+            for j, cell in enumerate(record.cells)
+            if not is_figure(cell)
+            for row in later
+        )
         return not is_level and not any(map(is_figure, cells))
 
     def _is_units(self, record: Record, above: Record) -> bool:
         units = sum(_UNIT.fullmatch(cell) is not None for cell in record.filled)
+        if len(record.filled) < len(above.filled) == len(self._used) and not record.cell(
+            self._used[0]
+        ):
+            return True
         return 2 * units >= len(record.filled) and len(above.filled) >= len(record.filled)
 
     def _is_data(self, record: Record) -> bool:
@@ -206,13 +204,13 @@ class _Shape:
         if len(set(cells)) == len(cells) > 1 and all(map(is_period, cells)):
             return False
         values = [is_number(cell) or (is_figure(cell) and cell[-1].isdigit()) for cell in cells]
-        gaps = [cell.upper() in _GAPS for cell in cells]
+        gaps = [cell.upper() in USUAL_GAPS for cell in cells]
         return any(values) and all(map(max, values, gaps))
 
 
 def _mostly_figures(cells: Sequence[str]) -> bool:
     figures = sum(is_figure(cell) for cell in cells)
-    words = sum(cell.upper() not in _GAPS for cell in cells) - figures
+    words = sum(cell.upper() not in USUAL_GAPS for cell in cells) - figures
     # The header and a title or a note are words even in a column of numbers.
     return figures > 0 and figures >= words - 2
 
@@ -249,89 +247,3 @@ def _header_decisions(records: Sequence[Record], header: int, first: int) -> lis
         line = records[first - 1].line
         decisions.append(Decision(Message("the units on line {line} left out", line=line)))
     return decisions
-
-
-def _is_observation(record: Record, outline: Outline) -> bool:
-    positions = list(outline.columns.values())
-    if len(record.cells) <= positions[-1] or (len(positions) > 1 and len(record.filled) < 2):
-        return False
-    if record.filled[0].endswith(":"):
-        return False
-    # A legend has a symbol, which may be a digit, and then words.
-    figures = [record.cell(j) for j in outline.figures if j != positions[0] or len(positions) == 1]
-    return not figures or any(c and (c.upper() in _GAPS or is_figure(c)) for c in figures)
-
-
-def _is_note(record: Record, before: Record, outline: Outline) -> bool:
-    """Anything else stays in the table, where a fault in it is reported."""
-    first = record.filled[0]
-    if (is_figure(first) and " " not in first) or first.upper() in _GAPS:
-        return False
-    if _NOTE.match(first) and len(record.filled) < max(len(outline.columns), 3):
-        return True
-    if len(outline.columns) == 1 or first.casefold() in outline.labels:
-        return False
-    worded = not any(map(is_number, record.filled))
-    set_apart = record.line > before.line + 1 or " " in first
-    return worded and (set_apart or len(record.filled) == 1) and not is_number(first)
-
-
-def _summary_name(records: Sequence[Record], outline: Outline, whole: bool) -> str | None:
-    """The quoted label of the last record, if it totals or averages the others."""
-    *others, last = records
-    words = [(j, cell) for j, cell in enumerate(last.cells) if cell and not is_figure(cell)]
-    # A label that also stands higher up, like the "Total" of "Total and Partial", is a level.
-    new = [
-        cell
-        for j, cell in words
-        if all(row.cell(j) != cell for row in others)
-        and (whole or cell.casefold() not in outline.labels)
-    ]
-    for cell in new:
-        alone = all(word.upper() in _GAPS or word == cell for _, word in words)
-        if (
-            _SUMMARY.fullmatch(cell)
-            and alone
-            and _may_summarise(cell, others, last, outline, whole)
-        ):
-            return quoted(cell)
-    unlabelled = any(not last.cell(j) for j in outline.columns.values())
-    if whole and len(others) > 2 and (new or unlabelled):
-        sums = [_is_sum(others, last, j) for j in outline.figures if is_number(last.cell(j))]
-        if len(sums) > 1 and all(sums):
-            return quoted(new[0] if new else "total")
-    return None
-
-
-def _may_summarise(
-    name: str, others: Sequence[Record], last: Record, outline: Outline, whole: bool
-) -> bool:
-    """A label like "Média" also names the middle of three levels, so it must prove itself."""
-    if not re.match("m|a", name, re.IGNORECASE) or last.cells.index(name) in outline.figures:
-        return True
-    figures = [j for j in outline.figures if is_number(last.cell(j))]
-    return whole and all(_is_sum(others, last, j, mean=True) for j in figures)
-
-
-def _is_sum(others: Sequence[Record], last: Record, position: int, mean: bool = False) -> bool:
-    """Whether the last cell is the sum, or the mean, of those above, under either decimal mark."""
-    cells = [cell for row in (*others, last) if is_number(cell := row.cell(position))]
-    for decimal in ".,":
-        *parts, total = (_rough_value(cell, decimal) for cell in cells)
-        expected = (
-            math.fsum(parts) / (len(parts) if mean and parts else 1)
-            if all(map(math.isfinite, parts))
-            else math.nan
-        )
-        whole_numbers = not mean and all(part.is_integer() for part in parts)
-        if total and math.isclose(total, expected, rel_tol=1e-12 if whole_numbers else 2e-3):
-            return True
-    return False
-
-
-def _rough_value(cell: str, decimal: str) -> float:
-    mark = "." if cell.startswith(NATIVE) else decimal
-    try:
-        return float(re.sub(f"[^-0-9eE{mark}]", "", cell.replace("−", "-")).replace(",", "."))
-    except ValueError:
-        return math.nan

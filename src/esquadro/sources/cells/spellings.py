@@ -5,17 +5,20 @@ from collections.abc import Iterable
 
 from esquadro import limits
 
-# Alleles, gametes and genotypes, such as A, Ab and AAbb, whose case is their meaning.
-_GENETIC = re.compile(r"[a-d]{1,4}|(?:([a-z])\1)+")
+# Alleles, gametes and genotypes, such as A, Ab, AAbb and N/n, whose case is their meaning.
+_GENETIC = re.compile(r"[a-d]{1,4}|(?:([a-z][0-9]?)/?\1[/ ]?)+")
 
 
 class Spellings:
     """The levels of one column, each under the first spelling met."""
 
-    def __init__(self, settled: Iterable[str] = ()) -> None:
-        """The `settled` levels, those of a fitted model, all stay as they are."""
+    def __init__(self, preferred: Iterable[str], settled: Iterable[str] = ()) -> None:
+        """`preferred` spellings are those that a formula or condition has, and so must match.
+
+        The `settled` levels, those of a fitted model, all stay as they are.
+        """
         self._known = {level: level for level in settled}
-        self._first = {_key(level): level for level in self._known}
+        self._first = {_key(level): level for level in (*preferred, *self._known)}
 
     def changes(self, levels: list[str]) -> dict[str, str]:
         for level in levels:

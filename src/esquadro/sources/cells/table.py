@@ -21,7 +21,7 @@ from esquadro.sources.base import (
 from esquadro.sources.cells.column import BadCellError, CellColumn
 from esquadro.sources.cells.conventions import Stretches
 from esquadro.sources.cells.grid import Chunk, Grid
-from esquadro.sources.cells.numbers import gap_spellings, is_number, without_gaps
+from esquadro.sources.cells.numbers import gap_spellings, without_gaps
 from esquadro.sources.options import Settings
 
 # The parser has its own threads; more chunks in flight only fill the pauses between chunks.
@@ -116,9 +116,7 @@ class CellTable(Source):
 
     def _typed(self, columns: list[CellColumn], chunk: Chunk) -> tuple[pl.DataFrame, float]:
         placed = {self._positions[column.name]: column for column in columns}
-        # A gap spelt as a number, such as -999, would parse as one if it were not named at once.
-        gaps = {gap for gap in self.settings.missing or () if is_number(gap)}
-        gaps.update(*(c.gaps_seen for c in columns if c.parser_dtype != pl.String))
+        gaps = {gap for c in columns if c.parser_dtype != pl.String for gap in c.gaps_seen}
         dtypes = {j: column.parser_dtype for j, column in placed.items()}
         commas = [j for j, c in placed.items() if c.decimal == "," and dtypes[j] == pl.Float64]
         found = chunk.parsed(dtypes, commas, sorted(gaps)) or chunk.cells(list(placed))

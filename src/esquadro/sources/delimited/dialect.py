@@ -85,6 +85,8 @@ def _score(head: bytes, dialect: Dialect) -> float:
     alike = [row for row in rows if len(row.cells) == length]
     if length == 1 or not alike or (2 * len(alike) < len(rows) and len(alike) < 5):
         return 0.0
+    if dialect.spaces and len(records[0].cells) == 1 and not any(map(is_figure, alike[0].cells)):
+        return 0.0  # One column of names of several words.
     above = [record for record in records if record.line <= alike[0].line]
     headed = any(_could_name(record, alike[0]) for record in above)
     if not headed and len(above) > 1 and len(above[-2].cells) == 1:

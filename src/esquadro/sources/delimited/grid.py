@@ -14,7 +14,8 @@ from esquadro.arrays import Integers
 from esquadro.errors import EsquadroError
 from esquadro.message import Message, quoted
 from esquadro.sources.base import Decision
-from esquadro.sources.cells.outline import HEAD_RECORDS, find_footer, find_outline
+from esquadro.sources.cells.footer import find_footer
+from esquadro.sources.cells.outline import HEAD_RECORDS, find_outline
 from esquadro.sources.delimited.dialect import find_dialect, without_declaration
 from esquadro.sources.delimited.records import Records
 from esquadro.sources.delimited.stream import LineStream, line_too_long, not_text
@@ -195,6 +196,12 @@ class TextChunk:
         blank = structure.blank()
         if (structure.ends - structure.starts).max(initial=0) > limits.LINE_BYTES:
             raise line_too_long(self._grid.label)
+        if (ditto := structure.ditto_mark()) is not None:
+            raise EsquadroError(
+                'In {file}, line {line} has a lone quote ("). For "as above", type the value.',
+                file=self._grid.label,
+                line=self._line_of(ditto),
+            )
         for record in np.flatnonzero((structure.field_counts() != fields) & ~blank):
             self._check_length(int(structure.starts[record]), int(structure.ends[record]))
         return np.flatnonzero(~blank) if blank.any() else None

@@ -60,6 +60,25 @@ class Records:
         after_edge[0] |= 1
         return bool((quotes & self._quoted & ~after_edge).any())
 
+    def ditto_mark(self) -> int | None:
+        """Where a lone quote, for "as above", pairs with another and swallows whole rows."""
+        if self._quoted is None:
+            return None
+        quotes = _packed(self._bytes == _QUOTE)
+        edges = _packed(self._bytes == self._separator) | _packed(self._bytes <= _RETURN)
+        before_edge = edges >> 1
+        before_edge[:-1] |= edges[1:] << 63
+        if not (quotes & self._quoted & before_edge).any():
+            return None
+        mark = re.escape(bytes([self._separator]))
+        pairs = re.finditer(
+            rb'(?<![^%b\n])"(?=[%b\r\n])[^"\n]*\n(?:[^"]*[%b\n])?"' % ((mark,) * 3),
+            self._bytes.data,
+        )
+        return next(
+            (m.start() for m in pairs if _bits_at(self._quoted, np.array([m.start()]))[0]), None
+        )
+
     def _counts(self, words: Words) -> Integers:
         """The set bits within each record."""
         before = np.concatenate([[0], np.bitwise_count(words).cumsum(dtype=np.int64)])
