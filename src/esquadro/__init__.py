@@ -7,11 +7,15 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "dependence.result": ("Collinearity", "collinearity"),
+    "diagnostics.check": ("Check", "check"),
+    "diagnostics.influence": ("Influence", "influence"),
+    "hypotheses.anova": ("anova",),
+    "hypotheses.wald": ("test",),
     "errors": ("EsquadroError",),
     "herd": ("simulate_herd",),
     "inspection": ("Reading", "read"),
     "loading": ("load",),
-    "regression.api": ("Fit", "ols", "ols_arrays"),
+    "regression.api": ("Fit", "gls", "iv", "ols", "ols_arrays"),
     "shrinkage.api": ("Pcr", "Ridge", "RidgeTrace", "pcr", "ridge", "ridge_trace"),
 }
 
@@ -20,11 +24,15 @@ if TYPE_CHECKING:
         Collinearity as Collinearity,
         collinearity as collinearity,
     )
+    from esquadro.diagnostics.check import Check as Check, check as check
+    from esquadro.diagnostics.influence import Influence as Influence, influence as influence
     from esquadro.errors import EsquadroError as EsquadroError
     from esquadro.herd import simulate_herd as simulate_herd
+    from esquadro.hypotheses.anova import anova as anova
+    from esquadro.hypotheses.wald import test as test
     from esquadro.inspection import Reading as Reading, read as read
     from esquadro.loading import load as load
-    from esquadro.regression.api import ols as ols, ols_arrays as ols_arrays
+    from esquadro.regression.api import gls as gls, iv as iv, ols as ols, ols_arrays as ols_arrays
     from esquadro.regression.fit import Fit as Fit
     from esquadro.shrinkage.api import pcr as pcr, ridge as ridge, ridge_trace as ridge_trace
     from esquadro.shrinkage.results import Pcr as Pcr, Ridge as Ridge, RidgeTrace as RidgeTrace

@@ -57,6 +57,12 @@ def divide(left: Doubled, right: Doubled) -> Doubled:
     return Doubled(*_two_sum(quotient, remainder.high / right.high))
 
 
+def sqrt(value: Doubled) -> Doubled:
+    """Of positive values."""
+    root = Doubled(np.sqrt(value.high))
+    return Doubled(root.high, subtract(value, multiply(root, root)).high / (2 * root.high))
+
+
 def _two_sum(left: Floats, right: Floats) -> tuple[Floats, Floats]:
     total = left + right
     right_share = total - left

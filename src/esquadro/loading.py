@@ -6,18 +6,17 @@ from typing import Any
 
 from esquadro.regression.fit import Fit
 from esquadro.regression.prediction import Model
-from esquadro.regression.storage import Saved, read_model
+from esquadro.regression.storage import read_model
 
 
 def load(path: str | PathLike[str]) -> Any:
     """The `Fit`, `Ridge` or `Pcr` that `save` wrote. It answers all that needs no rows."""
 
-    def build(saved: Saved) -> Model:
-        fit = Fit(saved.estimate, saved.level, saved.reading, source=None)
-        if saved.shrinkage is None:
+    def build(fit: Fit, shrinkage: dict[str, Any] | None) -> Model:
+        if shrinkage is None:
             return fit
         from esquadro.shrinkage.api import restored
 
-        return restored(fit, saved.shrinkage)
+        return restored(fit, shrinkage)
 
     return read_model(Path(path), build)

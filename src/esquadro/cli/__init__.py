@@ -9,6 +9,7 @@ import sys
 import click
 
 from esquadro import __version__
+from esquadro.cli.analyses import anova, check, influence
 from esquadro.cli.collinearity import collinearity
 from esquadro.cli.example import example
 from esquadro.cli.fit import fit
@@ -42,7 +43,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[fit, collinearity, ridge, predict, inspect, example],
+    commands=[fit, check, anova, influence, collinearity, ridge, predict, inspect, example],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, message="esquadro %(version)s")

@@ -11,9 +11,16 @@ from esquadro.cli.terminal import show
 
 @click.command()
 @model_options
+@click.option(
+    "--test",
+    "hypotheses",
+    metavar="TEXT",
+    multiple=True,
+    help='Test jointly: "A = B, C = 0". Repeatable.',
+)
 @save_option
 @json_option
-def fit(save: Path | None, as_json: bool, **model: Any) -> None:
+def fit(hypotheses: tuple[str, ...], save: Path | None, as_json: bool, **model: Any) -> None:
     """Fit a linear model by least squares.
 
     \b
@@ -23,6 +30,11 @@ def fit(save: Path | None, as_json: bool, **model: Any) -> None:
     from esquadro.cli.model import fitted
 
     result = fitted([save], **model)
+    tests = []
+    if hypotheses:
+        from esquadro.hypotheses.wald import test
+
+        tests = [test(result, text) for text in hypotheses]
     if save:
         result.save(save)
-    show(result, as_json)
+    show(result, as_json, **({"tests": tests} if tests else {}))

@@ -1,7 +1,9 @@
 """From a command's arguments, a formula or -y and -x, to its fit."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,7 @@ from esquadro.formula.syntax import (
 from esquadro.output import check_outputs
 from esquadro.regression.api import DEFAULT_LEVEL, fit_source
 from esquadro.regression.fit import Fit, require_fit
+from esquadro.regression.options import FitOptions
 from esquadro.sources import NameFinder, Source, open_source
 
 
@@ -28,21 +31,26 @@ def fitted(
     response: str | None,
     predictors: Sequence[str],
     level: float | None,
-    where: str | None,
+    copied: Sequence[str] = (),
     **reading: Any,
 ) -> Fit:
-    """`outputs` are checked before the work begins."""
+    """`outputs` are checked before the work begins. `reading` also has the `FitOptions`."""
+    options = FitOptions(
+        **{name: reading.pop(name) for name in FitOptions._fields if name in reading}
+    )
     if len(arguments) == 1 and arguments[0].lower().endswith(".json") and response is None:
-        if predictors or any(value is not None for value in (where, *reading.values())):
+        if predictors or options.given() or any(value is not None for value in reading.values()):
             raise EsquadroError("A saved model is already fitted, so it takes no option for rows.")
         check_outputs(outputs, [Path(arguments[0])])
         from esquadro.loading import load
 
         fit = require_fit(load(arguments[0]))
         return fit if level is None else fit.at_level(level)
-    formula, source = _formula_and_source(arguments, response, predictors, where, reading)
+    formula, source = _formula_and_source(
+        arguments, response, predictors, options.where, reading, copied
+    )
     check_outputs(outputs, source.paths)
-    return fit_source(formula, source, where, DEFAULT_LEVEL if level is None else level)
+    return fit_source(formula, source, options, DEFAULT_LEVEL if level is None else level)
 
 
 def _formula_and_source(
@@ -51,6 +59,7 @@ def _formula_and_source(
     predictors: Sequence[str],
     where: str | None,
     reading: Mapping[str, Any],
+    copied: Sequence[str],
 ) -> tuple[str, Source]:
     formulas = [text for text in arguments if _is_formula(text)]
     files = [text for text in arguments if text not in formulas]
@@ -65,10 +74,19 @@ def _formula_and_source(
     if not files:
         raise EsquadroError("Name the data file, or - for standard input.")
     mentioned = text_constants(where, *formulas, *predictors)
+    # An identifier such as 007 stays as typed, unless the model needs it as a number.
+    typed = " ".join([*formulas, *predictors, response or "", where or ""]).casefold()
+    copied = [
+        name
+        for name in copied
+        if not re.search(rf"(?<!\w){re.escape(name.casefold())}(?!\w)", typed)
+    ]
+    copied *= not re.search(r"(?<![\w.])\.(?![\w.])", typed) and bool(formulas or predictors)
+    opened = partial(open_source, files, reading, mentioned=mentioned, copied=copied)
     if response is None:
-        return formulas[0], open_source(files, reading, declared_factors(formulas[0]), mentioned)
+        return formulas[0], opened(declared_factors(formulas[0]))
     factors = declared_factors(" + ".join(["y ~ 1", *filter(_is_term, predictors)]))
-    source = open_source(files, reading, factors, mentioned)
+    source = opened(factors)
     terms = " + ".join(_spelt(text, source.finder) for text in predictors)
     return f"{_spelt(response, source.finder)} ~ {terms or '.'}", source
 

@@ -107,6 +107,33 @@ _MODEL = [
         help="A predictor. Repeatable; with none, all other columns.",
     ),
     where_option,
+    click.option(
+        "--weights", metavar="COLUMN", help='Weights, inverse to the variance; also "1/x".'
+    ),
+    click.option("--freq", metavar="COLUMN", help="How many observations each row stands for."),
+    click.option(
+        "--cov",
+        metavar="KIND",
+        help="Robust errors: hc0 to hc3, cluster:A, cluster:A,B, hac or hac:LAGS.",
+    ),
+    click.option("--order", metavar="COLUMN", help="The column that orders the rows in time."),
+    click.option("--ar1", is_flag=True, help="Allow for autocorrelation, by Prais-Winsten."),
+    click.option("--fgls", is_flag=True, help="Weight by a variance estimated from the terms."),
+    click.option(
+        "--endog",
+        metavar="TERMS",
+        multiple=True,
+        callback=_or_none,
+        help="Endogenous terms of the formula.",
+    ),
+    click.option(
+        "--instruments",
+        metavar="TERMS",
+        multiple=True,
+        callback=_or_none,
+        help='Their instruments: "Z1 + Z2".',
+    ),
+    click.option("--gmm", is_flag=True, help="Two-step GMM, in place of two-stage least squares."),
     level_option,
 ]
 

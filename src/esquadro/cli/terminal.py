@@ -2,6 +2,8 @@
 
 import json
 import sys
+from collections.abc import Sequence
+from itertools import chain
 
 from esquadro.document import Result
 from esquadro.document.text import wrap
@@ -17,9 +19,13 @@ def spell_out(error: UnicodeError) -> tuple[str, int]:
     return _SPELT_OUT.get(letter, ascii(letter)[1:-1]), error.start + 1
 
 
-def show(result: Result, as_json: bool) -> None:
-    text = json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else result
-    print(text, flush=True)
+def show(result: Result, as_json: bool, **more: Sequence[Result]) -> None:
+    """`more` results follow it, or in JSON go under their keyword."""
+    if as_json:
+        others = {key: [one.to_dict() for one in results] for key, results in more.items()}
+        print(json.dumps(result.to_dict() | others, indent=2, allow_nan=False), flush=True)
+    else:
+        print(result, *chain.from_iterable(more.values()), sep="\n\n", flush=True)
 
 
 def remark(text: Message) -> None:

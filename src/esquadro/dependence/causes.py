@@ -13,7 +13,6 @@ from esquadro.formula.binding import Factor, Numeric
 from esquadro.formula.design import Design, parts_of
 from esquadro.formula.layout import level_label
 from esquadro.formula.syntax import Chain, Constant, Name, Node, Power, spell_name, with_names
-from esquadro.formula.terms import Term
 from esquadro.message import Message, listed, quoted
 from esquadro.regression.fit import Fit
 from esquadro.regression.remedy import rerun
@@ -81,7 +80,7 @@ def _without(fit: Fit, column: int) -> Command | None:
     if layout.columns[column].term in staying:
         return None
     terms = (term for index, term in enumerate(layout.design.terms) if index not in staying)
-    return rerun(fit, formula=" - ".join([fit.formula, *(_spelt(layout.design, t) for t in terms)]))
+    return rerun(fit, formula=" - ".join([fit.formula, *(layout.design.spelt(t) for t in terms)]))
 
 
 def _reference_level(fit: Fit, columns: Sequence[int]) -> Cause | None:
@@ -130,7 +129,7 @@ def _power(fit: Fit, columns: Sequence[int]) -> Cause | None:
     labels = {}
     for variable in {variable for term in design.terms for variable in term}:
         if isinstance(variable, Numeric) and all(map(_monomial, variable.nodes)):
-            labels[variable.label] = with_names(_spelt(design, (variable,)), centred)
+            labels[variable.label] = with_names(design.spelt((variable,)), centred)
     labels |= {layout.labels[j]: with_names(text, centred) for j, text in changes.items()}
     text = Message(
         "It comes from a power or product of uncentred columns. That is harmless to predictions "
@@ -203,14 +202,8 @@ def _is_hierarchical(design: Design, names: list[str], more: list[Counter[str] |
     )
 
 
-def _spelt(design: Design, term: Term, labels: dict[str, str] | None = None) -> str:
-    finder = NameFinder(design.types)
-    own = (spell_name(v.label) if finder.matches(v.label) else v.label for v in term)
-    return ":".join((labels or {}).get(v.label, text) for v, text in zip(term, own, strict=True))
-
-
 def _rewritten(design: Design, labels: dict[str, str]) -> str:
     """The formula with some variables spelt anew."""
-    terms = [_spelt(design, term, labels) for term in design.terms]
+    terms = [design.spelt(term, labels) for term in design.terms]
     terms = ["0"] * (not design.intercept) + terms + [offset.label for offset in design.offsets]
-    return f"{_spelt(design, (design.response,))} ~ {' + '.join(terms)}"
+    return f"{design.spelt((design.response,))} ~ {' + '.join(terms)}"

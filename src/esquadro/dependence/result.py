@@ -198,6 +198,7 @@ def collinearity(fit: Fit, *, matrices: bool | None = None) -> Collinearity:
     """
     if not require_fit(fit).estimate.layout.design.terms:
         raise EsquadroError("The model has no predictors, so there is no collinearity to diagnose.")
+    fit = fit.least_squares_only("The diagnosis of collinearity")
     return Collinearity(fit, len(fit.terms) <= 8 if matrices is None else matrices)
 
 

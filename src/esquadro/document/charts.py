@@ -16,6 +16,8 @@ class Line:
     label: Text | None = None
     """Written at the line's end."""
     faint: bool = False
+    trend: bool = False
+    """Whether it only guides the eye through points."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class Points:
     y: Floats
     labels: Sequence[Text] = ()
     """Labelled points stand out."""
+    counts: Floats | None = None
+    """How many observations each point stands for, if any stands for several."""
 
 
 @dataclass(frozen=True)

@@ -97,9 +97,15 @@ def _draw(chart: Chart, axes: Axes) -> None:
 
 def _mark(mark: Mark, axes: Axes, colour: str, dash: str) -> None:
     match mark:
-        case Line(x, y, _, faint):
-            ink, width = (_GREY, 0.7) if faint else (colour, 1.5)
+        case Line(x, y, _, faint, trend):
+            ink, width = (_GREY, 0.7) if faint else (_COLOURS[1] if trend else colour, 1.5)
             axes.plot(x, y, "o" if len(x) == 1 else dash, color=ink, linewidth=width)
+        case Points(x, y, (), np.ndarray() as counts):
+            order = np.argsort(counts)
+            shades = 0.5 + 0.5 * np.log(counts[order]) / np.log(counts.max())
+            size = 22 if len(x) < 300 else 7
+            inks = matplotlib.colormaps["Blues"](shades)
+            axes.scatter(x[order], y[order], size, inks, linewidths=0, rasterized=True)
         case Points(x, y, ()):
             size, alpha = (22, 0.75) if len(x) < 300 else (6, 0.4)
             axes.scatter(x, y, size, colour, alpha=alpha, linewidths=0, rasterized=len(x) > 1000)

@@ -18,6 +18,8 @@ from esquadro.formula.syntax import (
     Power,
     Unary,
     label,
+    parse_expression,
+    walk,
 )
 from esquadro.message import quoted
 from esquadro.sources import ColumnType, NameFinder
@@ -58,7 +60,7 @@ class Binder:
         """A name or a call that stands in a term."""
         match node:
             case Name(typed):
-                name = self._find(typed)
+                name = self.find(typed)
                 if self.types[name].kind == "text":
                     return Factor(name, typed)
                 return Numeric((Name(name),), typed)
@@ -107,7 +109,20 @@ class Binder:
             text=quoted(label(node)),
         )
 
-    def _find(self, typed: str) -> str:
+    def is_column(self, text: str) -> bool:
+        return bool(self._finder.matches(text))
+
+    def quantity(self, text: str) -> Node:
+        """A column by its very name, or else arithmetic."""
+        try:
+            node = Name(text) if self.is_column(text) else parse_expression(text)
+        except EsquadroError:
+            node = Name(text)
+        if any(isinstance(part, Call) and part.function in STANDARDISERS for part in walk(node)):
+            raise EsquadroError("Weights cannot use center() or scale().")
+        return self.arithmetic(node)
+
+    def find(self, typed: str) -> str:
         name = self._finder.find(typed)
         if name not in self.types:
             self.types[name] = self._type_of(name)
@@ -119,10 +134,10 @@ class Binder:
         return name
 
     def _kind(self, node: Node) -> str | None:
-        return self.types[self._find(node.name)].kind if isinstance(node, Name) else None
+        return self.types[self.find(node.name)].kind if isinstance(node, Name) else None
 
     def _number_column(self, typed: str) -> Name:
-        name = self._find(typed)
+        name = self.find(typed)
         if self.types[name].kind == "text":
             raise EsquadroError(
                 "Column {name} holds text, where a number is needed. "
@@ -157,7 +172,7 @@ class Binder:
     def _named_column(self, call: Call) -> str:
         if not isinstance(call.arguments[0], Name):
             raise EsquadroError("{call} needs the name of a column.", call=quoted(call.text))
-        return self._find(call.arguments[0].name)
+        return self.find(call.arguments[0].name)
 
     def _factor(self, call: Call) -> Factor:
         match call.arguments[1:], call.keywords:
@@ -222,14 +237,14 @@ class Binder:
     def _as_code(self, node: Node, other: Node) -> Node:
         """A value label stands for its code."""
         if isinstance(node, Constant) and isinstance(other, Name):
-            for code, text in self.types[self._find(other.name)].labels or ():
+            for code, text in self.types[self.find(other.name)].labels or ():
                 if text == node.value:
                     return Constant(float(code))
         return node
 
     def _text_side(self, node: Node, text: str) -> Node:
         if isinstance(node, Name) and self._kind(node) == "text":
-            return Name(self._find(node.name))
+            return Name(self.find(node.name))
         if isinstance(node, Constant) and isinstance(node.value, str):
             return node
         raise EsquadroError(

@@ -12,10 +12,11 @@ from esquadro.doubled import Doubled
 from esquadro.errors import EsquadroError
 from esquadro.formula.design import Design, Part
 from esquadro.formula.evaluate import Rows
-from esquadro.formula.inputs import as_numbers
+from esquadro.formula.inputs import as_numbers, gaps
 from esquadro.formula.selection import Tally, select
 from esquadro.formula.syntax import Name
 from esquadro.formula.terms import too_wide
+from esquadro.formula.weights import weights_of
 from esquadro.message import quoted
 from esquadro.sources import Batch, Values, as_series
 
@@ -35,6 +36,8 @@ class Block(NamedTuple):
     size: int
     dense: list[Doubled]
     coded: list[Coded]
+    scale: Doubled | None = None
+    """The root of each row's weight, yet to be applied."""
 
 
 class Levels(NamedTuple):
@@ -42,14 +45,25 @@ class Levels(NamedTuple):
     names: list[str]
 
 
-def unchecked_block(design: Design, batch: Batch) -> Block | None:
+def unchecked_block(design: Design, batch: Batch) -> tuple[Block, Tally] | None:
     """The batch as it stands, if it may be; any NaN or infinity will show in the products."""
     if not design.is_plain:
         return None
     columns = [batch.columns[node.name] for node in design.dense if isinstance(node, Name)]
     if any(isinstance(values, pl.Series) and values.null_count() for values in columns):
         return None
-    return Block(batch.size, list(map(as_numbers, columns)), [])
+    block, tally = (
+        Block(batch.size, list(map(as_numbers, columns)), []),
+        Tally(batch.size, 0, 0, {}),
+    )
+    if any(gaps(batch.columns[key]) is not None for key in design.masking):
+        return None
+    if not design.is_weighted:
+        return block, tally
+    weights = weights_of(Rows(batch, None, {}), design.weights, design.frequency)
+    if weights.zeros() is not None:
+        return None
+    return block._replace(scale=weights.root(precise=False)), weights.counted(tally)
 
 
 def usable_rows(design: Design, batch: Batch, fitting: bool = True) -> tuple[Rows, Tally]:
@@ -61,12 +75,22 @@ def usable_rows(design: Design, batch: Batch, fitting: bool = True) -> tuple[Row
         values = batch.columns[key]
         if values.dtype.is_float() if isinstance(values, pl.Series) else values.dtype.kind == "f":
             rows.refuse_infinite(key)
-    return rows, tally
+    if not (fitting and design.is_weighted):
+        return rows, tally
+    weights = weights_of(rows, design.weights, design.frequency)
+    if (zeros := weights.zeros()) is not None:
+        rows = Rows(
+            batch, np.flatnonzero(~zeros) if chosen is None else chosen[~zeros], design.standards
+        )
+        tally = tally._replace(weightless=int(zeros.sum()))
+        weights = weights_of(rows, design.weights, design.frequency)
+    return rows, weights.counted(tally)
 
 
 def checked_block(design: Design, batch: Batch, precise: bool) -> tuple[Block, Tally]:
     rows, tally = usable_rows(design, batch)
-    return block_of(design, rows, precise), tally
+    scale = weights_of(rows, design.weights, design.frequency).root(precise)
+    return block_of(design, rows, precise)._replace(scale=scale), tally
 
 
 def block_of(design: Design, rows: Rows, precise: bool) -> Block:

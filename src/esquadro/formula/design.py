@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from typing import NamedTuple
@@ -14,7 +14,17 @@ from esquadro.formula.binding import Binder, Factor, Numeric, Variable
 from esquadro.formula.evaluate import STANDARDISERS, Standard
 from esquadro.formula.inputs import Input, keys_of
 from esquadro.formula.selection import bind_condition
-from esquadro.formula.syntax import Call, Chain, Name, Node, label, parse_formula, walk
+from esquadro.formula.syntax import (
+    Call,
+    Chain,
+    Name,
+    Node,
+    label,
+    parse_expression,
+    parse_formula,
+    spell_name,
+    walk,
+)
 from esquadro.formula.terms import Expansion, Term, too_wide
 from esquadro.message import quoted
 from esquadro.sources import ColumnType, NameFinder
@@ -25,6 +35,17 @@ class Part(NamedTuple):
 
     factors: tuple[str, ...]
     product: Node | None
+
+
+class Roles(NamedTuple):
+    """What else, besides the formula, the user asks of the columns."""
+
+    where: str | None = None
+    weights: str | None = None
+    frequency: str | None = None
+    clusters: tuple[str, ...] = ()
+    order: str | None = None
+    instruments: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +61,30 @@ class Design:
     condition: Node | None
     standards: Mapping[Node, Standard] = field(default_factory=dict)
     masking: tuple[str, ...] = ()
-    """More inputs whose gaps drop a row, so that a side pass uses the model's own rows."""
+    """More inputs whose gaps drop a row: one mask serves weights, clusters and side passes."""
+    weights: Node | None = None
+    frequency: Node | None = None
+    clusters: tuple[str, ...] = ()
+    order: str | None = None
+    instruments: tuple[Term, ...] = ()
+
+    def with_terms(self, terms: Sequence[Term]) -> "Design":
+        """Other terms, on the same rows."""
+        return replace(self, terms=tuple(terms), masking=self.model_keys, standards={})
+
+    def spelt(self, term: Term, anew: Mapping[str, str] | None = None) -> str:
+        """As a formula must have it, with some variables, by their labels, spelt `anew`."""
+        finder = NameFinder(self.types)
+        own = (spell_name(v.label) if finder.matches(v.label) else v.label for v in term)
+        return ":".join((anew or {}).get(v.label, text) for v, text in zip(term, own, strict=True))
+
+    @property
+    def is_weighted(self) -> bool:
+        return bool(self.weights or self.frequency)
+
+    @cached_property
+    def target_keys(self) -> tuple[str, ...]:
+        return keys_of(self.response.nodes)
 
     @cached_property
     def parts(self) -> tuple[Part, ...]:
@@ -87,7 +131,7 @@ class Design:
     @cached_property
     def model_keys(self) -> tuple[str, ...]:
         """The inputs in which a gap drops the row."""
-        keys = (*self.predictor_keys, *keys_of(self.response.nodes), *self.masking)
+        keys = (*self.predictor_keys, *self.target_keys, *self.masking)
         return tuple(dict.fromkeys(keys))
 
     @cached_property
@@ -100,7 +144,7 @@ class Design:
     def is_plain(self) -> bool:
         """Whether every input is a column of the design as it stands."""
         bare = all(isinstance(node, Name) for node in self.dense)
-        return bare and not self.coded and not self.masking and self.condition is None
+        return bare and not self.coded and self.condition is None
 
     @cached_property
     def starts_with_constant(self) -> bool:
@@ -122,7 +166,7 @@ class Design:
 
 
 def build_design(
-    formula: str, where: str | None, names: Sequence[str], type_of: Callable[[str], ColumnType]
+    formula: str, roles: Roles, names: Sequence[str], type_of: Callable[[str], ColumnType]
 ) -> Design:
     left, right = parse_formula(formula)
     binder = Binder(NameFinder(names), type_of)
@@ -133,13 +177,47 @@ def build_design(
             "The response {text} names no column. If it is a name, put it between backticks.",
             text=quoted(response.label),
         )
-    expansion = Expansion(right, binder.variable, lambda: (n for n in names if n not in responding))
+    weights, frequency = (None if text is None else binder.quantity(text) for text in roles[1:3])
+    clusters = tuple(map(binder.find, roles.clusters))
+    instruments = _terms(roles.instruments, binder) if roles.instruments else ()
+    outside = (key for term in instruments for key in keys_of_term(term))
+    masking = (*keys_of(filter(None, (weights, frequency))), *clusters, *outside)
+    # A column that only weights, clusters or instruments is not among those that "." means.
+    alone = (node.name for node in (weights, frequency) if isinstance(node, Name))
+    taken = {*responding, *alone, *clusters, *(key for t in instruments for key in keys_of_term(t))}
+    expansion = Expansion(right, binder.variable, lambda: (n for n in names if n not in taken))
     terms = tuple(term for term in expansion.terms if not any(map(_is_offset, term)))
     _check_terms(response, terms, expansion.intercept)
-    condition = None if where is None else bind_condition(where, binder)
+    condition = None if roles.where is None else bind_condition(roles.where, binder)
+    order = None if roles.order is None else binder.find(roles.order)
     types = {name: binder.types[name] for name in names if name in binder.types}
     offsets = _offsets([term for term in expansion.terms if any(map(_is_offset, term))])
-    return Design(formula, where, types, response, terms, offsets, expansion.intercept, condition)
+    return Design(
+        *(formula, roles.where, types, response, terms, offsets, expansion.intercept, condition),
+        masking=(*masking, order) if order else masking,
+        weights=weights,
+        frequency=frequency,
+        clusters=clusters,
+        order=order,
+        instruments=instruments,
+    )
+
+
+def other_terms(design: Design, text: str) -> tuple[Term, ...]:
+    """Terms of the columns that the design already has."""
+    return _terms(text, Binder(NameFinder(design.types), design.types.__getitem__))
+
+
+def keys_of_term(term: Term) -> tuple[str, ...]:
+    nodes = (
+        node for v in term for node in (v.nodes if isinstance(v, Numeric) else [Name(v.column)])
+    )
+    return keys_of(nodes)
+
+
+def _terms(text: str, binder: Binder) -> tuple[Term, ...]:
+    node = Name(text) if binder.is_column(text) else parse_expression(text)
+    return tuple(Expansion(node, binder.variable, tuple).terms)
 
 
 def declared_factors(formula: str) -> list[str]:

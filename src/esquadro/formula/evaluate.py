@@ -69,6 +69,8 @@ class Rows:
         positions = (
             np.arange(*part.indices(self.size)) if self.chosen is None else self.chosen[part]
         )
+        if self.batch.numbers is not None:
+            return self.batch.numbers[positions]
         return positions + (self.batch.start + 1)
 
     def values(self, key: str) -> Values:

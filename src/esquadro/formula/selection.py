@@ -26,10 +26,20 @@ class Tally(NamedTuple):
     """Chosen, but with a gap."""
     gaps: Mapping[str, int]
     """The gaps of the chosen rows, by column. A row may have several."""
+    weightless: int = 0
+    """Left out for a weight or frequency of 0."""
+    repeats: int = 0
+    """The observations that frequencies add to the rows used."""
+    log_weights: float = 0.0
+    """The log determinant of the weights, for the likelihood."""
 
     @property
     def used(self) -> int:
-        return self.read - self.unchosen - self.dropped
+        return self.read - self.unchosen - self.dropped - self.weightless
+
+    @property
+    def n(self) -> int:
+        return self.used + self.repeats
 
     def merge(self, other: "Tally") -> "Tally":
         return Tally(
@@ -37,6 +47,9 @@ class Tally(NamedTuple):
             self.unchosen + other.unchosen,
             self.dropped + other.dropped,
             Counter(self.gaps) + Counter(other.gaps),
+            self.weightless + other.weightless,
+            self.repeats + other.repeats,
+            self.log_weights + other.log_weights,
         )
 
 

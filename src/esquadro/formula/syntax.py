@@ -110,6 +110,10 @@ def spell_name(name: str) -> str:
     return name if re.fullmatch(_BARE_NAME, name) else "`" + name.replace("`", "``") + "`"
 
 
+def right_side(formula: str) -> str:
+    return next(formula[m.end() :] for m in _TOKEN.finditer(formula) if m["symbol"] == "~")
+
+
 def text_constants(*texts: object) -> list[str]:
     tokens = (match for text in texts if isinstance(text, str) for match in _QUOTED.finditer(text))
     return [match[0][1:-1] for match in tokens if match[0][0] != "`"]

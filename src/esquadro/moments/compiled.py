@@ -89,6 +89,17 @@ def fill(buffer: Floats, places: Integers, shift: Floats, start: int, count: int
                 target[i] = _pointer(address + stride * (start + i))[0] - origin
 
 
+@_compiled()
+def _weight(buffer: Floats, width: int, scale: Floats) -> None:
+    """An empty scale does nothing."""
+    for j in range(1, width):
+        column = buffer[j]
+        for i in range(len(scale)):
+            column[i] *= scale[i]
+    for i in range(len(scale)):
+        buffer[0, i] = scale[i]
+
+
 @_compiled("reassoc", "contract")
 def _tile(buffer: Floats, top: int, left: int, count: int, out: Floats) -> None:
     """Sixteen sums of products, written out so that they stay in vector registers."""
@@ -128,7 +139,7 @@ def _add_compensated(total: Floats, lost: Floats, addend: Floats) -> None:
 
 
 @_compiled()
-def cross_products(places: Integers, shift: Floats, rows: int) -> Floats:
+def cross_products(places: Integers, shift: Floats, rows: int, scale: Floats) -> Floats:
     width = len(shift)
     buffer = _new_buffer(width)
     height = len(buffer)
@@ -140,6 +151,7 @@ def cross_products(places: Integers, shift: Floats, rows: int) -> Floats:
     for start in range(0, rows, BLOCK_ROWS):
         count = min(BLOCK_ROWS, rows - start)
         fill(buffer, places, shift, start, count)
+        _weight(buffer, width, scale[start : start + count])
         ahead = start + BLOCK_ROWS
         for top in range(0, height, _TILE):
             for left in range(top, height, _TILE):
@@ -156,13 +168,16 @@ def cross_products(places: Integers, shift: Floats, rows: int) -> Floats:
 
 
 @_compiled()
-def residual_products(places: Integers, shift: Floats, weights: Floats, residual: Floats) -> Floats:
+def residual_products(
+    places: Integers, shift: Floats, weights: Floats, residual: Floats, scale: Floats
+) -> Floats:
     width, rows = len(shift), len(residual)
     buffer = _new_buffer(width)
     total, lost, block = np.zeros(width + 1), np.zeros(width + 1), np.zeros(width + 1)
     for start in range(0, rows, BLOCK_ROWS):
         count = min(BLOCK_ROWS, rows - start)
         fill(buffer, places, shift, start, count)
+        _weight(buffer, width, scale[start : start + count])
         part = residual[start : start + count]
         for j in range(width):
             column, weight = buffer[j], weights[j]

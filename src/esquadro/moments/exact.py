@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from esquadro import doubled
 from esquadro.arrays import BigIntegers, Floats, Integers
 from esquadro.doubled import Doubled
 from esquadro.errors import EsquadroError
@@ -53,6 +54,11 @@ def exact_moments(block: Block) -> ExactMoments:
     width = 1 + len(block.dense) + len(cells)
     length = _FEWEST_BLOCK_ROWS if width <= _NARROW else _MOST_BLOCK_ROWS
     dense = [Doubled(np.ones(block.size)), *block.dense]
+    if scale := block.scale:
+        with np.errstate(all="ignore"):
+            dense = [scale, *(doubled.multiply(column, scale) for column in block.dense)]
+            scaled = (doubled.multiply(c.values, scale) if c.values else scale for c in block.coded)
+            block = block._replace(coded=[c._replace(values=next(scaled)) for c in block.coded])
     exponents = _exponents(dense)
     for coded in block.coded:
         exponent = _exponents([coded.values]) if coded.values else [_BITS]

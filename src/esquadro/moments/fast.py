@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from esquadro.arrays import UNIT_ROUNDOFF, Floats
-from esquadro.formula.blocks import Block, Cell
+from esquadro.formula.blocks import Block, Cell, Coded
 from esquadro.formula.design import Design
 from esquadro.formula.syntax import Name
 from esquadro.moments.cells import CellSums, Sparse, Union, bordered
 from esquadro.moments.kernels import Kernel
 
 _SHIFT_SAMPLE = 23
+_WEIGHTING_ROUNDINGS = 4
 
 
 class FastMoments(NamedTuple):
@@ -58,12 +59,17 @@ def fast_moments(design: Design, block: Block, kernel: Kernel) -> FastMoments:
         return FastMoments([], np.zeros((len(shift), len(shift))), shift, shift, None)
     if design.starts_with_constant:
         shift[1:] = _middles(columns, block.size)
-    products = kernel.cross_products(columns, shift)
+    scale = block.scale.high if block.scale else None
+    products = kernel.cross_products(columns, shift, scale)
     cells = [cell for coded in block.coded for cell in coded.cells]
     if cells:
-        products = bordered(products, zip([None, *columns], shift, strict=True), _sparse(block))
+        dense = list(zip([None, *columns], shift.tolist(), strict=True))
+        if scale is not None:
+            dense = [(scale if c is None else (c - origin) * scale, 0.0) for c, origin in dense]
+        products = bordered(products, dense, _sparse(block))
         shift = np.append(shift, np.zeros(len(cells)))
-    error = (kernel.roundings(block.size) * UNIT_ROUNDOFF) * products.diagonal()
+    roundings = kernel.roundings(block.size) + (0 if scale is None else _WEIGHTING_ROUNDINGS)
+    error = (roundings * UNIT_ROUNDOFF) * products.diagonal()
     return FastMoments(cells, products, shift, error, _blur(design, block, products, shift))
 
 
@@ -81,7 +87,13 @@ def residual_products(
     for own, (codes, _, values) in zip(positions, sparse, strict=True):
         residual += weights[own][codes] * (1.0 if values is None else values)
     columns = [column.high for column in block.dense]
-    dense = kernel.residual_products(columns, moments.shift[:width], weights[:width], residual)
+    dense = kernel.residual_products(
+        columns,
+        moments.shift[:width],
+        weights[:width],
+        residual,
+        block.scale.high if block.scale else None,
+    )
     products[:width], products[-1] = dense[:-1], dense[-1]
     for own, cells in zip(positions, sparse, strict=True):
         products[own] = CellSums(cells).of(residual)
@@ -89,7 +101,12 @@ def residual_products(
 
 
 def _sparse(block: Block) -> list[Sparse]:
-    return [Sparse(c.codes, len(c.cells), c.values.high if c.values else None) for c in block.coded]
+    def values(coded: Coded) -> Floats | None:
+        if coded.values and block.scale:
+            return coded.values.high * block.scale.high
+        return given.high if (given := coded.values or block.scale) else None
+
+    return [Sparse(coded.codes, len(coded.cells), values(coded)) for coded in block.coded]
 
 
 def _middles(columns: Sequence[Floats], rows: int) -> Floats:
@@ -111,6 +128,6 @@ def _blur(design: Design, block: Block, products: Floats, shift: Floats) -> Floa
         rounded += [coded.values is not None] * len(coded.cells)
     if not any(rounded):
         return None
-    squares = products.diagonal() + shift * (2 * products[0] + block.size * shift)
+    squares = products.diagonal() + shift * (2 * products[0] + products[0, 0] * shift)
     blur: Floats = (2 * UNIT_ROUNDOFF) ** 2 * np.abs(squares) * rounded
     return blur

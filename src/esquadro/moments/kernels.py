@@ -1,6 +1,7 @@
 """Cross-products of dense columns in float64, a cache-sized block of rows at a time.
 
-Z stands for a column of ones and then the columns, each less its shift.
+Z stands for a column of ones and then the columns, each less its shift, with every row
+times its `scale`, if any.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -28,17 +29,28 @@ class Kernel:
     run = 384
     """About how many products are added one by one. Repeated values can all round the same way."""
 
-    def cross_products(self, columns: Sequence[Floats], shift: Floats) -> Floats:
+    def cross_products(
+        self, columns: Sequence[Floats], shift: Floats, scale: Floats | None
+    ) -> Floats:
         """Z'Z."""
         if len(columns[0]) <= _SHORT_ROWS:
             block = np.empty((len(shift), len(columns[0])))
             block[0], block[1:] = 1.0, columns
             block -= shift[:, None]
+            if scale is not None:
+                block *= scale
             return block @ block.T
-        return tree_reduce(np.add, (self._gram(block) for _, block in self.blocks(columns, shift)))
+        return tree_reduce(
+            np.add, (self._gram(block) for _, block in self.blocks(columns, shift, scale))
+        )
 
     def residual_products(
-        self, columns: Sequence[Floats], shift: Floats, weights: Floats, residual: Floats
+        self,
+        columns: Sequence[Floats],
+        shift: Floats,
+        weights: Floats,
+        residual: Floats,
+        scale: Floats | None,
     ) -> Floats:
         """Add Z·weights to `residual` in place, and return Z'r followed by r'r."""
 
@@ -47,7 +59,7 @@ class Kernel:
             part += weights @ block
             return np.append(block @ part, part @ part)
 
-        return tree_reduce(np.add, (products(*item) for item in self.blocks(columns, shift)))
+        return tree_reduce(np.add, (products(*item) for item in self.blocks(columns, shift, scale)))
 
     def roundings(self, rows: int) -> float:
         """The error of a sum of products, in unit roundoffs of the two columns' norms."""
@@ -56,7 +68,9 @@ class Kernel:
     def _gram(self, block: Floats) -> Floats:
         return block @ block.T
 
-    def blocks(self, columns: Sequence[Floats], shift: Floats) -> Iterator[tuple[int, Floats]]:
+    def blocks(
+        self, columns: Sequence[Floats], shift: Floats, scale: Floats | None = None
+    ) -> Iterator[tuple[int, Floats]]:
         """Z' for each block of rows, always in the same buffer."""
         rows, fill = len(columns[0]), self._filler(columns, shift)
         length = min(rows, max(_BLOCK_CELLS // len(shift), _FEWEST_BLOCK_ROWS))
@@ -64,6 +78,9 @@ class Kernel:
         buffer[0] = 1.0
         for start in range(0, rows, length):
             fill(buffer, start, count := min(length, rows - start))
+            if scale is not None:
+                buffer[0, :count] = scale[start : start + count]
+                buffer[1:, :count] *= buffer[0, :count]
             yield start, buffer[:, :count]
 
     def _filler(self, columns: Sequence[Floats], shift: Floats) -> Fill:
@@ -95,11 +112,18 @@ class _Wide(Kernel):
     """BLAS multiplies, and compiled code does the rest."""
 
     def residual_products(
-        self, columns: Sequence[Floats], shift: Floats, weights: Floats, residual: Floats
+        self,
+        columns: Sequence[Floats],
+        shift: Floats,
+        weights: Floats,
+        residual: Floats,
+        scale: Floats | None,
     ) -> Floats:
         from esquadro.moments import compiled
 
-        return compiled.residual_products(_places(columns), shift, weights, residual)
+        return compiled.residual_products(
+            _places(columns), shift, weights, residual, _or_empty(scale)
+        )
 
     def _filler(self, columns: Sequence[Floats], shift: Floats) -> Fill:
         from esquadro.moments import compiled
@@ -114,10 +138,12 @@ class _Tall(_Wide):
     uses_blas = False
     run = 128
 
-    def cross_products(self, columns: Sequence[Floats], shift: Floats) -> Floats:
+    def cross_products(
+        self, columns: Sequence[Floats], shift: Floats, scale: Floats | None
+    ) -> Floats:
         from esquadro.moments import compiled
 
-        return compiled.cross_products(_places(columns), shift, len(columns[0]))
+        return compiled.cross_products(_places(columns), shift, len(columns[0]), _or_empty(scale))
 
 
 def choose_kernel(rows_in_memory: int | None, width: int) -> Kernel:
@@ -125,6 +151,10 @@ def choose_kernel(rows_in_memory: int | None, width: int) -> Kernel:
     if (rows_in_memory or 0) * width < _COMPILED_CELLS:
         return _Narrow() if width <= _WIDEST_IN_RUNS else Kernel()
     return _Tall() if width <= _WIDEST_TILED else _Wide()
+
+
+def _or_empty(scale: Floats | None) -> Floats:
+    return np.zeros(0) if scale is None else scale
 
 
 def _places(columns: Sequence[Floats]) -> Integers:

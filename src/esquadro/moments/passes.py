@@ -1,6 +1,6 @@
 """A pass over the rows: map each batch to a small value, and merge the values."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
 
@@ -49,13 +49,18 @@ def mapped_batches(
     work: Callable[[Batch], Value],
     description: Message,
     uses_blas: bool = True,
+    more: Sequence[str] = (),
+    serial: bool = False,
 ) -> Iterator[Value]:
-    batches = read_inputs(source, design.keys)
+    """`more` inputs are read besides the design's. `serial` work takes one batch after another."""
+    batches = read_inputs(
+        source, list(dict.fromkeys((*design.keys, *more))) if more else design.keys
+    )
     width = len(design.dense)
     if source.rows and source.rows * width < _TRIFLING_CELLS:
         yield from map(work, batches)
         return
-    threads = thread_count() if width <= _WIDEST_THREADED else 1
+    threads = thread_count() if width <= _WIDEST_THREADED and not serial else 1
     with progress(description) as bar, single_blas_thread(uses_blas and threads > 1):
         yield from ordered_map(work, _reported(batches, bar), threads)
 
@@ -83,8 +88,8 @@ def exact_pass(design: Design, source: Source, clean: bool = False) -> tuple[Exa
     """`clean` says that an earlier pass found no gaps."""
 
     def work(batch: Batch) -> tuple[ExactMoments, Tally]:
-        if clean and (block := unchecked_block(design, batch)):
-            return exact_moments(block), Tally(batch.size, 0, 0, {})
+        if clean and not design.is_weighted and (unchecked := unchecked_block(design, batch)):
+            return exact_moments(unchecked[0]), unchecked[1]
         block, tally = checked_block(design, batch, precise=True)
         return exact_moments(block), tally
 
@@ -99,10 +104,10 @@ def _optimistically(
 ) -> tuple[Value, Tally]:
     """Looking for NaN first would cost a second read, so look only when the sums show one."""
     with np.errstate(all="ignore"):
-        if block := unchecked_block(design, batch):
-            value = accumulate(block)
+        if unchecked := unchecked_block(design, batch):
+            value = accumulate(unchecked[0])
             if sum(witness(value).tolist()) * 0 == 0:
-                return value, Tally(batch.size, 0, 0, {})
+                return value, unchecked[1]
         block, tally = checked_block(design, batch, precise=False)
         return accumulate(block), tally
 

@@ -1,17 +1,21 @@
 """The functions that give a `Fit`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
-from esquadro.formula.design import Design, build_design, declared_factors
+from esquadro.errors import EsquadroError
+from esquadro.formula.design import Design, Roles, build_design, declared_factors
 from esquadro.formula.syntax import spell_name, text_constants
 from esquadro.regression.estimate import estimate
 from esquadro.regression.fit import Fit
 from esquadro.regression.inference import checked_level
+from esquadro.regression.options import CLASSICAL, FitOptions
 from esquadro.sources import ColumnType, ReadOptions, Source, open_arrays, open_source
 
 DEFAULT_LEVEL = 0.95
+_PLAIN = FitOptions()
 
 
 def ols(
@@ -19,8 +23,14 @@ def ols(
     data: Any,
     *,
     where: str | None = None,
+    weights: str | None = None,
+    freq: str | None = None,
+    cov: str | None = None,
+    order: str | None = None,
+    ar1: bool = False,
+    fgls: bool = False,
     level: float = DEFAULT_LEVEL,
-    **options: Unpack[ReadOptions],
+    **reading: Unpack[ReadOptions],
 ) -> Fit:
     """Fit a linear model by least squares.
 
@@ -29,15 +39,61 @@ def ols(
         data: A path, glob or list of paths; a Polars (lazy too), pandas or Arrow table; or a
             dict of arrays.
         where: The rows to use, such as ``"sex == 'M' & year >= 2000"``.
+        weights: A column, or arithmetic such as ``"1 / x"``, inverse to each row's variance.
+        freq: A column of how many observations each row stands for.
+        cov: classical, hc0 to hc3, ``"cluster:a"``, ``"cluster:a,b"``, hac or ``"hac:4"``.
+        order: The column that orders the rows in time, if their own order does not.
+        ar1: Allow for autocorrelation of order 1, by Prais-Winsten.
+        fgls: Weight by a variance estimated from the predictors.
         level: The confidence level of the intervals.
-        options: Overrides for what is otherwise worked out from a file; see `ReadOptions`.
+        reading: Overrides for what is otherwise worked out from a file; see `ReadOptions`.
     """
-    source = open_source(data, options, declared_factors(formula), text_constants(formula, where))
-    return fit_source(formula, source, where, level)
+    options = FitOptions(where, weights, freq, cov, order, ar1, fgls)
+    return fit_source(formula, _opened(formula, data, where, reading), options, level)
 
 
-def fit_source(formula: str, source: Source, where: str | None, level: float) -> Fit:
-    return _fit(build_design(formula, where, source.names, source.type_of), source, level)
+def gls(
+    formula: str,
+    data: Any,
+    covariance: Any,
+    *,
+    where: str | None = None,
+    level: float = DEFAULT_LEVEL,
+    **reading: Unpack[ReadOptions],
+) -> Fit:
+    """Generalised least squares, given the errors' covariance up to a constant.
+
+    It is a matrix with a row and a column for each row of the data, or for each row used.
+    """
+    source = _opened(formula, data, where, reading)
+    return fit_source(formula, source, FitOptions(where), level, [covariance])
+
+
+def iv(
+    formula: str,
+    data: Any,
+    *,
+    endog: str | Sequence[str],
+    instruments: str | Sequence[str],
+    method: Literal["2sls", "gmm"] = "2sls",
+    where: str | None = None,
+    weights: str | None = None,
+    freq: str | None = None,
+    cov: str | None = None,
+    order: str | None = None,
+    level: float = DEFAULT_LEVEL,
+    **reading: Unpack[ReadOptions],
+) -> Fit:
+    """Instrumental variables, by two-stage least squares or two-step GMM.
+
+    `endog` names the formula's endogenous columns, and `instruments` those from outside it: each
+    as terms, ``"z1 + z2"``, or as a list. GMM weights by `cov`, which for it is hc0 by default.
+    """
+    if method not in ("2sls", "gmm") or not (endog and instruments):
+        raise EsquadroError('iv needs endog and instruments, and its method is "2sls" or "gmm".')
+    options = FitOptions(where, weights, freq, cov, order)
+    options = options._replace(endog=endog, instruments=instruments, gmm=method == "gmm")
+    return fit_source(formula, _opened(formula, data, where, reading), options, level)
 
 
 def ols_arrays(
@@ -46,26 +102,87 @@ def ols_arrays(
     *,
     intercept: bool = True,
     names: Sequence[str] | None = None,
+    weights: Any = None,
+    freq: Any = None,
+    cov: str | None = None,
     level: float = DEFAULT_LEVEL,
 ) -> Fit:
     """Fit `y` on the columns of `X`, which has a row for each observation.
 
-    The terms are called `names`, or as a table's columns are, or else x1, x2 and so on.
+    The terms are called `names`, or as a table's columns are, or else x1, x2 and so on. `weights`
+    and `freq` are arrays, and they and `cov` are as for `ols`.
     """
-    source = open_arrays(X, y, names)
+    given = {"weights": weights, "freq": freq}
+    more = {role: values for role, values in given.items() if values is not None}
+    source = open_arrays(X, y, names, more)
+    options = _PLAIN
+    if more or cov:
+        roles: dict[str, Any] = dict(zip(more, source.names[-len(more) - 1 :], strict=False))
+        options = FitOptions(cov=cov, **roles)
     types = tuple(map(source.type_of, source.names))
-    return _fit(_array_design(tuple(source.names), types, intercept), source, level)
+    design = _array_design(tuple(source.names), types, intercept, options)
+    return _fit(design, source, options, level)
+
+
+def fit_source(
+    formula: str, source: Source, options: FitOptions, level: float, covariance: Sequence[Any] = ()
+) -> Fit:
+    """`covariance` holds that of the errors, if it is given."""
+    design = build_design(formula, options.roles(), source.names, source.type_of)
+    return _fit(design, source, options, level, covariance)
+
+
+def on_the_same_rows(fit: Fit, formula: str) -> tuple[Fit, Fit]:
+    """The fit and that of another formula, on the rows that both can use."""
+    from esquadro.regression.observations import needs_rows
+
+    if (source := fit.source) is None:
+        raise needs_rows()
+    own = fit.estimate.layout.design
+    other = build_design(formula, fit.options.roles(), source.names, source.type_of)
+    keys = (*own.model_keys, *other.model_keys)
+    first, second = (replace(design, masking=keys, standards={}) for design in (own, other))
+    return _fit(first, source, fit.options, fit.level), _fit(second, source, fit.options, fit.level)
+
+
+def _opened(formula: str, data: Any, where: str | None, reading: ReadOptions) -> Source:
+    return open_source(data, reading, declared_factors(formula), text_constants(formula, where))
 
 
 @lru_cache(maxsize=4)
-def _array_design(names: tuple[str, ...], types: tuple[ColumnType, ...], intercept: bool) -> Design:
+def _array_design(
+    names: tuple[str, ...], types: tuple[ColumnType, ...], intercept: bool, options: FitOptions
+) -> Design:
     """Remembered, since a simulation fits the same shape again and again."""
     formula = f"{spell_name(names[-1])} ~ {'.' if intercept else '0 + .'}"
-    return build_design(formula, None, names, dict(zip(names, types, strict=True)).__getitem__)
+    roles: Roles = options.roles()
+    return build_design(formula, roles, names, dict(zip(names, types, strict=True)).__getitem__)
 
 
-def _fit(design: Design, source: Source, level: float) -> Fit:
-    level = checked_level(level)
-    result = estimate(design, source)
+def _fit(
+    design: Design,
+    source: Source,
+    options: FitOptions,
+    level: float,
+    covariance: Sequence[Any] = (),
+) -> Fit:
+    level, result = checked_level(level), estimate(design, source)
     reading = source.unusual(list(design.types))
-    return Fit(result, level, reading, source)
+    if not covariance and options[3:] == _PLAIN[3:]:
+        return Fit(result, level, reading, source, options)
+    from esquadro.regression import generalised, instruments, sandwich
+    from esquadro.regression.observations import Observations
+
+    rows = Observations(result, source).in_order(design.order)
+    if options.endog:
+        rows, errors, tests = instruments.instrumented(rows, source, options)
+        return Fit(
+            rows.estimate, level, reading, source, options, errors, None, rows.instruments, tests
+        )
+    if covariance:
+        rows = generalised.with_covariance(rows, covariance[0])
+    elif options.ar1 or options.fgls:
+        rows = generalised.prais_winsten(rows) if options.ar1 else generalised.feasible(rows)
+    robust = options.kind.name != CLASSICAL and rows.estimate.df_residual
+    spread = sandwich.covariance(rows, options.kind) if robust else None
+    return Fit(rows.estimate, level, reading, source, options, spread, rows.whitener)

@@ -21,19 +21,47 @@ from esquadro.document import (
 from esquadro.document.tables import rows_of, strict
 from esquadro.formula.layout import Layout
 from esquadro.message import Message
+from esquadro.regression.evidence import Evidence, evidence_table
 from esquadro.regression.fit import Fit
 from esquadro.regression.notes import fit_notes
+from esquadro.regression.options import CLASSICAL
 from esquadro.regression.relations import aliases, near_dependencies
 from esquadro.sources import reading_line
+
+_TITLES = {
+    "ols": "Least squares",
+    "wls": "Weighted least squares",
+    "ar1": "Prais-Winsten",
+    "fgls": "Feasible GLS",
+    "gls": "Generalised least squares",
+    "2sls": "Two-stage least squares",
+    "gmm": "Two-step GMM",
+}
 
 
 def fit_dict(fit: Fit) -> dict[str, Any]:
     layout, _, solution, tally = fit.estimate
     exact, near = aliases(fit.estimate), near_dependencies(fit.estimate)
-    figures = ("sigma", "rss", "r2", "adj_r2", "f", "f_p_value", "log_likelihood", "aic", "bic")
+    figures = (
+        "sigma",
+        "rss",
+        "r2",
+        "adj_r2",
+        "f",
+        "f_p_value",
+        "log_likelihood",
+        "aic",
+        "bic",
+        "sigma2_ml",
+        "rho",
+    )
     return {
         "formula": fit.formula,
         "where": layout.design.where,
+        "estimator": fit.estimator,
+        "cov": fit.errors.name if fit.errors else CLASSICAL,
+        "weights": fit.options.weights,
+        "freq": fit.options.freq,
         "response": layout.design.response.label,
         "equation": plain_equation(fitted_equation(layout, fit.estimates)),
         "n": fit.n,
@@ -43,6 +71,7 @@ def fit_dict(fit: Fit) -> dict[str, Any]:
         "rank": fit.rank,
         "df_model": fit.anova.df_model,
         "df_residual": fit.df_residual,
+        "df_tests": fit.df_tests,
         **{name: finite(getattr(fit, name)) for name in figures},
         "r2_centered": solution.has_constant,
         "digits": fit.digits,
@@ -50,6 +79,7 @@ def fit_dict(fit: Fit) -> dict[str, Any]:
         "level": fit.level,
         "coefficients": rows_of(fit.coefficients),
         "anova": list(map(strict, _anova_rows(fit))),
+        "instrument_tests": [test.to_dict() for test in fit.instrument_tests] or None,
         "aliases": [relation_dict(*relation) for relation in exact],
         "near_dependencies": [relation_dict(*relation) for relation in near],
         "notes": [plain_note(note) for note in fit_notes(fit, exact, near)],
@@ -62,11 +92,13 @@ def fit_document(fit: Fit) -> Document:
     if fit.reading:
         notes.insert(0, Note(reading_line(fit.reading)))
     return [
-        heading("Least squares: {formula}", fit),
+        heading(_TITLES[fit.estimator] + ": {formula}", fit),
         fitted_equation(fit.estimate.layout, fit.estimates),
         _coefficient_table(fit),
         _facts(fit),
-        _anova_table(fit),
+        evidence_table([_overall(fit), *fit.instrument_tests])
+        if fit.options.endog
+        else _anova_table(fit),
         *notes,
     ]
 
@@ -124,8 +156,9 @@ def _facts(fit: Fit) -> Facts:
     centred = fit.estimate.solution.has_constant
     return Facts(
         [
-            (Message("Rows used"), fit.n),
+            (Message("Observations" if fit.options.freq else "Rows used"), fit.n),
             (Message("Residual std. deviation, s"), Number(fit.sigma)),
+            (Message("Maximum-likelihood σ²"), Number(fit.sigma2_ml)),
             (Message("R²" if centred else "R² (uncentred)"), Number(fit.r2, decimals=6)),
             (Message("Adjusted R²"), Number(fit.adj_r2, decimals=6)),
             (Message("Log-likelihood"), Number(fit.log_likelihood, decimals=3)),
@@ -134,6 +167,10 @@ def _facts(fit: Fit) -> Facts:
             (Message("Digits that hold"), fit.digits),
         ]
     )
+
+
+def _overall(fit: Fit) -> Evidence:
+    return Evidence("f", fit.f, fit.f_p_value, fit.anova.df_model, fit.df_tests)
 
 
 def _anova_rows(fit: Fit) -> list[dict[str, Any]]:

@@ -36,13 +36,14 @@ class Estimate(NamedTuple):
     """All that is kept of the rows."""
 
     layout: Layout
-    moments: FastMoments | ExactMoments
+    moments: FastMoments | ExactMoments | None
+    """None once the solution has moved away from theirs, as under GLS."""
     solution: Solution
     tally: Tally
 
     @property
     def df_residual(self) -> int:
-        return self.tally.used - int(self.solution.aliased.tolist().count(False))
+        return self.tally.n - int(self.solution.aliased.tolist().count(False))
 
     def factor(self) -> Floats:
         """The columns, and then the target, in the orthonormal basis."""
@@ -50,6 +51,17 @@ class Estimate(NamedTuple):
         top = factor[: max(constant, default=0) + 1]
         top += np.outer(top[:, constant].sum(axis=1), self.solution.basis.shift)
         return factor
+
+    def constant(self) -> Floats | None:
+        """A column of ones in the basis of the kept columns, if they span it."""
+        solution, kept = self.solution, ~self.solution.aliased
+        if not solution.has_constant:
+            return None
+        if self.layout.constant:
+            units = np.ldexp(1.0, solution.exponents[self.layout.constant])
+            ones: Floats = solution.factor[:-1, self.layout.constant] @ units
+            return ones[kept]
+        return (solution.means[:-1] @ solution.whitening())[kept] * solution.root_mass**2
 
 
 def estimate(design: Design, source: Source) -> Estimate:
@@ -60,14 +72,14 @@ def estimate(design: Design, source: Source) -> Estimate:
     kernel = choose_kernel(source.rows, len(design.dense))
     moments, tally = fast_pass(design, source, kernel)
     _require_rows(design, tally)
-    layout = lay_out(design, moments.cells, tally.used) if design.coded else _plain_layout(design)
+    layout = lay_out(design, moments.cells, tally.n) if design.coded else _plain_layout(design)
     small = tally.used <= _SMALL_ROWS and len(layout.columns) <= _SMALL_COLUMNS
     if small:
-        solution = solve_fast(moments, layout, None)
+        solution = solve_fast(moments, layout, tally.n, None)
     else:
         refine = partial(residual_pass, design, source, moments, kernel=kernel)
         with single_blas_thread(len(layout.columns) in _SOLVED_BY_ONE_THREAD):
-            solution = solve_fast(moments, layout, refine)
+            solution = solve_fast(moments, layout, tally.n, refine)
     if solution:
         return Estimate(layout, moments, solution, tally)
     exact, second_tally = exact_pass(design, source, clean=not tally.dropped)
@@ -86,13 +98,15 @@ def _plain_layout(design: Design) -> Layout:
 def _standard(design: Design, source: Source, call: Call) -> Standard:
     """The mean and standard deviation of a call's argument over the rows that the model uses."""
     response = Numeric(call.arguments, call.text)
-    alone = replace(design, response=response, terms=(), offsets=(), masking=design.model_keys)
+    alone = replace(
+        design, response=response, terms=(), offsets=(), masking=design.model_keys, weights=None
+    )
     moments, tally = exact_pass(alone, source)
     _require_rows(design, tally)
     (count, total), (_, squares) = moments.products.tolist()
     one, unit = (Fraction(2) ** int(exponent) for exponent in moments.exponents)
     mean = Fraction(total, count) * unit / one
-    spread = math.isqrt(((squares * count - total**2) << 128) // (count * max(tally.used - 1, 1)))
+    spread = math.isqrt(((squares * count - total**2) << 128) // (count * max(tally.n - 1, 1)))
     if call.function == "scale" and not spread:
         raise EsquadroError(
             "{call} is undefined: the value is the same on every row. Leave the term out.",
@@ -110,6 +124,8 @@ def _require_rows(design: Design, tally: Tally) -> None:
             rows=tally.read,
             where=quoted(design.where),
         )
+    if tally.weightless:
+        raise EsquadroError("Every complete row has a weight or frequency of 0, so none is left.")
     raise EsquadroError(
         "Every row has a gap in a column that the model uses. Gaps are in {names}, the most "
         "first. Leave out the emptiest.",

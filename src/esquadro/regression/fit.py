@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -18,12 +18,18 @@ from esquadro.errors import EsquadroError
 from esquadro.message import Message
 from esquadro.regression import inference
 from esquadro.regression.estimate import Estimate
+from esquadro.regression.evidence import Evidence, f_test
 from esquadro.regression.inference import Anova, Scaled
-from esquadro.regression.observations import Observations
+from esquadro.regression.options import FitOptions
 from esquadro.regression.prediction import Model, Predictor
 from esquadro.regression.rowwise import Projector
 from esquadro.regression.standardised import Scalings
+from esquadro.regression.whiteners import Ar1, Whitener
 from esquadro.sources import Source
+
+if TYPE_CHECKING:
+    from esquadro.regression.observations import Observations
+    from esquadro.regression.sandwich import Covariance
 
 _COEFFICIENT_COLUMNS = ("estimate", "std_error", "t", "p_value", "ci_low", "ci_high")
 
@@ -38,6 +44,12 @@ class Fit(Model):
     """What was unusual about reading the data."""
     source: Source | None
     """The rows, for the questions that need them. A loaded model has none."""
+    options: FitOptions
+    errors: "Covariance | None" = None
+    """Unless the covariance of the estimates is s²(X'X)⁻¹."""
+    whitener: Whitener | None = None
+    first_stage: Estimate | None = None
+    instrument_tests: Sequence[Evidence] = ()
 
     @property
     def formula(self) -> str:
@@ -50,7 +62,7 @@ class Fit(Model):
 
     @property
     def n(self) -> int:
-        return self.estimate.tally.used
+        return self.estimate.tally.n
 
     @property
     def rank(self) -> int:
@@ -61,9 +73,26 @@ class Fit(Model):
         return self.estimate.df_residual
 
     @property
+    def df_tests(self) -> int:
+        """The degrees of freedom of t and F: the residual ones, or the clusters less one."""
+        return self.errors.df if self.errors else self.df_residual
+
+    @property
+    def estimator(self) -> str:
+        """ols, wls, ar1, fgls, gls, 2sls or gmm."""
+        if self.options.endog:
+            return "gmm" if self.options.gmm else "2sls"
+        return self.whitener.name if self.whitener else "wls" if self.options.weights else "ols"
+
+    @property
+    def rho(self) -> float:
+        """The errors' autocorrelation, under ar1."""
+        return self.whitener.rho if isinstance(self.whitener, Ar1) else math.nan
+
+    @property
     def digits(self) -> int:
         """How many digits of each coefficient, each standard error and RSS hold."""
-        return self.estimate.solution.digits
+        return min(self.estimate.solution.digits, 10 if self.errors else 15)
 
     @property
     def estimates(self) -> Floats:
@@ -84,19 +113,51 @@ class Fit(Model):
     def covariance(self) -> Floats:
         """The covariance matrix of the estimates, in the order of `terms`."""
         solution = self.estimate.solution
-        root = inference.in_user_units(solution, solution.whitening().T * self._scaled.sigma)
-        root[:, solution.aliased] = np.nan
+        root = solution.whitening()[:, ~solution.aliased].T
+        left, right = (
+            inference.in_user_units(solution, side) for side in (root, self.spread @ root)
+        )
         with np.errstate(over="ignore", under="ignore", invalid="ignore"):
-            return root.T @ root
+            matrix = left.T @ right
+        matrix[solution.aliased] = matrix[:, solution.aliased] = np.nan
+        return (matrix + matrix.T) / 2
+
+    @property
+    def spread(self) -> Floats:
+        """The covariance of the estimates in the orthonormal basis, in the solution's units."""
+        return self.errors.matrix if self.errors else np.eye(self.rank) * self._scaled.sigma**2
 
     @cached_property
     def anova(self) -> Anova:
-        return inference.anova(self.estimate.solution, self.rank, self.n)
+        """Under another covariance, its F is Wald's."""
+        anova, solution = (
+            inference.anova(self.estimate.solution, self.rank, self.n),
+            self.estimate.solution,
+        )
+        if self.options.endog:
+            unexplained = float(solution.residual_norms[-1]) / (solution.total_norm or math.nan)
+            anova = anova._replace(ss_model=math.nan, r2=1 - unexplained**2)
+        if self.errors is None or math.isnan(anova.f):
+            return anova
+        tested = np.eye(self.rank)
+        if (ones := self.estimate.constant()) is not None:
+            tested = np.linalg.qr(ones[:, None], "complete").Q[:, 1:].T
+        target = (self.estimate.factor() if ones is None else solution.factor)[:-1, -1]
+        statistic = inference.wald(
+            tested @ target[~solution.aliased], tested @ self.spread @ tested.T
+        )
+        test = f_test("f", statistic / anova.df_model, anova.df_model, self.df_tests)
+        return anova._replace(f=test.statistic, p_value=test.p_value)
 
     @property
     def sigma(self) -> float:
         """The residual standard deviation, s."""
         return inference.in_response_units(self.estimate.solution, self._scaled.sigma)
+
+    @property
+    def sigma2_ml(self) -> float:
+        """The maximum-likelihood estimate of σ², RSS/n."""
+        return self.rss / self.n
 
     @property
     def rss(self) -> float:
@@ -120,16 +181,19 @@ class Fit(Model):
 
     @property
     def log_likelihood(self) -> float:
-        return inference.log_likelihood(self.estimate.solution, self.n)
+        if self.options.endog:
+            return math.nan
+        weighting = self.estimate.tally.log_weights / 2
+        return inference.log_likelihood(self.estimate.solution, self.n) + weighting
 
     @property
     def aic(self) -> float:
         """As R's: the error variance counts as a parameter."""
-        return 2 * (self.rank + 1) - 2 * self.log_likelihood
+        return 2 * self._parameters - 2 * self.log_likelihood
 
     @property
     def bic(self) -> float:
-        return math.log(self.n) * (self.rank + 1) - 2 * self.log_likelihood
+        return math.log(self.n) * self._parameters - 2 * self.log_likelihood
 
     @cached_property
     def scalings(self) -> Scalings:
@@ -143,16 +207,37 @@ class Fit(Model):
 
     def residuals(self) -> pl.DataFrame:
         """For each row used: its number in the data, and observed, fitted and residual values."""
-        return Observations(self.estimate, self.source).residuals()
+        return (
+            replace(self.observations(), whitener=None, provisional=bool(self.whitener))
+            .residuals()
+            .sort("row")
+        )
+
+    def observations(self, more: Sequence[str] = ()) -> "Observations":
+        """The rows, with `more` inputs besides the model's, for a pass over them."""
+        from esquadro.regression.observations import Observations, needs_rows
+
+        if self.source is None:
+            raise needs_rows()
+        rows = Observations(self.estimate, self.source, self.whitener, self.first_stage, more)
+        return rows.in_order(self.estimate.layout.design.order if self.options.ar1 else None)
+
+    def least_squares_only(self, analysis: str) -> "Fit":
+        """This fit with classical errors, for an analysis that is defined on those alone."""
+        if self.options.endog:
+            raise EsquadroError(
+                "{analysis} is for least squares, not instruments.", analysis=analysis
+            )
+        return replace(self, errors=None) if self.errors else self
 
     def fitted(self) -> pl.DataFrame:
         """For each row used: its number in the data, and its fitted value."""
         return self.residuals().select("row", "fitted")
 
     def save(self, path: str | PathLike[str]) -> None:
-        from esquadro.regression.storage import Saved, write_model
+        from esquadro.regression.storage import write_model
 
-        write_model(Path(path), self.inputs, Saved(self.estimate, self.level, self.reading))
+        write_model(Path(path), self)
 
     def to_dict(self) -> dict[str, Any]:
         from esquadro.regression.describe import fit_dict
@@ -164,32 +249,42 @@ class Fit(Model):
 
         return fit_document(self)
 
-    def _predictor(self) -> tuple[Estimate, Projector, Predictor]:
+    def _predictor(self) -> tuple["Fit", Projector, Predictor]:
         projector = Projector(self.estimate)
 
         def predict(columns: Doubled) -> dict[str, Any]:
             projected = projector.project(columns)
-            std_error = np.linalg.norm(projected[:-1], axis=0) * self._scaled.sigma
+            if self.errors:
+                std_error = inference.deviations(projected[:-1].T, self.errors.matrix)
+            else:
+                std_error = np.linalg.norm(projected[:-1], axis=0) * self._scaled.sigma
             found: dict[str, Any] = {"predicted": -projected[-1], "std_error": std_error}
             if self.rank < len(self.estimate.solution.aliased):
                 found["estimable"] = projector.estimable(columns)
             return found
 
-        return self.estimate, projector, predict
+        return self, projector, predict
 
     @cached_property
     def _scaled(self) -> Scaled:
-        return inference.scaled_estimates(self.estimate.solution, self.df_residual)
+        spread = self.errors.matrix if self.errors else None
+        return inference.scaled_estimates(self.estimate.solution, self.df_residual, spread)
+
+    @property
+    def _parameters(self) -> int:
+        return self.rank + 1 + self.options.ar1
 
     @property
     def _figures(self) -> Floats:
         """A row for each numeric column of `coefficients`."""
         solution, (estimates, std_errors, _) = self.estimate.solution, self._scaled
-        t = estimates / (np.nan if solution.perfect else std_errors)
-        margin = inference.critical_t(self.level, self.df_residual) * std_errors
+        t = estimates / (
+            np.nan if solution.perfect else np.where(std_errors > 0, std_errors, np.nan)
+        )
+        margin = inference.critical_t(self.level, self.df_tests) * std_errors
         sizes = np.array([estimates, std_errors, estimates - margin, estimates + margin])
         sizes = inference.in_user_units(solution, sizes)
-        p_values = inference.two_sided_p(t, self.df_residual)
+        p_values = inference.two_sided_p(t, self.df_tests)
         return np.array([sizes[0], sizes[1], t, p_values, sizes[2], sizes[3]])
 
 

@@ -8,10 +8,8 @@ import numpy as np
 
 from esquadro.arrays import Floats
 from esquadro.errors import EsquadroError
+from esquadro.regression.evidence import SMALLEST_P, f_test
 from esquadro.regression.solution import Solution
-
-# A p-value is never 0: one too small for float64 is given as this bound.
-_SMALLEST_P = sys.float_info.min
 
 
 class Scaled(NamedTuple):
@@ -52,13 +50,35 @@ def scaled_sigma(solution: Solution, df_residual: int) -> float:
     return _ratio(float(solution.residual_norms[-1]), math.sqrt(df_residual))
 
 
-def scaled_estimates(solution: Solution, df_residual: int) -> Scaled:
+def scaled_estimates(solution: Solution, df_residual: int, spread: Floats | None) -> Scaled:
+    """`spread` is the covariance in the orthonormal basis, if it is not s² times the identity."""
     sigma = scaled_sigma(solution, df_residual)
     whitening = solution.whitening()
     estimates = 0.0 - solution.relations[:-1, -1]
-    std_errors = np.sqrt(np.vecdot(whitening, whitening)) * sigma
+    if spread is None:
+        std_errors = np.sqrt(np.vecdot(whitening, whitening)) * sigma
+    else:
+        std_errors = deviations(whitening[:, ~solution.aliased], spread)
     estimates[solution.aliased] = std_errors[solution.aliased] = np.nan
     return Scaled(estimates, std_errors, sigma)
+
+
+def deviations(combinations: Floats, spread: Floats) -> Floats:
+    """The standard deviation of each row's combination. Two-way clusters can leave it undefined."""
+    variances = np.vecdot(combinations @ spread, combinations)
+    rounding = 1e-14 * np.vecdot(combinations, combinations) * np.abs(spread).max(initial=0)
+    return np.sqrt(np.where(variances < -rounding, np.nan, np.maximum(variances, 0)))
+
+
+def wald(values: Floats, spread: Floats) -> float:
+    """values'·spread⁻¹·values; NaN unless that covariance is positive definite."""
+    sizes = np.sqrt(np.abs(spread.diagonal()))
+    if not (len(sizes) and sizes.min() > 0):
+        return math.nan
+    eigenvalues, vectors = np.linalg.eigh(spread / np.outer(sizes, sizes))
+    if eigenvalues[0] < 1e-12 * eigenvalues[-1]:
+        return math.nan
+    return float(np.square(values / sizes @ vectors) @ (1 / eigenvalues))
 
 
 def in_user_units(solution: Solution, coefficients: Floats) -> Floats:
@@ -79,8 +99,6 @@ def in_response_units(solution: Solution, value: float, power: int = 1) -> float
 
 
 def anova(solution: Solution, rank: int, rows: int) -> Anova:
-    from scipy.special import fdtrc
-
     df_model, df_residual = rank - solution.has_constant, rows - rank
     model = solution.model_norm if df_model else 0.0
     residual, total = float(solution.residual_norms[-1]), solution.total_norm
@@ -96,7 +114,7 @@ def anova(solution: Solution, rank: int, rows: int) -> Anova:
         r2=1 - unexplained if unexplained < 0.5 else _ratio(model, total) ** 2,
         adj_r2=1 - unexplained * _ratio(df_model + df_residual, df_residual),
         f=f,
-        p_value=float(np.maximum(fdtrc(df_model, df_residual, f), _SMALLEST_P)),
+        p_value=f_test("f", f, df_model, df_residual).p_value,
     )
 
 
@@ -110,7 +128,7 @@ def log_likelihood(solution: Solution, rows: int) -> float:
 def two_sided_p(t: Floats, df: int) -> Floats:
     from scipy.special import stdtr
 
-    return np.maximum(2 * stdtr(float(df), -np.abs(t)), _SMALLEST_P)
+    return np.maximum(2 * stdtr(float(df), -np.abs(t)), SMALLEST_P)
 
 
 def critical_t(level: float, df: int) -> float:

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
 from esquadro.document import Note, brief
 from esquadro.formula.binding import Factor
 from esquadro.formula.layout import Layout, level_label, reference_level
@@ -11,6 +13,7 @@ from esquadro.message import Message, listed, quoted
 from esquadro.regression import inference
 from esquadro.regression.estimate import Estimate
 from esquadro.regression.fit import Fit
+from esquadro.regression.options import as_terms
 from esquadro.regression.relations import Relation
 from esquadro.regression.standardised import TROUBLESOME_VIF
 from esquadro.sources import looks_numeric
@@ -25,11 +28,48 @@ _TIME_UNITS = {
 
 def fit_notes(fit: Fit, aliases: list[Relation], near: list[Relation]) -> list[Note]:
     estimate = fit.estimate
-    texts = [*_rows(estimate), *_undefined(estimate), *_coding(estimate)]
+    texts = [*_rows(estimate), *_method(fit), *_undefined(estimate), *_coding(estimate)]
     return [*map(Note, texts), *_dependencies(aliases, near), *_inflation(fit)]
 
 
+def _method(fit: Fit) -> Iterator[Message]:
+    options, design = fit.options, fit.estimate.layout.design
+    if options.weights:
+        text = "Weights: {name}. Sums of squares are weighted, and s is for a weight of 1."
+        yield Message(text, name=quoted(options.weights))
+    if options.freq:
+        text = "Frequencies: {name}. The {rows:,} rows stand for {n:,} observations."
+        yield Message(text, name=quoted(options.freq), rows=fit.estimate.tally.used, n=fit.n)
+    if options.ar1:
+        yield Message("The errors' autocorrelation is ρ = {rho:.6f}.", rho=fit.rho)
+    if options.fgls:
+        yield Message("The weights come from regressing the log squared residuals on the terms.")
+    if fit.whitener:
+        yield Message("s, R², F and the sums of squares are those of the transformed rows.")
+    if options.ar1 or options.kind.name == "hac":
+        order = quoted(design.order) if design.order else Message("the data (see --order)")
+        yield Message("Rows are in the order of {order}, taken as evenly spaced.", order=order)
+    if options.endog:
+        names = (as_terms(options.endog), as_terms(options.instruments or ""))
+        yield Message(
+            "Endogenous: {endog}. Instruments: {others}.", endog=names[0], others=names[1]
+        )
+        if any(t.test == "first_stage_f" and t.statistic < 10 for t in fit.instrument_tests):
+            yield Message(
+                "A first-stage F is under 10: weak instruments make these tests unreliable."
+            )
+    if fit.errors:
+        yield from fit.errors.notes
+        yield Message("F is Wald's test, under the covariance of the estimates.")
+        if np.isnan(fit.std_errors[~fit.estimate.solution.aliased]).any():
+            yield Message("A two-way clustered variance came out negative. Cluster by one column.")
+        elif math.isnan(fit.f) and fit.anova.df_model and not fit.estimate.solution.perfect:
+            yield Message("F is undefined: that covariance is not positive definite.")
+
+
 def _inflation(fit: Fit) -> Iterator[Note]:
+    if fit.options.endog or (fit.whitener and not fit.estimate.layout.design.intercept):
+        return
     design = fit.scalings.own
     if design.vif.max(initial=0) <= TROUBLESOME_VIF:
         return
@@ -53,16 +93,18 @@ def _rows(estimate: Estimate) -> Iterator[Message]:
             rows=tally.dropped,
             counts=counts,
         )
+    if tally.weightless:
+        yield Message("Rows left out for a weight of 0: {rows:,}.", rows=tally.weightless)
 
 
 def _undefined(estimate: Estimate) -> Iterator[Message]:
     layout, _, solution, tally = estimate
-    if len(layout.columns) > tally.used:
+    if len(layout.columns) > tally.n:
         yield Message(
             "There are more terms than rows ({terms:,} against {rows:,}), so least squares cannot "
             "estimate them all. Use fewer terms, more rows, or ridge regression.",
             terms=len(layout.columns),
-            rows=tally.used,
+            rows=tally.n,
         )
     if not estimate.df_residual:
         yield Message(

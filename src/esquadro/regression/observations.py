@@ -1,7 +1,9 @@
 """Passes over the fitted rows, for the questions that cross-products cannot answer."""
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -10,92 +12,199 @@ from esquadro.arrays import Floats, Integers
 from esquadro.errors import EsquadroError
 from esquadro.formula.blocks import block_of, unchecked_block, usable_rows
 from esquadro.formula.evaluate import Rows
+from esquadro.formula.weights import weights_of
 from esquadro.message import Message
 from esquadro.moments.exact import data_changed
-from esquadro.moments.kernels import choose_kernel
+from esquadro.moments.kernels import Kernel, choose_kernel
 from esquadro.moments.passes import mapped_batches
+from esquadro.parallel import tree_reduce
 from esquadro.regression.estimate import Estimate
+from esquadro.regression.ordering import Ordered
 from esquadro.regression.rowwise import Projector
+from esquadro.regression.whiteners import Whiten, Whitener
 from esquadro.sources import Batch, Source
 
 Value = TypeVar("Value")
 
+FULL_LEVERAGE = 1 - 1e-10
 _READING = Message("Reading the residuals")
 _UNCHANGED = 1e-6
 
 
-class Chunk(NamedTuple):
-    """Consecutive fitted rows, in the solution's units."""
+@dataclass
+class Chunk:
+    """Consecutive fitted rows, each a column of these matrices, in the solution's units."""
 
     rows: Rows
     """The whole batch, of which these are `part`."""
     part: slice
-    basis: Floats
-    """A column for each row: its coordinates in the orthonormal basis of the design."""
-    residual: Floats
+    plain: Floats
+    """Coordinates in the basis of the design, and then the residual."""
+    white: Floats
+    """The same once weighted or otherwise whitened, so that the basis is orthonormal."""
+    scale: Floats | None
+    """What weighted each row, if anything did."""
+    counts: Floats | None
+    """How many observations each row stands for."""
+    instruments: Floats | None
 
-    def numbers(self) -> Integers:
-        return self.rows.numbers(self.part)
+    @property
+    def basis(self) -> Floats:
+        return self.white[:-1]
 
+    @property
+    def residual(self) -> Floats:
+        residual: Floats = self.white[-1]
+        return residual
+
+    @cached_property
     def leverage(self) -> Floats:
         leverage: Floats = np.einsum("ij,ij->j", self.basis, self.basis)
         return leverage
 
+    def numbers(self) -> Integers:
+        return self.rows.numbers(self.part)
 
+    def counted(self, values: Floats) -> Floats:
+        return values if self.counts is None else values * self.counts
+
+    def gram(self, columns: Floats) -> Floats:
+        """The sums over the observations of the products of these rows of values."""
+        gram: Floats = self.counted(columns) @ columns.T
+        return gram
+
+
+class Summary(NamedTuple):
+    """Something to learn from a pass: a value for each chunk, and how neighbours merge."""
+
+    of_chunk: Callable[[Chunk], Any]
+    merge: Callable[[Any, Any], Any] = np.add
+    of_batch: Callable[[Rows, list[Any]], Any] | None = None
+    """In place of merging within a batch, for work that is quicker in bulk."""
+
+
+@dataclass(frozen=True)
 class Observations:
     """The rows of a fit, read anew at each use, and checked to be the same."""
 
-    def __init__(self, estimate: Estimate, source: Source | None) -> None:
-        if source is None:
-            raise EsquadroError(
-                "This needs the rows, and a saved model holds no rows. Fit the data again."
-            )
-        self.estimate, self.source = estimate, source
-        self._projector = Projector(estimate)
-        self._kernel = choose_kernel(source.rows, len(estimate.layout.design.dense))
+    estimate: Estimate
+    source: Source
+    whitener: Whitener | None = None
+    instruments: Estimate | None = None
+    more: Sequence[str] = ()
+    """Inputs to read besides the model's."""
+    provisional: bool = False
+    """Whether the estimate has yet to take in the whitener, so that its RSS is not theirs."""
+
+    def in_order(self, order: str | None) -> "Observations":
+        if order is None or isinstance(self.source, Ordered):
+            return self
+        design = self.estimate.layout.design
+        return replace(self, source=Ordered(design, self.source, order, self.more))
 
     def map(self, work: Callable[[Iterator[Chunk]], Value]) -> Iterator[Value]:
         """What `work` makes of the chunks of each batch, in the order of the rows."""
+        design, seen = self.estimate.layout.design, np.zeros(2)
+        whiten = self.whitener.begin() if self.whitener else None
+        projector, kernel = (
+            Projector(self.estimate),
+            choose_kernel(self.source.rows, len(design.dense)),
+        )
 
         def of_batch(batch: Batch) -> tuple[Value, Floats]:
             totals = np.zeros(2)
-            return work(self._chunks(batch, totals)), totals
+            return work(self._chunks(batch, projector, kernel, whiten, totals)), totals
 
-        design, seen = self.estimate.layout.design, np.zeros(2)
-        for value, totals in mapped_batches(design, self.source, of_batch, _READING):
+        serial = bool(self.whitener and self.whitener.is_serial)
+        for value, totals in mapped_batches(
+            design, self.source, of_batch, _READING, more=self.more, serial=serial
+        ):
             seen += totals
             yield value
         solution = self.estimate.solution
-        drift = abs(seen[1] ** 0.5 - solution.residual_norms[-1])
+        drift = 0.0 if self.provisional else abs(seen[1] ** 0.5 - solution.residual_norms[-1])
         allowed = _UNCHANGED * solution.residual_norms[-1] + 1e-14 * solution.norms[-1]
         if seen[0] != self.estimate.tally.used or not drift <= allowed:
             raise data_changed()
 
-    def residuals(self) -> pl.DataFrame:
-        response = self.estimate.layout.design.response.nodes[0]
-        unit = int(self.estimate.solution.exponents[-1])
+    def gather(self, summaries: Mapping[str, Summary]) -> dict[str, Any]:
+        """All of them, in one pass."""
 
-        def frames(chunks: Iterator[Chunk]) -> list[pl.DataFrame]:
-            found = []
+        def of_batch(chunks: Iterator[Chunk]) -> dict[str, Any] | None:
+            found: dict[str, list[Any]] = {name: [] for name in summaries}
+            chunk = None
             for chunk in chunks:
-                observed = chunk.rows.column(response).high[chunk.part]
-                residual = np.ldexp(chunk.residual, unit)
-                columns = {"row": chunk.numbers(), "observed": observed}
-                columns |= {"fitted": observed - residual, "residual": residual}
-                found.append(pl.DataFrame(columns))
-            return found
+                for name, summary in summaries.items():
+                    values = found[name]
+                    values.append(summary.of_chunk(chunk))
+                    if len(values) == 8 and not summary.of_batch:
+                        values[:] = [tree_reduce(summary.merge, values)]
+            if chunk is None:
+                return None
+            return {
+                name: whole(chunk.rows, found[name]) if whole else tree_reduce(merge, found[name])
+                for name, (_, merge, whole) in summaries.items()
+            }
+
+        def merge(one: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
+            return {name: summaries[name].merge(one[name], other[name]) for name in summaries}
+
+        return tree_reduce(merge, (found for found in self.map(of_batch) if found is not None))
+
+    def total(self, summary: Summary) -> Any:
+        return self.gather({"": summary})[""]
+
+    def residuals(self) -> pl.DataFrame:
+        def frames(chunks: Iterator[Chunk]) -> list[pl.DataFrame]:
+            return [pl.DataFrame({"row": c.numbers(), **self.in_user_units(c)}) for c in chunks]
 
         return pl.concat(frame for found in self.map(frames) for frame in found)
 
-    def _chunks(self, batch: Batch, totals: Floats) -> Iterator[Chunk]:
+    def in_user_units(self, chunk: Chunk) -> dict[str, Floats]:
+        observed = chunk.rows.column(self.estimate.layout.design.response.nodes[0]).high[chunk.part]
+        residual = np.ldexp(chunk.plain[-1], int(self.estimate.solution.exponents[-1]))
+        return {"observed": observed, "fitted": observed - residual, "residual": residual}
+
+    def _chunks(
+        self,
+        batch: Batch,
+        projector: Projector,
+        kernel: Kernel,
+        whiten: Whiten | None,
+        totals: Floats,
+    ) -> Iterator[Chunk]:
         """Adds the count of the rows and their RSS to `totals`."""
         design = self.estimate.layout.design
-        if not self.estimate.tally.dropped and (block := unchecked_block(design, batch)):
-            rows = Rows(batch, None, design.standards)
+        if not self.estimate.tally.dropped and (unchecked := unchecked_block(design, batch)):
+            rows, block = Rows(batch, None, design.standards), unchecked[0]
         else:
             rows, _ = usable_rows(design, batch)
             block = block_of(design, rows, precise=True)
-        for part, columns in self._projector.chunks(block, self._kernel):
-            projected = self._projector.project(columns)
-            totals += (projected.shape[1], projected[-1] @ projected[-1])
-            yield Chunk(rows, part, projected[:-1], projected[-1])
+        weights, counts = weights_of(rows, design.weights, design.frequency)
+        roots = np.sqrt(weights.high) if weights else None
+        instruments = self._instruments(rows, kernel, roots)
+        for part, columns in projector.chunks(block, kernel):
+            plain, scale = projector.project(columns), None if roots is None else roots[part]
+            white = plain if scale is None else plain * scale
+            if whiten:
+                white, scale = whiten(white)
+            own = (
+                None if values is None else values[..., part] for values in (counts, instruments)
+            )
+            chunk = Chunk(rows, part, plain, white, scale, next(own), next(own))
+            totals += (plain.shape[1], chunk.counted(chunk.residual) @ chunk.residual)
+            yield chunk
+
+    def _instruments(self, rows: Rows, kernel: Kernel, roots: Floats | None) -> Floats | None:
+        if self.instruments is None or not rows.size:
+            return None
+        projector = Projector(self.instruments)
+        chunks = projector.chunks(block_of(self.instruments.layout.design, rows, True), kernel)
+        plain = np.hstack([projector.project(columns)[:-1] for _, columns in chunks])
+        return plain if roots is None else plain * roots
+
+
+def needs_rows() -> EsquadroError:
+    return EsquadroError(
+        "This needs the rows, and a saved model holds no rows. Fit the data again."
+    )

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
-from typing import Any, Literal, Self, Unpack, get_args
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack, get_args
 
 import numpy as np
 import polars as pl
@@ -15,23 +15,25 @@ from esquadro.doubled import Doubled
 from esquadro.errors import EsquadroError
 from esquadro.formula.blocks import Block, coded_columns, levels_of, usable_rows
 from esquadro.formula.evaluate import Rows
-from esquadro.formula.inputs import Input, read_inputs
+from esquadro.formula.inputs import Input, keys_of, read_inputs
 from esquadro.formula.layout import Layout
 from esquadro.formula.syntax import text_constants
 from esquadro.message import Message, listed, quoted
 from esquadro.moments.kernels import Kernel
 from esquadro.progress import progress
 from esquadro.regression import inference
-from esquadro.regression.estimate import Estimate
 from esquadro.regression.rowwise import Projector
 from esquadro.sources import NameFinder, ReadOptions, Source, open_source
+
+if TYPE_CHECKING:
+    from esquadro.regression.fit import Fit
 
 Interval = Literal["confidence", "prediction"]
 Predictor = Callable[[Doubled], dict[str, Any]]
 """From a chunk of `Projector` to `predicted` less the target's shift, and its `std_error`, both in
 the solution's units; perhaps `estimable` too."""
 
-_OWN_COLUMNS = {"row", "predicted", "std_error", "lower", "upper", "estimable"}
+_OWN_COLUMNS = {"row", "predicted", "std_error", "lower", "upper", "estimable", "row_weight"}
 
 
 class Model(Result):
@@ -49,7 +51,8 @@ class Model(Result):
         """Write the model as JSON, with no rows in it. `esquadro.load` reads it back."""
 
     @abstractmethod
-    def _predictor(self) -> tuple[Estimate, Projector, Predictor]: ...
+    def _predictor(self) -> tuple["Fit", Projector, Predictor]:
+        """The fit is the one whose basis the projector has."""
 
     def at_level(self, level: float) -> Self:
         """The same model with intervals of another confidence level."""
@@ -91,13 +94,18 @@ class Predictions:
         if clashes := _OWN_COLUMNS.intersection(self._keep):
             raise EsquadroError("Cannot copy {name}: the output has its own.", name=listed(clashes))
         self._model, self._interval = model, interval
-        self._estimate, self._projector, self._predict = model._predictor()
+        self._fit, self._projector, self._predict = model._predictor()
+        self._estimate = self._fit.estimate
         self.source = _open_new(self._estimate.layout, new, options, self._keep)
+        weights = self._estimate.layout.design.weights
+        keys = keys_of([weights]) if weights and interval == "prediction" else ()
+        present = all(self.source.finder.matches(Input.of(key).column) for key in keys)
+        self._weight_keys = keys if present else ()
         self._conversions = _conversions(self._estimate.layout, self.source)
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         design = self._estimate.layout.design
-        keys = list(dict.fromkeys((*design.predictor_keys, *self._keep)))
+        keys = list(dict.fromkeys((*design.predictor_keys, *self._keep, *self._weight_keys)))
         batch = None
         with progress(Message("Predicting")) as bar:
             for batch in read_inputs(self.source, keys):
@@ -123,21 +131,39 @@ class Predictions:
         dense = [rows.column(node) for node in design.dense[:-1]]
         dense.append(Doubled(np.full(rows.size, np.ldexp(shift[-1], unit))))
         block = Block(rows.size, dense, coded_columns(design, rows, precise=True))
-        parts = [self._predict(columns) for _, columns in self._projector.chunks(block, Kernel())]
-        parts = parts or [self._predict(Doubled(np.zeros((len(shift), 0))))]
+        parts = [self._chunk(columns) for _, columns in self._projector.chunks(block, Kernel())]
+        parts = parts or [self._chunk(Doubled(np.zeros((len(shift), 0))))]
         found = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
         predicted = np.ldexp(found.pop("predicted") + shift[-1], unit)
         if design.offset:
             predicted += rows.column(design.offset).high
-        interval = self._bounds(predicted, np.ldexp(found.pop("std_error"), unit))
+        std_error, scale = np.ldexp(found.pop("std_error"), unit), found.pop("scale")
+        if self._interval == "prediction":
+            if design.weights:
+                found["row_weight"] = self._weights(rows)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                noise = self._model.sigma / (scale * np.sqrt(found.get("row_weight", 1.0)))
+            std_error = np.hypot(std_error, np.where(noise < np.inf, noise, np.nan))
+        interval = self._bounds(predicted, std_error)
         return pl.DataFrame({"predicted": predicted, **interval, **found}, nan_to_null=True)
+
+    def _chunk(self, columns: Doubled) -> dict[str, Any]:
+        scale, whitener = np.ones(columns.high.shape[1]), self._fit.whitener
+        if whitener:
+            scale *= whitener.alone(self._projector.project(columns))
+        return self._predict(columns) | {"scale": scale}
+
+    def _weights(self, rows: Rows) -> Floats:
+        """Those of the new rows, or 1 if they have no such column."""
+        weights = self._estimate.layout.design.weights
+        if not (weights and self._weight_keys):
+            return np.ones(rows.size)
+        return Rows(rows.batch, rows.chosen, {}, strict=False).column(weights).high
 
     def _bounds(self, predicted: Floats, std_error: Floats) -> dict[str, Floats]:
         if self._interval is None:
             return {}
-        if self._interval == "prediction":
-            std_error = np.hypot(std_error, self._model.sigma)
-        margin = inference.critical_t(self._model.level, self._estimate.df_residual) * std_error
+        margin = inference.critical_t(self._model.level, self._fit.df_tests) * std_error
         return {"std_error": std_error, "lower": predicted - margin, "upper": predicted + margin}
 
 

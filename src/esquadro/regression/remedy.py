@@ -13,12 +13,14 @@ from esquadro.sources.files import Files
 def rerun(fit: Fit, command: str = "fit", formula: str | None = None, **options: Any) -> Command:
     """The fit's own data and settings under another command, formula or option."""
     design = fit.estimate.layout.design
-    settings = {"where": design.where} if design.where else {}
+    settings = fit.options.given()
     if fit.source and not isinstance(fit.source, Files):
         if command != "fit" and formula is None:
             return Command(f"eq.{command}({', '.join(['fit', *_keywords(options)])})")
+        if settings.pop("gmm", False):
+            settings["method"] = "gmm"
         arguments = [repr(formula or design.formula), "data", *_keywords(settings | options)]
-        return Command(f"eq.ols({', '.join(arguments)})")
+        return Command(f"eq.{'iv' if fit.options.endog else 'ols'}({', '.join(arguments)})")
     files, reading = ["FILE"], {}
     if isinstance(fit.source, Files):
         files, reading = fit.source.patterns, fit.source.options

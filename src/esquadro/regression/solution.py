@@ -40,7 +40,7 @@ class Solution(NamedTuple):
     """The columns, less `basis.shift`, in the orthonormal basis. Aliased rows are zero."""
     basis: Basis
     root_mass: float
-    """The length of a column of ones: √n."""
+    """The length of a column of ones: √n, or the root of the weights' sum."""
     means: Floats
     spreads: Floats
     """The length of each column about its mean."""

@@ -148,9 +148,15 @@ class _Orthogonalisation:
             ((raw[p][p] * count - ones[p] ** 2) << (bits - 2 * half)) // count
             for p, half in columns
         ]
-        self.root_mass = math.sqrt(count / (1 << -2 * exponents[0]))
+        # The roots of weights are rounded to 106 bits, which must not make a constant vary.
+        self.centred = [squares * (squares > self._one >> 196) for squares in self.centred]
+        half = (count.bit_length() + 1) // 2
+        self.root_mass = math.ldexp(math.sqrt(count / (1 << 2 * half)), half + exponents[0])
         self.spreads = [self.root(squares) for squares in self.centred]
-        self.means = [(ones[p] << -exponents[0]) / (count << half) for p, half in columns]
+        self.means = [
+            math.ldexp((ones[p] << half) / (count << own), -half - exponents[0])
+            for p, own in columns
+        ]
 
     def _record(self, pivot: int, column: list[int]) -> bool:
         """Keep a finished column, and say whether later ones are to be projected off it."""

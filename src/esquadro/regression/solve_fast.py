@@ -25,6 +25,7 @@ _LEAST_SQUARES, _MOST_SQUARES = 1e-100, 1e100
 def solve_fast(
     moments: FastMoments,
     layout: Layout,
+    observations: int,
     residual_pass: Callable[[Floats], Floats] | None,
 ) -> Solution | None:
     """The solution, if it is good enough. Without `residual_pass` the problem counts as small.
@@ -32,7 +33,7 @@ def solve_fast(
     That callable takes weights for the columns of the moments and returns Z'r followed by r'r.
     """
     with np.errstate(all="ignore"):
-        system = _System(moments, layout)
+        system = _System(moments, layout, observations)
         if not system.factorise(_SMALL_PROBLEM_TOLERANCE if residual_pass is None else 1.0):
             return None
         if system.in_doubt():
@@ -52,7 +53,7 @@ def solve_again(moments: FastMoments, layout: Layout, same_span: bool) -> Soluti
         products, target = moments.products.copy(), layout.positions[-1]
         products[target, target] *= 2
         moments = moments._replace(products=products)
-    system = _System(moments, layout)
+    system = _System(moments, layout, 0)
     system.factorise(math.inf)
     return system.solution(_TOLERANCE)
 
@@ -68,9 +69,9 @@ def _lapack() -> Any:
 class _System:
     """The normal equations of the columns that had rows. The target is the last."""
 
-    def __init__(self, moments: FastMoments, layout: Layout) -> None:
-        self._moments, self._layout = moments, layout
-        self._rows = float(moments.products[0, 0])
+    def __init__(self, moments: FastMoments, layout: Layout, observations: int) -> None:
+        self._moments, self._layout, self._observations = moments, layout, observations
+        self._mass = float(moments.products[0, 0])
         _, self._products, self._shift, self._error, self._blur = moments
         self._sums = self._products[0]
         self._constant: int | list[int] = 0
@@ -101,7 +102,7 @@ class _System:
         self._factor, self._inverse = factor, lapack.dtrtri(factor)[0]
         self._shifted = self._inverse * self._lengths
         self._relations = self._unshift(self._shifted)
-        centre = self._sums / self._rows
+        centre = self._sums / self._mass
         self._means = centre + self._shift
         self._spreads = np.sqrt(np.maximum(squares - centre * self._sums, 0))
         whitening = self._relations[:-1, :-1] / self._lengths[:-1]
@@ -113,16 +114,16 @@ class _System:
 
     def in_doubt(self) -> bool:
         """Whether a column, the target or the constant may depend on the others."""
-        if self._rows < len(self._lengths):
+        if self._observations < len(self._lengths):
             return True
-        norms = np.hypot(self._spreads, self._means * math.sqrt(self._rows))
+        norms = np.hypot(self._spreads, self._means * math.sqrt(self._mass))
         closeness = norms @ np.abs(self._relations) / self._lengths
         if not sum(closeness.tolist()) * ALIAS_TOLERANCE < 0.5:
             return True
         if self._constant != []:
             return False
         along = self._sums[:-1] @ self._inverse[:-1, :-1]
-        return not along @ along < self._rows * (1 - 1e-8)
+        return not along @ along < self._mass * (1 - 1e-8)
 
     def first_error(self, of_itself: bool) -> float:
         weights = np.square(self._shifted[:, -1])
@@ -160,7 +161,7 @@ class _System:
         has_constant = self._constant != []
         explained = self._products[-1, :-1]
         if has_constant:
-            explained = explained - self._sums[:-1] * (self._sums[-1] / self._rows)
+            explained = explained - self._sums[:-1] * (self._sums[-1] / self._mass)
         model_squares = max(-float(explained @ self._shifted[:-1, -1]), 0.0)
         widen = (lambda array, _=1.0: array) if self._layout.is_whole else self._widen
         return Solution(
@@ -171,7 +172,7 @@ class _System:
             relations=widen(self._relations),
             residual_norms=widen(self._lengths),
             factor=widen(self._factor, 0.0),
-            root_mass=math.sqrt(self._rows),
+            root_mass=math.sqrt(self._mass),
             basis=Basis(widen(self._shift), widen(self._shifted), None),
             means=widen(self._means),
             spreads=widen(self._spreads),
@@ -204,7 +205,7 @@ class _System:
             in_variances += 2 * blurred / np.sqrt(self._variances)
         yardsticks = np.abs(self._relations[:-1, -1])
         if not of_itself:
-            sigma = residual / math.sqrt(self._rows - len(yardsticks))
+            sigma = residual / math.sqrt(self._observations - len(yardsticks))
             yardsticks = np.maximum(yardsticks, np.sqrt(self._variances) * sigma)
         in_rss = (summing / residual) ** 2 + 2 * rounding / residual
         in_errors = (max(in_variances.tolist()) + in_rss) / 2

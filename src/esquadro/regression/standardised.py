@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from esquadro.arrays import Floats, Integers
+from esquadro.errors import EsquadroError
 from esquadro.formula.layout import INTERCEPT, Column
 from esquadro.moments.exact import ExactMoments
 from esquadro.regression.estimate import Estimate
@@ -137,6 +138,8 @@ def _with_intercept(estimate: Estimate) -> Estimate:
             design=replace(layout.design, intercept=True),
             columns=(Column(INTERCEPT, None, 0), *columns),
         )
+        if moments is None:
+            raise EsquadroError("After GLS, this needs a model with an intercept.")
         if isinstance(moments, ExactMoments):
             return estimate._replace(layout=other, solution=solve_exact(moments, other))
         solution = solve_again(moments, other, same_span=place is not None)

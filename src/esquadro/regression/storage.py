@@ -1,10 +1,11 @@
 """Saved models: versioned JSON that holds cross-products and their solution, and no rows."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+import math
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
 import numpy as np
 
@@ -20,8 +21,13 @@ from esquadro.moments.exact import ExactMoments
 from esquadro.moments.fast import FastMoments
 from esquadro.output import atomic_write
 from esquadro.regression.estimate import Estimate
+from esquadro.regression.evidence import Evidence
+from esquadro.regression.fit import Fit
 from esquadro.regression.inference import checked_level
+from esquadro.regression.options import FitOptions
+from esquadro.regression.sandwich import Covariance
 from esquadro.regression.solution import Basis, Solution
+from esquadro.regression.whiteners import Ar1, Given, Variance, Whitener
 from esquadro.sources import ColumnType, Kind
 
 FORMAT = "esquadro-model"
@@ -30,39 +36,37 @@ VERSION = 1
 Built = TypeVar("Built")
 
 
-class Saved(NamedTuple):
-    estimate: Estimate
-    level: float
-    reading: Sequence[Message]
-    shrinkage: dict[str, Any] | None = None
-    """What makes a biased estimate of the least-squares one."""
-
-
-def write_model(path: Path, inputs: Iterable[Path], saved: Saved) -> None:
-    estimate, level, reading, shrinkage = saved
-    layout, moments, solution, tally = estimate
+def write_model(path: Path, fit: Fit, shrinkage: dict[str, Any] | None = None) -> None:
+    """`shrinkage` is what makes a biased estimate of the fit."""
+    layout, moments, solution, tally = fit.estimate
     design = layout.design
     model = {
         "format": FORMAT,
         "version": VERSION,
         "formula": design.formula,
-        "where": design.where,
-        "level": level,
-        "reading": [str(text) for text in reading],
+        "options": fit.options.given(),
+        "level": fit.level,
+        "reading": [str(text) for text in fit.reading],
         "columns": [{"name": name, **type_._asdict()} for name, type_ in design.types.items()],
         "standards": [design.standards[call]._asdict() for call in design.standardisers],
         "terms": layout.labels,
         "tally": tally._asdict(),
-        "moments": {"exact": isinstance(moments, ExactMoments), **moments._asdict()},
+        "moments": moments
+        and {key: value for key, value in moments._asdict().items() if key != "cells"},
         "solution": {**solution._asdict(), "basis": solution.basis._asdict()},
+        "cells": layout.cells,
+        "errors": fit.errors
+        and {**fit.errors._asdict(), "notes": list(map(str, fit.errors.notes))},
+        "whitener": fit.whitener and _whitener_dict(fit.whitener),
+        "instrument_tests": [test.to_dict() for test in fit.instrument_tests],
         "shrinkage": shrinkage,
     }
     text = json.dumps(model, default=_plain, allow_nan=False)
-    with atomic_write(path, inputs) as stream:
+    with atomic_write(path, fit.inputs) as stream:
         stream.write(text.encode() + b"\n")
 
 
-def read_model(path: Path, build: Callable[[Saved], Built]) -> Built:
+def read_model(path: Path, build: Callable[[Fit, dict[str, Any] | None], Built]) -> Built:
     try:
         with path.open("rb") as stream:
             # A data file given by mistake may be huge.
@@ -71,9 +75,7 @@ def read_model(path: Path, build: Callable[[Saved], Built]) -> Built:
         if model["format"] != FORMAT:
             raise ValueError(model["format"])
         if (version := model["version"]) == VERSION:
-            reading = [Message("{text}", text=str(text)) for text in model["reading"]]
-            level = checked_level(model["level"])
-            return build(Saved(_estimate(model), level, reading, model["shrinkage"]))
+            return build(_fit(model), model["shrinkage"])
     except OSError as error:
         raise EsquadroError(
             'Cannot read "{path}": {reason}.', path=path, reason=error.strerror
@@ -106,26 +108,89 @@ def _plain(value: Any) -> Any:
     return value.tolist()
 
 
-def _estimate(model: dict[str, Any]) -> Estimate:
-    design = _design(model)
+def _whitener_dict(whitener: Whitener) -> dict[str, Any]:
+    """A given covariance is as large as the data, and only the rows need it."""
+    return {"name": whitener.name, **({} if isinstance(whitener, Given) else vars(whitener))}
+
+
+def _fit(model: dict[str, Any]) -> Fit:
+    options = FitOptions(**model["options"])
+    estimate = _estimate(model, options)
+    rank, errors = estimate.tally.n - estimate.df_residual, None
+    if saved := model["errors"]:
+        matrix = _floats(saved["matrix"], rank, rank)
+        errors = Covariance(str(saved["name"]), matrix, int(saved["df"]), _texts(saved["notes"]))
+    tests = list(map(_evidence, model["instrument_tests"]))
+    level, whitener = checked_level(model["level"]), _whitener(model["whitener"], rank)
+    return Fit(
+        estimate, level, _texts(model["reading"]), None, options, errors, whitener, None, tests
+    )
+
+
+def _texts(saved: list[Any]) -> list[Message]:
+    return [Message("{text}", text=str(text)) for text in saved]
+
+
+def _evidence(saved: dict[str, Any]) -> Evidence:
+    figures = (
+        math.nan if saved[key] is None else float(saved[key]) for key in ("statistic", "p_value")
+    )
+    counts = (None if saved[key] is None else int(saved[key]) for key in ("df", "df_denominator"))
+    reason = _texts([saved["reason"]])[0] if saved["reason"] else None
+    test = Evidence(
+        saved["test"],
+        next(figures),
+        next(figures),
+        next(counts),
+        next(counts),
+        saved["term"],
+        reason,
+    )
+    _require(bool(test.title))
+    return test
+
+
+def _whitener(saved: dict[str, Any] | None, rank: int) -> Whitener | None:
+    match saved and saved["name"]:
+        case None:
+            return None
+        case Ar1.name if saved and abs(saved["rho"]) < 1:
+            return Ar1(float(saved["rho"]))
+        case Variance.name if saved:
+            return Variance(_floats(saved["slopes"], rank), float(saved["constant"]))
+        case Given.name:
+            return Given(np.zeros((0, 0)))
+    raise ValueError(saved)
+
+
+def _estimate(model: dict[str, Any], options: FitOptions) -> Estimate:
+    design = _design(model, options)
     counts = model["tally"]
     gaps = {str(name): int(count) for name, count in counts["gaps"].items()}
-    tally = Tally(int(counts["read"]), int(counts["unchosen"]), int(counts["dropped"]), gaps)
-    cells = [(int(part), tuple(map(str, levels))) for part, levels in model["moments"]["cells"]]
-    layout = lay_out(design, cells, tally.used)
+    whole = {
+        key: int(counts[key]) for key in ("read", "unchosen", "dropped", "weightless", "repeats")
+    }
+    tally = Tally(**whole, gaps=gaps, log_weights=float(counts["log_weights"]))
+    cells = [(int(part), tuple(map(str, levels))) for part, levels in model["cells"]]
+    layout = lay_out(design, cells, tally.n)
     solution = _solution(model["solution"], len(layout.positions))
-    _require(layout.labels == model["terms"] and tally.used >= max(sum(~solution.aliased), 1))
-    return Estimate(layout, _moments(model["moments"], cells, design), solution, tally)
+    _require(layout.labels == model["terms"] and tally.n >= max(sum(~solution.aliased), 1))
+    return Estimate(
+        layout,
+        (model["moments"] and _moments(model["moments"], cells, design)) or None,
+        solution,
+        tally,
+    )
 
 
-def _design(model: dict[str, Any]) -> Design:
+def _design(model: dict[str, Any], options: FitOptions) -> Design:
     types = {}
     for column in model["columns"]:
         _require(column["kind"] in get_args(Kind))
         levels = None if column["levels"] is None else tuple(column["levels"])
         labels = tuple((str(code), str(label)) for code, label in column["labels"] or ())
         types[column["name"]] = ColumnType(column["kind"], levels, labels or None)
-    design = build_design(model["formula"], model["where"], list(types), types.__getitem__)
+    design = build_design(model["formula"], options.roles(), list(types), types.__getitem__)
     learnt = (
         Standard(*(float(one[key]) for key in Standard._fields)) for one in model["standards"]
     )
@@ -136,7 +201,7 @@ def _moments(
     saved: dict[str, Any], cells: list[Cell], design: Design
 ) -> FastMoments | ExactMoments:
     size = 1 + len(design.dense) + len(cells)
-    if saved["exact"]:
+    if "exponents" in saved:
         products = np.array(
             [[int(entry, 16) for entry in row] for row in saved["products"]], object
         )

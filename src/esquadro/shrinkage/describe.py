@@ -224,6 +224,8 @@ def _notes(model: Biased) -> Iterator[Message]:
             ours=brief(model.mse),
             plain=brief(plain),
         )
+    if problem.fit.options.cov:
+        yield Message("The errors here are classical, whatever covariance the fit had.")
     if problem.design.is_singular:
         yield Message(
             "Aliased terms share their effect with those they depend on. The overall figures of "

@@ -5,6 +5,7 @@ Z'Z = R = VΛV' and a = V'b. An estimator keeps a share f of each component: λ/
 """
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -54,10 +55,12 @@ class Problem:
     """A fit in the terms that the estimators need."""
 
     def __init__(self, fit: Fit) -> None:
-        self.fit, self.design = fit, fit.scalings.whole
+        self.fit, self.design = fit.least_squares_only("Ridge"), fit.scalings.whole
         if not len(self.design.columns):
             raise EsquadroError("The model has no predictor that varies, so nothing to shrink.")
         self.estimate = self.design.estimate
+        self.plain = replace(self.fit, estimate=self.estimate)
+        """Least squares, in the same terms."""
         solution = self.estimate.solution
         self.values, self.vectors, _ = spectrum = self.design.spectrum
         self.eigenvalues = spectrum.eigenvalues

@@ -1,6 +1,5 @@
 """The OUTEST table of SAS's PROC REG."""
 
-from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -22,7 +21,7 @@ class Rows(NamedTuple):
 
 def outest(problem: Problem, rows: Rows, seb: bool, stb: bool) -> pl.DataFrame:
     kind, settings, figures = rows
-    fit = replace(problem.fit, estimate=problem.estimate)
+    fit = problem.plain
     response = problem.estimate.layout.design.response.label
     parts = {"VIF": figures.vif, "": figures.estimate}
     parts |= {"SEB": figures.std_error} if seb else {}

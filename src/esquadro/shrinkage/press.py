@@ -6,11 +6,10 @@ import numpy as np
 
 from esquadro.arrays import Floats
 from esquadro.parallel import tree_reduce
-from esquadro.regression.observations import Chunk, Observations
+from esquadro.regression.observations import FULL_LEVERAGE, Chunk
 from esquadro.shrinkage.estimators import Problem
 
 _CACHED_CELLS = 1 << 16
-_FULL_LEVERAGE = 1e-12
 
 
 def press(problem: Problem, ks: Floats) -> Floats:
@@ -27,8 +26,8 @@ def press(problem: Problem, ks: Floats) -> Floats:
         for chunk in chunks:
             components = np.empty((len(rotation) + 1, len(chunk.residual)))
             np.matmul(rotation, chunk.basis[first:], out=components[:-1])
-            freedom = 1 - chunk.leverage()
-            fitted_exactly = freedom < _FULL_LEVERAGE
+            freedom = 1 - chunk.leverage
+            fitted_exactly = chunk.leverage > FULL_LEVERAGE
             components[-1] = np.where(fitted_exactly, 0.0, chunk.residual)
             squares = np.square(components)
             squares[-1] = np.where(fitted_exactly, 0.0, freedom)
@@ -37,7 +36,9 @@ def press(problem: Problem, ks: Floats) -> Floats:
                 errors = to_residual @ components[:, part]
                 with np.errstate(divide="ignore", invalid="ignore"):
                     errors /= to_freedom @ squares[:, part]
-                total += np.vecdot(errors, errors)
+                total += np.vecdot(
+                    errors, errors if chunk.counts is None else errors * chunk.counts[part]
+                )
         return total
 
-    return tree_reduce(np.add, Observations(problem.estimate, problem.fit.source).map(of_batch))
+    return tree_reduce(np.add, problem.plain.observations().map(of_batch))

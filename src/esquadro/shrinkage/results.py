@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -17,7 +17,7 @@ from esquadro.document.charts import Chart
 from esquadro.document.tables import table_of
 from esquadro.doubled import Doubled
 from esquadro.message import Message
-from esquadro.regression.estimate import Estimate
+from esquadro.regression.fit import Fit
 from esquadro.regression.prediction import Model, Predictor
 from esquadro.regression.rowwise import Projector
 from esquadro.shrinkage.estimators import COLUMN_FIGURES, OVERALL_FIGURES, Figures, Problem, Shrunk
@@ -138,7 +138,7 @@ class Biased(Model):
     def coefficients(self) -> pl.DataFrame:
         """A row for each term, with least squares beside it in the columns that start with ls_."""
         problem = self.problem
-        plain, own = replace(problem.fit, estimate=problem.estimate), problem.fit.scalings.own
+        plain, own = problem.plain, problem.fit.scalings.own
         vif = np.full(len(self.terms), np.nan)
         vif[own.columns] = own.vif
         figures = {name: getattr(self.figures, name)[0] for name in COLUMN_FIGURES}
@@ -150,11 +150,9 @@ class Biased(Model):
         return self.problem.fit.inputs
 
     def save(self, path: str | PathLike[str]) -> None:
-        from esquadro.regression.storage import Saved, write_model
+        from esquadro.regression.storage import write_model
 
-        fit = self.problem.fit
-        saved = Saved(fit.estimate, self.level, fit.reading, self._settings())
-        write_model(Path(path), self.inputs, saved)
+        write_model(Path(path), self.problem.fit.at_level(self.level), self._settings())
 
     @abstractmethod
     def _gain(self) -> Floats: ...
@@ -168,7 +166,7 @@ class Biased(Model):
     def _own_columns(self) -> dict[str, Floats]:
         return {}
 
-    def _predictor(self) -> tuple[Estimate, Projector, Predictor]:
+    def _predictor(self) -> tuple[Fit, Projector, Predictor]:
         problem, design = self.problem, self.problem.design
         solution, projector = problem.estimate.solution, Projector(problem.estimate)
         gain = (self._gain() / design.lengths[:, None]).T
@@ -183,7 +181,7 @@ class Biased(Model):
             )
             return {"predicted": level + problem.along @ components, "std_error": sigma * spread}
 
-        return problem.estimate, projector, predict
+        return problem.plain, projector, predict
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -39,6 +39,8 @@ class Batch(NamedTuple):
     size: int
     share: float | None = None
     """How much of the source has been read with it, if that is known."""
+    numbers: NDArray[Any] | None = None
+    """The user's number for each row, where the rows have been sorted."""
 
 
 class Decision(NamedTuple):

@@ -62,8 +62,8 @@ def open_source(
     return source
 
 
-def open_arrays(X: Any, y: Any, names: Sequence[str] | None) -> Source:
-    """The columns of X, then y."""
+def open_arrays(X: Any, y: Any, names: Sequence[str] | None, more: Mapping[str, Any]) -> Source:
+    """The columns of X, then `more`, then y."""
     if type(X) is not np.ndarray and (
         isinstance(X, pl.DataFrame | Mapping) or hasattr(X, "columns")
     ):
@@ -79,17 +79,19 @@ def open_arrays(X: Any, y: Any, names: Sequence[str] | None) -> Source:
                 "There are {names} names for {columns} columns.", names=len(names), columns=len(own)
             )
         require_distinct(own := list(map(str, names)))
-    response = "y"
-    while response in own:
-        response += "_"
-    values = as_values(response, y)
-    if columns and len(columns[0]) != len(values):
-        raise EsquadroError(
-            "X has {rows:,} rows and y has {values:,}. X needs a row for each observation.",
-            rows=len(columns[0]),
-            values=len(values),
-        )
-    return Columns(dict(zip([*own, response], [*columns, values], strict=True)), len(values))
+    for name, given in (*more.items(), ("y", y)):
+        values = as_values(name, given)
+        if columns and len(columns[0]) != len(values):
+            raise EsquadroError(
+                "X has {rows:,} rows and {name} has {values:,}. They must match.",
+                rows=len(columns[0]),
+                name=name,
+                values=len(values),
+            )
+        while name in own:
+            name += "_"
+        own, columns = [*own, name], [*columns, values]
+    return Columns(dict(zip(own, columns, strict=True)), len(values))
 
 
 def _in_memory(data: Any) -> Source:

@@ -1,0 +1,1 @@
+"""Checks of the assumptions, influential rows, and pictures of the residuals."""

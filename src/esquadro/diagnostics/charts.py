@@ -1,0 +1,336 @@
+"""Pictures of the residuals, from one pass over the rows."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from esquadro.arrays import Floats
+from esquadro.diagnostics.auxiliary import Setting
+from esquadro.diagnostics.boxcox import BoxCox
+from esquadro.diagnostics.clouds import MOST_UNBINNED, cloud, labelled, points_of
+from esquadro.document.charts import Band, Chart, Line, Mark, Points, Rule
+from esquadro.formula.syntax import Name
+from esquadro.message import Message
+from esquadro.regression import inference
+from esquadro.regression.fit import Fit
+from esquadro.regression.observations import FULL_LEVERAGE, Chunk, Observations, Summary
+from esquadro.regression.ordering import Ordered
+
+_CELLS_A_DEVIATION = 16
+_MOST_ADDED_VARIABLES = 6
+_FITTED, _STANDARDISED = Message("Fitted value"), Message("Standardised residual")
+
+
+class _Panel(NamedTuple):
+    summary: Summary
+    draw: Callable[[pl.DataFrame], Chart]
+
+
+def check_charts(fit: Fit, observations: Observations, power: BoxCox | None) -> list[Chart]:
+    panels = _Panels(fit, observations)
+    chosen = [
+        panels.residuals(),
+        panels.quantiles(),
+        panels.spread(),
+        panels.in_order(),
+        panels.line(),
+    ]
+    if not fit.options.endog:
+        chosen[3:3] = [panels.leverage()]
+        chosen += panels.added_variables()
+    charts = _drawn(observations, chosen)
+    return charts if power is None else [*charts, _box_cox(power)]
+
+
+def leverage_charts(fit: Fit, observations: Observations) -> list[Chart]:
+    return _drawn(observations, [_Panels(fit, observations).leverage()])
+
+
+def _drawn(observations: Observations, panels: list[_Panel]) -> list[Chart]:
+    found = observations.gather({str(j): panel.summary for j, panel in enumerate(panels)})
+    return [panel.draw(sums) for panel, sums in zip(panels, found.values(), strict=True)]
+
+
+class _Panels:
+    def __init__(self, fit: Fit, observations: Observations) -> None:
+        self._fit, self._observations, self._setting = fit, observations, Setting(fit, False)
+        solution = fit.estimate.solution
+        self._unit = math.ldexp(1.0, int(solution.exponents[-1]))
+        self._spread = solution.spreads[-1] / solution.root_mass * self._unit
+        self._fitted_spread = (
+            solution.model_norm / solution.root_mass * self._unit
+        ) or self._spread
+        if fit.estimate.layout.design.offset or fit.options.endog:
+            self._fitted_spread = self._spread
+
+    def residuals(self) -> _Panel:
+        caption = Message(
+            "Good is a level band about 0. A bend means that a power or transformation is missing; "
+            "a funnel, that the variance changes."
+        )
+
+        def draw(sums: pl.DataFrame) -> Chart:
+            marks: list[Mark] = [*_scatter(sums), Rule(0), _trend(sums)]
+            return Chart(
+                Message("Residuals against fitted values"), caption, marks, _FITTED, _STANDARDISED
+            )
+
+        return self._panel(
+            lambda c: (self._fitted(c), self._standard(c)), self._fitted_spread, 1, draw
+        )
+
+    def spread(self) -> _Panel:
+        caption = Message(
+            "Good is a level line. If it rises or falls, so does the errors' variance."
+        )
+
+        def draw(sums: pl.DataFrame) -> Chart:
+            label = Message("Root of the standardised residual's size")
+            return Chart(
+                Message("Scale and location"),
+                caption,
+                [points_of(sums), _trend(sums)],
+                _FITTED,
+                label,
+            )
+
+        return self._panel(
+            lambda c: (self._fitted(c), np.sqrt(np.abs(self._standard(c)))),
+            self._fitted_spread,
+            0.4,
+            draw,
+        )
+
+    def quantiles(self) -> _Panel:
+        caption = Message(
+            "Good is on the line. An arc means skewness; ends that swing away from the line, "
+            "heavy tails."
+        )
+
+        def draw(sums: pl.DataFrame) -> Chart:
+            from scipy.special import ndtri
+
+            counts = (sums := sums.sort(pl.col("y") / pl.col("count")))["count"].to_numpy()
+            expected = ndtri((np.cumsum(counts) - counts / 2) / counts.sum())
+            points, ends = Points(expected, points_of(sums).y), expected[[0, -1]]
+            label = Message("Normal quantile")
+            return Chart(
+                Message("Normal Q-Q"),
+                caption,
+                [Line(ends, ends, faint=True), points],
+                label,
+                _STANDARDISED,
+            )
+
+        return self._panel(lambda c: (c.residual * 0, self._standard(c)), 1, 0.1, draw)
+
+    def leverage(self) -> _Panel:
+        rank = self._fit.rank
+        caption = Message(
+            "Good is no point beyond the grey curves, which are Cook's distances of 0.5. A point "
+            "far to the right and far from 0 pulls the fit toward itself."
+        )
+
+        def draw(sums: pl.DataFrame) -> Chart:
+            points = points_of(sums)
+            reach = 1.15 * np.abs(points.y).max(initial=2)
+            across = np.linspace(0, min(1.05 * points.x.max(initial=0.01), 0.999), 200)[1:]
+            height = np.sqrt(0.5 * rank * (1 - across) / across)
+            curves = [
+                Line(across[height < reach], sign * height[height < reach], faint=True)
+                for sign in (1, -1)
+            ]
+            distances = np.square(points.y) * points.x / (1 - points.x) / rank
+            marks: list[Mark] = [
+                points,
+                Rule(0),
+                *curves,
+                labelled(sums, distances, 4 / self._fit.n),
+            ]
+            return Chart(
+                Message("Residuals against leverage"),
+                caption,
+                marks,
+                Message("Leverage"),
+                _STANDARDISED,
+            )
+
+        return self._panel(lambda c: (c.leverage, self._standard(c)), rank / self._fit.n, 1, draw)
+
+    def in_order(self) -> _Panel:
+        is_sorted = isinstance(self._observations.source, Ordered)
+        caption = Message(
+            "Good is no pattern. Waves mean autocorrelation; a step or a drift, parameters that "
+            "change."
+        )
+
+        def place(chunk: Chunk) -> tuple[Floats, Floats]:
+            places = np.arange(chunk.part.start, chunk.part.stop) + chunk.rows.batch.start + 1
+            return np.asarray(places if is_sorted else chunk.numbers(), np.float64), self._standard(
+                chunk
+            )
+
+        def draw(sums: pl.DataFrame) -> Chart:
+            label = Message("Place in the order" if is_sorted else "Row")
+            marks: list[Mark] = [*_scatter(sums), Rule(0), _trend(sums)]
+            return Chart(Message("Residuals in order"), caption, marks, label, _STANDARDISED)
+
+        tally = self._fit.estimate.tally
+        return self._panel(place, (tally.used if is_sorted else tally.read) / 10, 1, draw)
+
+    def line(self) -> _Panel:
+        """Against the predictor where there is just one, and else against the fitted values."""
+        fit, design = self._fit, self._fit.estimate.layout.design
+        key, *others = design.predictor_keys or ("",)
+        is_number = key in design.types and design.types[key].kind in ("number", "integer")
+        single = is_number and not others and not design.coded and not design.weights
+        percent = f"{100 * fit.level:g}"
+
+        def place(chunk: Chunk) -> tuple[Floats, Floats]:
+            own = self._observations.in_user_units(chunk)
+            across = chunk.rows.column(Name(key)).high[chunk.part] if single else own["fitted"]
+            return across, own["observed"]
+
+        def draw(sums: pl.DataFrame) -> Chart:
+            points = points_of(sums)
+            grid = np.linspace(points.x.min(), points.x.max(), 100)
+            if not single:
+                margin = inference.critical_t(fit.level, fit.df_residual) * fit.sigma
+                band = [Band(grid, grid - margin, grid + margin)] * (
+                    fit.estimator in ("ols", "2sls", "gmm")
+                )
+                text = (
+                    "Good is an even cloud about the line. Where there is a band, about "
+                    "{percent}% of the points belong in it."
+                )
+                marks: list[Mark] = [*band, points, Line(grid, grid)]
+                title = Message("Observed against fitted values")
+                return Chart(
+                    title, Message(text, percent=percent), marks, _FITTED, design.response.label
+                )
+            bands = [fit.predict({key: grid}, kind) for kind in ("prediction", "confidence")]
+            marks = [
+                Band(grid, band["lower"].to_numpy(), band["upper"].to_numpy()) for band in bands
+            ]
+            marks += [points, Line(grid, bands[0]["predicted"].to_numpy())]
+            text = (
+                "The inner band is for the mean, and the outer for one observation. Good is about"
+                " {percent}% of the points in the outer, all along it."
+            )
+            return Chart(
+                Message("The fitted line"),
+                Message(text, percent=percent),
+                marks,
+                key,
+                design.response.label,
+            )
+
+        width = self._fitted_spread
+        if single and (j := fit.estimate.layout.places.get(1)) and design.dense[0] == Name(key):
+            solution = fit.estimate.solution
+            width = math.ldexp(solution.spreads[j] / solution.root_mass, int(solution.exponents[j]))
+        elif single:
+            single = fit.estimate.tally.used <= MOST_UNBINNED
+        return self._panel(place, width, self._spread, draw)
+
+    def added_variables(self) -> list[_Panel]:
+        """For the slopes of largest t, where there are several."""
+        layout, solution = self._fit.estimate.layout, self._fit.estimate.solution
+        slopes = np.flatnonzero(~solution.aliased)[layout.design.intercept :]
+        t = np.abs(self._fit.coefficients["t"].fill_null(0).to_numpy()[slopes])
+        chosen = np.sort(slopes[np.argsort(-t, kind="stable")[:_MOST_ADDED_VARIABLES]])
+        return [self._added_variable(int(j)) for j in chosen] if len(slopes) > 1 else []
+
+    def _added_variable(self, j: int) -> _Panel:
+        fit, solution = self._fit, self._fit.estimate.solution
+        row = solution.whitening()[j, ~solution.aliased]
+        own = np.ldexp(row / (row @ row), int(solution.exponents[j]))
+        slope, label = fit.estimates[j], fit.terms[j]
+        margin = inference.critical_t(fit.level, fit.df_tests) * fit.std_errors[j]
+
+        def place(chunk: Chunk) -> tuple[Floats, Floats]:
+            across = own @ chunk.basis
+            return across, slope * across + chunk.residual * self._unit
+
+        def draw(sums: pl.DataFrame) -> Chart:
+            points = points_of(sums)
+            grid = np.array([points.x.min(), 0, points.x.max()])
+            band = Band(grid, slope * grid - margin * abs(grid), slope * grid + margin * abs(grid))
+            text = (
+                "The line's slope is the coefficient. Good is a straight trend that many points "
+                "support, not one or two."
+            )
+            given = "{name}, given the other terms"
+            labels = (
+                Message(given, name=name)
+                for name in (label, fit.estimate.layout.design.response.label)
+            )
+            title = Message("Added variable: {name}", name=label)
+            return Chart(
+                title,
+                Message(text),
+                [band, points, Line(grid, slope * grid)],
+                next(labels),
+                next(labels),
+            )
+
+        width = float(np.ldexp((row @ row * fit.n) ** -0.5, int(solution.exponents[j])))
+        return self._panel(place, width, math.hypot(slope * width, fit.sigma), draw)
+
+    def _panel(
+        self,
+        place: Callable[[Chunk], tuple[Floats, Floats]],
+        width: float,
+        height: float,
+        draw: Callable[[pl.DataFrame], Chart],
+    ) -> _Panel:
+        cell = ((width or 1) / _CELLS_A_DEVIATION, (height or 1) / _CELLS_A_DEVIATION)
+        return _Panel(cloud(place, cell, self._fit.estimate.tally.used > MOST_UNBINNED), draw)
+
+    def _fitted(self, chunk: Chunk) -> Floats:
+        return self._observations.in_user_units(chunk)["fitted"]
+
+    def _standard(self, chunk: Chunk) -> Floats:
+        freedom = np.where(chunk.leverage > FULL_LEVERAGE, np.nan, 1 - chunk.leverage)
+        return self._setting.standard(chunk) / np.sqrt(freedom)
+
+
+def _scatter(sums: pl.DataFrame) -> list[Mark]:
+    points = points_of(sums)
+    return [points, labelled(sums, np.abs(points.y), 3.0)]
+
+
+def _trend(sums: pl.DataFrame) -> Line:
+    """The means of stretches that hold equal numbers of observations."""
+    sums = sums.sort("across" if sums["count"].max() != 1 else pl.col("x"))
+    total = float(sums["count"].sum())
+    count = min(max(int(total**0.4), 2), 25)
+    cumulative = (sums["count"].cum_sum() - sums["count"] / 2) * (count / total)
+    stretches = sums.with_columns(part=cumulative.floor()).with_columns(
+        pl.col("part").first().over("across")
+    )
+    means = points_of(stretches.group_by("part", maintain_order=True).sum())
+    return Line(means.x, means.y, trend=True)
+
+
+def _box_cox(power: BoxCox) -> Chart:
+    near = (
+        power.profile > max(-60, power.profile.min() - 1)
+        if np.sum(power.profile > -60) > 5
+        else power.profile < 1
+    )
+    marks: list[Mark] = [Line(power.powers[near], power.profile[near]), Rule(-1.92, Message("95%"))]
+    marks.append(Rule(1, Message("as it is"), vertical=True))
+    return Chart(
+        Message("Box-Cox profile"),
+        Message(
+            "Good is a peak near 1. One near 0.5 suggests the square root of the response; near "
+            "0, its log."
+        ),
+        marks,
+        Message("Power of the response, λ"),
+        Message("Log-likelihood, less its maximum"),
+    )

@@ -1,0 +1,123 @@
+"""Constant variance: Breusch-Pagan in Koenker's form, and White's n·R²."""
+
+from typing import Any
+
+import numpy as np
+
+from esquadro.arrays import Floats
+from esquadro.diagnostics.auxiliary import (
+    Finding,
+    Plan,
+    Setting,
+    ratio_text,
+    ratios_matter,
+    regress,
+    verdict_of,
+)
+from esquadro.document import Command
+from esquadro.message import Message
+from esquadro.regression.evidence import Evidence, chi_square_test
+from esquadro.regression.observations import Chunk, Summary
+from esquadro.regression.remedy import rerun
+
+_WIDEST_WHITE = 300
+_CACHED_ROWS = 1024
+
+
+def plan(setting: Setting) -> Plan:
+    fit = setting.fit
+    width = fit.rank + (not fit.estimate.layout.design.intercept)
+    in_full = width * (width + 1) // 2 <= min(_WIDEST_WHITE, setting.n - 2)
+
+    def predictors(chunk: Chunk) -> Floats:
+        """As the user has them, whatever the weights, after a constant."""
+        own = chunk.plain[:-1]
+        if chunk.instruments is not None:
+            own = chunk.instruments if chunk.scale is None else chunk.instruments / chunk.scale
+        own = own * fit.estimate.solution.root_mass
+        return own if fit.estimate.layout.design.intercept else np.vstack([own[0] * 0 + 1, own])
+
+    def linear(chunk: Chunk) -> Floats:
+        return chunk.gram(np.vstack([predictors(chunk), np.square(setting.standard(chunk))]))
+
+    def quadratic(chunk: Chunk) -> Floats:
+        squares = np.square(setting.standard(chunk))
+        if in_full:
+            return _products_gram(predictors(chunk), squares, chunk.counts)
+        fitted = setting.varying_fit @ chunk.plain[:-1]
+        return chunk.gram(np.array([np.ones(len(fitted)), fitted, fitted**2, squares]))
+
+    def conclude(found: dict[str, Any]) -> Finding:
+        tests = [_test("breusch_pagan", found["linear"], setting.n)]
+        if fit.options.endog:
+            tests.append(Evidence("white", reason=Message("It is for least squares alone.")))
+            said = [Message("The squared residuals are regressed on the instruments.")]
+            return _finding(setting, tests, said, {}, True)
+        tests.append(_test("white", found["quadratic"], setting.n))
+        ratios = setting.error_ratios(robust.finish(found["hc3"]))
+        said = [ratio_text(Message("Robust (HC3)"), ratios)]
+        if not in_full:
+            text = (
+                "White's full design would be too wide, so it uses the fitted values and their "
+                "squares."
+            )
+            said.append(Message(text))
+        sizes = {"robust_error_ratios": list(ratios), "white_form": "full" if in_full else "fitted"}
+        return _finding(setting, tests, said, sizes, ratios_matter(ratios))
+
+    robust, summaries = setting.meat("hc3"), {"linear": Summary(linear)}
+    if not fit.options.endog:
+        summaries |= {"quadratic": Summary(quadratic), "hc3": robust.summary}
+    return Plan(summaries, conclude)
+
+
+def _products_gram(columns: Floats, target: Floats, counts: Floats | None) -> Floats:
+    """Of every product of two columns, and then the target."""
+    width = len(columns)
+    buffer = np.empty((width * (width + 1) // 2 + 1, _CACHED_ROWS + 8))
+    total = np.zeros((len(buffer), len(buffer)))
+    for start in range(0, len(target), _CACHED_ROWS):
+        rows = slice(start, start + _CACHED_ROWS)
+        part, products, top = columns[:, rows], buffer[:, : len(target[rows])], 0
+        for j in range(width):
+            np.multiply(part[j], part[j:], out=products[top : top + width - j])
+            top += width - j
+        products[-1] = target[rows]
+        if counts is not None:
+            products *= np.sqrt(counts[rows])
+        total += products @ products.T
+    return total
+
+
+def _test(name: str, gram: Floats, n: int) -> Evidence:
+    """The first column is a constant."""
+    rank, explained = regress(gram)
+    of_mean = gram[0, -1] ** 2 / gram[0, 0]
+    total = gram[-1, -1] - of_mean
+    if rank < 2:
+        return Evidence(name, reason=Message("The model has no predictor that varies."))
+    if total <= 1e-12 * gram[-1, -1]:
+        return Evidence(name, reason=Message("The residuals are all of one size."))
+    return chi_square_test(name, n * max(explained - of_mean, 0) / total, rank - 1)
+
+
+def _finding(
+    setting: Setting,
+    tests: list[Evidence],
+    said: list[Message],
+    sizes: dict[str, Any],
+    is_large: bool,
+) -> Finding:
+    fit, verdict = setting.fit, verdict_of(tests, is_large)
+    remedies: list[tuple[Message, Command | None]] = []
+    if verdict in ("matters", "negligible") and fit.options.kind.name != "classical":
+        verdict, said = "allowed_for", [*said, Message("The fit's own errors allow for this.")]
+    if verdict == "matters" and fit.estimator != "gls":
+        text = Message(
+            "The estimates are not biased by it, but their tests are off. Use robust errors:"
+        )
+        remedies.append((text, rerun(fit, cov="hc3")))
+        if fit.estimator == "ols":
+            text = Message("For more precision, give --weights if you know the variances, or:")
+            remedies.append((text, rerun(fit, fgls=True)))
+    return Finding(verdict, said, tests, sizes, remedies)

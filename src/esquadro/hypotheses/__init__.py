@@ -1,0 +1,1 @@
+"""Tests of linear hypotheses: restrictions, terms, and one model against another."""

@@ -1,0 +1,99 @@
+"""What each term's sum of squares measures, as orthonormal directions in the fit's basis."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from esquadro.arrays import Floats
+from esquadro.errors import EsquadroError
+from esquadro.formula.binding import Factor
+from esquadro.formula.layout import Column, Layout, reference_level
+from esquadro.formula.syntax import Node
+from esquadro.message import quoted
+from esquadro.regression.estimate import Estimate
+
+_NO_NEW_DIRECTION = 1e-9
+
+
+def term_directions(estimate: Estimate, kind: int) -> Iterator[Floats]:
+    """For each term, a column for each of its degrees of freedom."""
+    layout, solution = estimate.layout, estimate.solution
+    kept = ~solution.aliased
+    owners = np.array([-1 if column.term is None else column.term for column in layout.columns])
+    whitening = solution.whitening()[:, kept]
+    # A term that is wholly aliased is as if absent; one that is so in part has empty cells.
+    in_part = np.isin(owners, owners[kept]) & ~kept
+    if kind == 3 and in_part.any():
+        raise EsquadroError(
+            "Type III needs every cell of the factors, and {name} is aliased. Use --type 2.",
+            name=quoted(layout.labels[int(in_part.argmax())]),
+        )
+    terms = [set(term) for term in layout.design.terms]
+    for index, term in enumerate(terms):
+        own = owners == index
+        higher = np.isin(owners, [i for i, other in enumerate(terms) if term < other])
+        if kind == 1 or not (own & kept).any():
+            yield np.eye(len(whitening.T))[:, own[kept]]
+        elif kind == 3:
+            yield np.linalg.qr((_marginal_contrasts(layout, own) @ whitening).T).Q
+        elif in_part.any():
+            yield _added_by(
+                estimate.factor()[:-1, :-1][kept], ~own & ~higher & (kept | in_part), own
+            )
+        else:
+            both = np.vstack([whitening[higher & kept], whitening[own]])
+            yield np.linalg.qr(both.T).Q[:, len(both) - own.sum() :]
+
+
+def _added_by(factor: Floats, others: np.ndarray, own: np.ndarray) -> Floats:
+    """What some columns add to the span of others, either of which may be singular."""
+
+    def span(columns: Floats) -> Floats:
+        left, values, _ = np.linalg.svd(columns, full_matrices=False)
+        return left[:, values > _NO_NEW_DIRECTION]
+
+    lengths = np.linalg.norm(factor, axis=0)
+    unit = factor / np.where(lengths > 0, lengths, 1)
+    base = span(unit[:, others])
+    return span(unit[:, own] - base @ (base.T @ unit[:, own]))
+
+
+def _marginal_contrasts(layout: Layout, own: np.ndarray) -> Floats:
+    """The term's effects, averaged evenly over the levels of the other factors."""
+    design, cells = layout.design, [_cell(layout, column) for column in layout.columns]
+    members = np.flatnonzero(own)
+    references = {}
+    for factor in design.terms[layout.columns[members[0]].term or 0]:
+        if isinstance(factor, Factor):
+            level = reference_level(design, factor, layout.levels[factor.column])
+            if all(cells[j][1][factor.column] != level for j in members):
+                references[factor.column] = level
+
+    def weight(mine: dict[str, str], theirs: dict[str, str]) -> float:
+        if not references.keys() <= theirs.keys():
+            return 0.0
+        return math.prod(
+            (level == mine[key]) - (level == references.get(key))
+            if key in mine
+            else 1 / len(layout.levels[key])
+            for key, level in theirs.items()
+        )
+
+    return np.array(
+        [
+            [
+                weight(cells[j][1], levels) if product == cells[j][0] else 0.0
+                for product, levels in cells
+            ]
+            for j in members
+        ]
+    )
+
+
+def _cell(layout: Layout, column: Column) -> tuple[Node | None, dict[str, str]]:
+    """A column's product of numbers, and its level of each factor."""
+    if isinstance(column.source, int):
+        return (None, *layout.design.dense)[column.source], {}
+    factors, product = layout.design.coded[column.source[0]]
+    return product, dict(zip(factors, column.source[1], strict=True))

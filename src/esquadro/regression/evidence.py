@@ -1,0 +1,90 @@
+"""The outcome of a test, or the reason that it does not apply."""
+
+import math
+import sys
+from typing import Any, NamedTuple
+
+from esquadro.document import Cell, Number, PValue, Table, finite
+from esquadro.message import Message
+
+# A p-value is never 0: one too small for float64 is given as this bound.
+SMALLEST_P = sys.float_info.min
+
+_TITLES = {
+    "breusch_pagan": "Breusch-Pagan",
+    "white": "White",
+    "durbin_watson": "Durbin-Watson",
+    "breusch_godfrey": "Breusch-Godfrey",
+    "reset": "RESET",
+    "lack_of_fit": "Lack of fit",
+    "chow": "Chow",
+    "cusum": "CUSUM",
+    "shapiro_wilk": "Shapiro-Wilk",
+    "jarque_bera": "Jarque-Bera",
+    "zero_mean": "Zero mean",
+    "first_stage_f": "First-stage F",
+    "wu_hausman": "Wu-Hausman",
+    "sargan": "Sargan",
+    "hansen": "Hansen's J",
+    "f": "F",
+    "likelihood_ratio": "Likelihood ratio",
+}
+
+
+class Evidence(NamedTuple):
+    test: str
+    statistic: float = math.nan
+    p_value: float = math.nan
+    df: int | None = None
+    df_denominator: int | None = None
+    """Given for F, and not for chi-square."""
+    term: str | None = None
+    reason: Message | None = None
+
+    @property
+    def title(self) -> Message:
+        title = Message(_TITLES[self.test])
+        return Message("{title}, {term}", title=title, term=self.term) if self.term else title
+
+    def to_dict(self) -> dict[str, Any]:
+        figures = {"statistic": finite(self.statistic), "p_value": finite(self.p_value)}
+        return self._asdict() | figures | {"reason": self.reason and str(self.reason)}
+
+
+def f_test(test: str, statistic: float, df: int, df_denominator: int) -> Evidence:
+    from scipy.special import fdtrc
+
+    p_value = float(fdtrc(df, df_denominator, statistic))
+    return Evidence(test, float(statistic), max(p_value, SMALLEST_P), df, df_denominator)
+
+
+def chi_square_test(test: str, statistic: float, df: int) -> Evidence:
+    from scipy.special import chdtrc
+
+    return Evidence(test, float(statistic), max(float(chdtrc(df, statistic)), SMALLEST_P), df)
+
+
+def added_terms_test(
+    test: str, explained: float, rss: float, df: int, df_residual: int
+) -> Evidence:
+    """For `df` more columns, which explain this much of the model's RSS."""
+    if not 0 < df < df_residual:
+        reason = "The model already holds what it would add." if df <= 0 else "Too few rows."
+        return Evidence(test, reason=Message(reason))
+    # What is left may be only rounding, which must not pass for a variance.
+    left = max(rss - explained, 1e-14 * rss) / (df_residual - df)
+    return f_test(test, explained / df / left, df, df_residual - df)
+
+
+def evidence_table(tests: list[Evidence]) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            test.title,
+            Number(test.statistic, 5),
+            ", ".join(str(df) for df in (test.df, test.df_denominator) if df is not None),
+            PValue(test.p_value),
+        ]
+        for test in tests
+        if test.reason is None
+    ]
+    return Table(list(map(Message, ("Test", "Statistic", "df", "p-value"))), rows)
