@@ -51,6 +51,12 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr("esquadro.sources.delimited.grid._TAIL_BYTES", 400)
 
 
+@pytest.fixture(params=["one batch", "many batches"])
+def any_batches(request, monkeypatch):
+    if request.param == "many batches":
+        monkeypatch.setattr("esquadro.sources.base.MOST_BATCH_ROWS", 23)
+
+
 class Run(NamedTuple):
     code: int
     out: str

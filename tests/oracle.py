@@ -5,12 +5,23 @@ from contextlib import contextmanager
 from decimal import Decimal, localcontext
 from fractions import Fraction
 from operator import mul
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 import pytest
 
 import esquadro as eq
+
+_R = Path(__file__).parent / "r"
+SERIES = pl.read_csv(_R / "series.csv")
+R_ANSWERS = {
+    key: np.array(values.split(), float)
+    for key, values in (
+        line.split("\t") for line in (_R / "inference.tsv").read_text().splitlines()
+    )
+}
 
 
 class Exact(NamedTuple):
@@ -86,6 +97,21 @@ def assert_same(fit, other, rtol=1e-10):
     np.testing.assert_allclose(fit.estimates / scale, other.estimates / scale, rtol=0, atol=rtol)
     assert fit.rss == pytest.approx(other.rss, rel=rtol)
     assert fit.r2 == pytest.approx(other.r2, rel=rtol, abs=rtol)
+
+
+def assert_alike(ours, theirs, ignored=(), rtol=1e-7, place=""):
+    """Two results of `to_dict`."""
+    if isinstance(ours, dict):
+        assert ours.keys() == theirs.keys(), place
+        for key in ours.keys() - set(ignored):
+            assert_alike(ours[key], theirs[key], ignored, rtol, f"{place}.{key}")
+    elif isinstance(ours, list):
+        for index, pair in enumerate(zip(ours, theirs, strict=True)):
+            assert_alike(*pair, ignored, rtol, f"{place}[{index}]")
+    elif isinstance(theirs, float):
+        assert ours == pytest.approx(theirs, rel=rtol, abs=1e-10), place
+    else:
+        assert ours == theirs, place
 
 
 @contextmanager

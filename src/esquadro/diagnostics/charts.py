@@ -299,8 +299,8 @@ class _Panels:
 
 
 def _scatter(sums: pl.DataFrame) -> list[Mark]:
-    points = points_of(sums)
-    return [points, labelled(sums, np.abs(points.y), 3.0)]
+    points, usual_extreme = points_of(sums), max(3, math.sqrt(2 * math.log(sums["count"].sum())))
+    return [points, labelled(sums, np.abs(points.y), usual_extreme)]
 
 
 def _trend(sums: pl.DataFrame) -> Line:

@@ -111,10 +111,11 @@ def _mark(mark: Mark, axes: Axes, colour: str, dash: str) -> None:
             axes.scatter(x, y, size, colour, alpha=alpha, linewidths=0, rasterized=len(x) > 1000)
         case Points(x, y, labels):
             axes.scatter(x, y, 26, _COLOURS[1], linewidths=0, zorder=3)
-            for label, *place in zip(labels, x, y, strict=True):
-                axes.annotate(
-                    _short(label), (place[0], place[1]), (4, 3), textcoords="offset points"
-                )
+            # Each to another side, since extreme points often lie together.
+            sides = cycle([(4, 3, "left"), (-4, 3, "right"), (4, -9, "left")])
+            for label, *place, (across, up, side) in zip(labels, x, y, sides, strict=False):
+                at = (place[0], place[1])
+                axes.annotate(_short(label), at, (across, up), textcoords="offset points", ha=side)
         case Band(x, low, high):
             axes.fill_between(x, low, high, color=colour, alpha=0.13, linewidth=0)
         case Rule():

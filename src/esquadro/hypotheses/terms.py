@@ -36,7 +36,9 @@ def term_directions(estimate: Estimate, kind: int) -> Iterator[Floats]:
         if kind == 1 or not (own & kept).any():
             yield np.eye(len(whitening.T))[:, own[kept]]
         elif kind == 3:
-            yield np.linalg.qr((_marginal_contrasts(layout, own) @ whitening).T).Q
+            contrasts, units = _marginal_contrasts(layout, own), solution.exponents[:-1]
+            steps = np.where(contrasts != 0, units[own, None] - units, 0)
+            yield np.linalg.qr((np.ldexp(contrasts, steps) @ whitening).T).Q
         elif in_part.any():
             yield _added_by(
                 estimate.factor()[:-1, :-1][kept], ~own & ~higher & (kept | in_part), own

@@ -55,9 +55,14 @@ class Hypothesis(Result):
             ).rows()
         ]
         headers = ("Hypothesis", "Left less right", "Std. error", "t", "p-value")
-        notes = map(Note, self.fit.errors.notes if self.fit.errors else ())
+        text = Message("The covariance is {name}.", name=self.to_dict()["cov"])
         table = Table(list(map(Message, headers)), rows)
-        return [heading("Test in {formula}", self.fit), table, evidence_table([self.joint]), *notes]
+        return [
+            heading("Test in {formula}", self.fit),
+            table,
+            evidence_table([self.joint]),
+            Note(text),
+        ]
 
 
 def test(fit: Fit, hypothesis: str) -> Hypothesis:
