@@ -94,7 +94,7 @@ def test_any_column_name(name):
         ("y ~ log(C(k))", "only stand as a term"),
         ("y ~ C(f, ref='z')", '"a", "b", "c"'),
         ("y ~ x:offset(z)", "offset cannot"),
-        ("y ~ x | f", "not available"),
+        ("y ~ x | f | g", "takes one"),
         ("y ~ scale(I(x - x))", "same on every row"),
         ("y ~ " + "(" * 500 + "x" + ")" * 500, "nests more than 50"),
         ("y ~ " + "-" * 500 + "x", "nests more than 50"),

@@ -12,6 +12,9 @@ _HOMES = {
     "hypotheses.anova": ("anova",),
     "hypotheses.wald": ("test",),
     "errors": ("EsquadroError",),
+    "grouped.result": ("GroupFits", "ols_by"),
+    "regression.merging": ("merge",),
+    "selection.result": ("Selection", "select"),
     "herd": ("simulate_herd",),
     "inspection": ("Reading", "read"),
     "loading": ("load",),
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
     from esquadro.diagnostics.check import Check as Check, check as check
     from esquadro.diagnostics.influence import Influence as Influence, influence as influence
     from esquadro.errors import EsquadroError as EsquadroError
+    from esquadro.grouped.result import GroupFits as GroupFits, ols_by as ols_by
     from esquadro.herd import simulate_herd as simulate_herd
     from esquadro.hypotheses.anova import anova as anova
     from esquadro.hypotheses.wald import test as test
@@ -34,6 +38,8 @@ if TYPE_CHECKING:
     from esquadro.loading import load as load
     from esquadro.regression.api import gls as gls, iv as iv, ols as ols, ols_arrays as ols_arrays
     from esquadro.regression.fit import Fit as Fit
+    from esquadro.regression.merging import merge as merge
+    from esquadro.selection.result import Selection as Selection, select as select
     from esquadro.shrinkage.api import pcr as pcr, ridge as ridge, ridge_trace as ridge_trace
     from esquadro.shrinkage.results import Pcr as Pcr, Ridge as Ridge, RidgeTrace as RidgeTrace
 else:

@@ -1,5 +1,6 @@
 """The one exception that bad input raises."""
 
+from functools import partial
 from typing import Any
 
 from esquadro.message import Message
@@ -11,6 +12,9 @@ class EsquadroError(ValueError):
     def __init__(self, template: str, /, **values: Any) -> None:
         super().__init__(template)
         self.message = Message(template, **values)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(EsquadroError, self.message.template, **self.message.values), ()
 
     def __str__(self) -> str:
         return str(self.message)

@@ -26,6 +26,12 @@ class Message:
         return format(str(self), specification)
 
 
+def joined(parts: Iterable[object], separator: str = ", ") -> Message:
+    """Messages in a row, each of which can still be translated."""
+    values = {f"_{index}": part for index, part in enumerate(parts)}
+    return Message(separator.join(f"{{{name}}}" for name in values), **values)
+
+
 def printable(text: str) -> str:
     """Spell out control characters, so that users' text cannot drive a terminal."""
     if text.isprintable():

@@ -14,8 +14,10 @@ from esquadro.cli.collinearity import collinearity
 from esquadro.cli.example import example
 from esquadro.cli.fit import fit
 from esquadro.cli.inspect import inspect
+from esquadro.cli.merge import merge
 from esquadro.cli.predict import predict
 from esquadro.cli.ridge import ridge
+from esquadro.cli.select import select
 from esquadro.cli.terminal import complain, spell_out
 from esquadro.errors import EsquadroError
 from esquadro.message import Message
@@ -43,7 +45,19 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[fit, check, anova, influence, collinearity, ridge, predict, inspect, example],
+    commands=[
+        fit,
+        check,
+        anova,
+        influence,
+        collinearity,
+        ridge,
+        select,
+        predict,
+        merge,
+        inspect,
+        example,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, message="esquadro %(version)s")

@@ -1,14 +1,12 @@
 """From a command's arguments, a formula or -y and -x, to its fit."""
 
 import os
-import re
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from esquadro.errors import EsquadroError
-from esquadro.formula.design import declared_factors
+from esquadro.formula.design import build_design, declared_factors
 from esquadro.formula.syntax import (
     Call,
     Chain,
@@ -16,6 +14,7 @@ from esquadro.formula.syntax import (
     Power,
     parse_expression,
     spell_name,
+    split_absorbed,
     text_constants,
 )
 from esquadro.output import check_outputs
@@ -25,42 +24,67 @@ from esquadro.regression.options import FitOptions
 from esquadro.sources import NameFinder, Source, open_source
 
 
-def fitted(
+class Request(NamedTuple):
+    formula: str
+    source: Source
+    options: FitOptions
+    level: float
+
+
+def fitted(outputs: Sequence[Path | None], **model: Any) -> Fit:
+    """`outputs` are checked before the work begins."""
+    arguments, level = model["arguments"], model["level"]
+    if len(arguments) != 1 or not arguments[0].lower().endswith(".json") or model["response"]:
+        return fit_source(*requested(outputs, **model))
+    others = (value for key, value in model.items() if key not in ("arguments", "level", "copied"))
+    if any(value is not None and value is not False and value != () for value in others):
+        raise EsquadroError("A saved model is already fitted, so it takes no option for rows.")
+    check_outputs(outputs, [Path(arguments[0])])
+    from esquadro.loading import load
+
+    fit = require_fit(load(arguments[0]))
+    return fit if level is None else fit.at_level(level)
+
+
+def requested(
     outputs: Sequence[Path | None],
     arguments: Sequence[str],
     response: str | None,
     predictors: Sequence[str],
+    absorb: Sequence[str],
+    scheduler: str | None,
     level: float | None,
     copied: Sequence[str] = (),
+    by: Sequence[str] = (),
     **reading: Any,
-) -> Fit:
-    """`outputs` are checked before the work begins. `reading` also has the `FitOptions`."""
-    options = FitOptions(
-        **{name: reading.pop(name) for name in FitOptions._fields if name in reading}
-    )
-    if len(arguments) == 1 and arguments[0].lower().endswith(".json") and response is None:
-        if predictors or options.given() or any(value is not None for value in reading.values()):
-            raise EsquadroError("A saved model is already fitted, so it takes no option for rows.")
-        check_outputs(outputs, [Path(arguments[0])])
-        from esquadro.loading import load
-
-        fit = require_fit(load(arguments[0]))
-        return fit if level is None else fit.at_level(level)
-    formula, source = _formula_and_source(
-        arguments, response, predictors, options.where, reading, copied
-    )
+) -> Request:
+    """`reading` also has the `FitOptions`. `copied` columns stay as typed."""
+    options = FitOptions(**{name: reading.pop(name) for name in FitOptions._fields})
+    formula, files = _formula_and_files(arguments, response, predictors)
+    mentioned = text_constants(options.where, formula, *predictors)
+    terms = formula or " + ".join(["y ~ 1", *filter(_is_term, predictors)])
+    factors = [
+        *declared_factors(terms),
+        *by,
+        *(name for one in absorb for name in (one, *one.split(":"))),
+    ]
+    source = open_source(files, reading, factors, mentioned, None, (), scheduler)
+    if formula is None:
+        terms = " + ".join(_spelt(text, source.finder) for text in predictors)
+        formula = f"{_spelt(response or '', source.finder)} ~ {terms or '.'}"
+    if absorb:
+        formula += " + " if split_absorbed(formula)[1] else " | "
+        formula += " + ".join(_spelt(text, source.finder) for text in absorb)
+    if copied:
+        used = build_design(formula, options.roles(), source.names, source.type_of).types
+        source.copy_as_typed([name for name in map(source.finder.find, copied) if name not in used])
     check_outputs(outputs, source.paths)
-    return fit_source(formula, source, options, DEFAULT_LEVEL if level is None else level)
+    return Request(formula, source, options, DEFAULT_LEVEL if level is None else level)
 
 
-def _formula_and_source(
-    arguments: Sequence[str],
-    response: str | None,
-    predictors: Sequence[str],
-    where: str | None,
-    reading: Mapping[str, Any],
-    copied: Sequence[str],
-) -> tuple[str, Source]:
+def _formula_and_files(
+    arguments: Sequence[str], response: str | None, predictors: Sequence[str]
+) -> tuple[str | None, list[str]]:
     formulas = [text for text in arguments if _is_formula(text)]
     files = [text for text in arguments if text not in formulas]
     if formulas and (response is not None or predictors):
@@ -73,22 +97,7 @@ def _formula_and_source(
         )
     if not files:
         raise EsquadroError("Name the data file, or - for standard input.")
-    mentioned = text_constants(where, *formulas, *predictors)
-    # An identifier such as 007 stays as typed, unless the model needs it as a number.
-    typed = " ".join([*formulas, *predictors, response or "", where or ""]).casefold()
-    copied = [
-        name
-        for name in copied
-        if not re.search(rf"(?<!\w){re.escape(name.casefold())}(?!\w)", typed)
-    ]
-    copied *= not re.search(r"(?<![\w.])\.(?![\w.])", typed) and bool(formulas or predictors)
-    opened = partial(open_source, files, reading, mentioned=mentioned, copied=copied)
-    if response is None:
-        return formulas[0], opened(declared_factors(formulas[0]))
-    factors = declared_factors(" + ".join(["y ~ 1", *filter(_is_term, predictors)]))
-    source = opened(factors)
-    terms = " + ".join(_spelt(text, source.finder) for text in predictors)
-    return f"{_spelt(response, source.finder)} ~ {terms or '.'}", source
+    return next(iter(formulas), None), files
 
 
 def _is_formula(text: str) -> bool:

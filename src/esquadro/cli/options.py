@@ -106,6 +106,12 @@ _MODEL = [
         multiple=True,
         help="A predictor. Repeatable; with none, all other columns.",
     ),
+    click.option(
+        "--absorb",
+        metavar="COLUMN",
+        multiple=True,
+        help='A factor to absorb, as after "|". Repeatable.',
+    ),
     where_option,
     click.option(
         "--weights", metavar="COLUMN", help='Weights, inverse to the variance; also "1/x".'
@@ -134,6 +140,9 @@ _MODEL = [
         help='Their instruments: "Z1 + Z2".',
     ),
     click.option("--gmm", is_flag=True, help="Two-step GMM, in place of two-stage least squares."),
+    click.option(
+        "--scheduler", metavar="ADDRESS", help="A Dask scheduler, whose workers read the files."
+    ),
     level_option,
 ]
 

@@ -80,7 +80,9 @@ def _without(fit: Fit, column: int) -> Command | None:
     if layout.columns[column].term in staying:
         return None
     terms = (term for index, term in enumerate(layout.design.terms) if index not in staying)
-    return rerun(fit, formula=" - ".join([fit.formula, *(layout.design.spelt(t) for t in terms)]))
+    return rerun(
+        fit, formula=layout.design.amended(" ".join(f"- {layout.design.spelt(t)}" for t in terms))
+    )
 
 
 def _reference_level(fit: Fit, columns: Sequence[int]) -> Cause | None:
@@ -89,7 +91,7 @@ def _reference_level(fit: Fit, columns: Sequence[int]) -> Cause | None:
     if others or index is None:
         return None
     factor, *rest = layout.design.terms[index]
-    if rest or not isinstance(factor, Factor):
+    if rest or not isinstance(factor, Factor) or layout.design.absorbed:
         return None
     shares = np.ldexp(means, fit.estimate.solution.exponents)
     cell = layout.columns[max(columns, key=lambda j: shares[j])].source
@@ -111,7 +113,7 @@ def _power(fit: Fit, columns: Sequence[int]) -> Cause | None:
     layout = fit.estimate.layout
     design = layout.design
     monomials = {j: _column_monomial(fit, j) for j in columns}
-    changes = _hidden_product(fit, monomials)
+    changes = {} if design.absorbed else _hidden_product(fit, monomials)
     known = [monomial for monomial in monomials.values() if monomial]
     lower = {key for one in known for other in known if one < other for key in other - one}
     lower |= {key for one in known for other in known if one != other for key in one & other}
@@ -186,7 +188,8 @@ def _hidden_product(fit: Fit, monomials: dict[int, Counter[str] | None]) -> dict
 
 def _is_hierarchical(design: Design, names: list[str], more: list[Counter[str] | None]) -> bool:
     """Whether every power's lower ones are in the model, so that centring leaves it the same."""
-    present = [Counter[str]()] * design.intercept + [monomial for monomial in more if monomial]
+    fit_has_constant = design.intercept or bool(design.absorbed)
+    present = [Counter[str]()] * fit_has_constant + [monomial for monomial in more if monomial]
     for factors, product in (part for term in design.terms for part in parts_of(term)):
         if (numbers := _monomial(product)) is not None:
             present.append(numbers + Counter(factors))
@@ -204,6 +207,4 @@ def _is_hierarchical(design: Design, names: list[str], more: list[Counter[str] |
 
 def _rewritten(design: Design, labels: dict[str, str]) -> str:
     """The formula with some variables spelt anew."""
-    terms = [design.spelt(term, labels) for term in design.terms]
-    terms = ["0"] * (not design.intercept) + terms + [offset.label for offset in design.offsets]
-    return f"{design.spelt((design.response,))} ~ {' + '.join(terms)}"
+    return design.rewritten([design.spelt(term, labels) for term in design.terms])

@@ -62,7 +62,7 @@ def collinearity_dict(result: Collinearity) -> dict[str, Any]:
 
 def collinearity_document(result: Collinearity) -> Document:
     blocks: list[Block] = [
-        heading("Collinearity: {formula}", result.fit),
+        heading(Message("Collinearity"), result.fit),
         Heading(_verdict(result)),
         _term_table(result),
     ]
@@ -138,7 +138,9 @@ def _verdict(result: Collinearity) -> Message:
 def _notes(result: Collinearity) -> Iterator[Message]:
     estimate = result.fit.estimate
     intercept, centred = estimate.layout.design.intercept, result.centered
-    if not intercept and estimate.solution.has_constant:
+    if estimate.absorption:
+        yield Message("All is within the absorbed groups, where centred and uncentred are alike.")
+    elif not intercept and estimate.solution.has_constant:
         (gone,) = set(result.uncentered.terms) - set(centred.terms)
         yield Message(
             "The terms add up to a constant, so the centred figures are those of the same model "

@@ -17,6 +17,7 @@ from esquadro.document import Document, Equation, Illustrated
 from esquadro.document.charts import Chart
 from esquadro.document.tables import table_of
 from esquadro.errors import EsquadroError
+from esquadro.message import Message
 from esquadro.regression.fit import Fit, require_fit
 from esquadro.regression.relations import aliases
 from esquadro.regression.standardised import Standardised
@@ -75,7 +76,7 @@ class Collinearity(Illustrated):
             "tolerance": 1 / vif,
             "vif_per_column": np.array([row.per_column for row in rows]),
         }
-        if not self.fit.estimate.solution.has_constant:
+        if not self.fit.estimate.has_constant:
             uncentred = self.fit.scalings.uncentred.inflations
             columns["vif_uncentered"] = np.array([row.vif for row in uncentred])
         return table_of(columns)
@@ -198,7 +199,7 @@ def collinearity(fit: Fit, *, matrices: bool | None = None) -> Collinearity:
     """
     if not require_fit(fit).estimate.layout.design.terms:
         raise EsquadroError("The model has no predictors, so there is no collinearity to diagnose.")
-    fit = fit.least_squares_only("The diagnosis of collinearity")
+    fit = fit.least_squares_only(Message("The diagnosis of collinearity"))
     return Collinearity(fit, len(fit.terms) <= 8 if matrices is None else matrices)
 
 

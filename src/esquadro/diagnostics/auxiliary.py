@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from esquadro.arrays import Floats
+from esquadro.arrays import Floats, Integers
 from esquadro.document import Command
 from esquadro.message import Message
 from esquadro.regression import inference, sandwich
@@ -67,30 +67,64 @@ class Setting:
         return bool(self.fit.whitener and self.fit.whitener.is_serial)
 
     @cached_property
-    def varying_fit(self) -> Floats:
-        """The weights on the basis that give the fitted values, less any mean, a variance of 1."""
+    def _fitted_weights(self) -> Floats:
         estimate = self.fit.estimate
         ones, kept = estimate.constant(), ~estimate.solution.aliased
         target = (estimate.factor() if ones is None else estimate.solution.factor)[:-1, -1][kept]
         if ones is not None:
             target = target - ones * (ones @ target / (ones @ ones))
-        scale = estimate.solution.root_mass / (estimate.solution.model_norm or math.inf)
-        weights: Floats = target * scale
+        length = math.hypot(estimate.solution.model_norm, self.fit.absorbed_norm) or math.inf
+        weights: Floats = np.append(target, 1.0) * (estimate.solution.root_mass / length)
         return weights
+
+    def fitted(self, chunk: Chunk) -> Floats:
+        """Less any mean, and with a variance of 1."""
+        weights = self._fitted_weights
+        fitted: Floats = weights[:-1] @ chunk.raw[:-1]
+        if chunk.levels is not None:
+            fitted += weights[-1] * (chunk.raw[-1] - chunk.plain[-1])
+        return fitted
 
     def standard(self, chunk: Chunk) -> Floats:
         """The residuals over s."""
         return chunk.residual / self.sigma
 
-    def added(self, columns: Callable[[Chunk], Floats]) -> Summary:
-        """For `added_test`, of more columns beside the model's."""
-        return Summary(lambda c: c.gram(np.vstack([c.basis, columns(c), self.standard(c)])))
+    def level_sums(self, name: str, columns: Callable[[Chunk], Floats]) -> dict[str, Summary]:
+        """For `absorbed_products`, of weighted columns."""
+        if (absorption := self.fit.estimate.absorption) is None:
+            return {}
+        dummies = absorption.dummies
 
-    def added_test(self, name: str, gram: Floats) -> tuple[Evidence, float]:
+        def of_chunk(chunk: Chunk) -> tuple[Floats, Integers]:
+            assert chunk.levels is not None
+            return chunk.counted(chunk.scaled(columns(chunk))), chunk.levels[:, chunk.part]
+
+        def of_batch(_: object, parts: list[tuple[Floats, Integers]]) -> Floats:
+            values, levels = (np.hstack(part) for part in zip(*parts, strict=True))
+            return np.transpose([dummies.sums(levels, one) for one in values])
+
+        return {f"{name} by level": Summary(of_chunk, np.add, of_batch)}
+
+    def absorbed_products(self, name: str, found: dict[str, Any], squares: Floats) -> Floats:
+        """What the absorbed factors explain of the cross-products of those columns."""
+        if (absorption := self.fit.estimate.absorption) is None:
+            return np.zeros((len(squares),) * 2)
+        sums: Floats = found[f"{name} by level"]
+        return sums.T @ absorption.dummies.solve(sums, np.sqrt(squares))
+
+    def added(self, name: str, columns: Callable[[Chunk], Floats]) -> dict[str, Summary]:
+        """For `added_test`, of more columns beside the model's."""
+        gram = Summary(lambda c: c.gram(np.vstack([c.basis, columns(c), self.standard(c)])))
+        return {name: gram, **self.level_sums(name, columns)}
+
+    def added_test(self, name: str, found: dict[str, Any]) -> tuple[Evidence, float]:
         """With the share of RSS that the columns explain beyond chance."""
-        rank, explained = regress(gram)
-        df, rss = rank - self.fit.rank, float(gram[-1, -1])
-        test = added_terms_test(name, explained, rss, df, self.fit.df_residual)
+        gram, size = found[name].copy(), self.fit.estimate.size
+        squares = found[name].diagonal()[:-1]
+        gram[size:-1, size:-1] -= self.absorbed_products(name, found, squares[size:])
+        rank, explained = regress(gram, squares)
+        rss = float(gram[-1, -1])
+        test = added_terms_test(name, explained, rss, rank - size, self.fit.df_residual)
         return test, beyond_chance(test)
 
     def error_ratios(self, robust: Covariance) -> tuple[float, float]:
@@ -98,19 +132,23 @@ class Setting:
         solution = self.fit.estimate.solution
         rows = solution.whitening()[np.ix_(~solution.aliased, ~solution.aliased)]
         ratios = inference.deviations(rows, robust.matrix) / np.linalg.norm(rows, axis=1)
-        return float(ratios.min() / self.sigma), float(ratios.max() / self.sigma)
+        ratios = ratios / self.sigma if len(ratios) else np.ones(1)
+        return float(ratios.min()), float(ratios.max())
 
     def meat(self, name: str) -> sandwich.Meat:
         return sandwich.meat(self.fit.estimate, CovarianceKind(name))
 
 
-def regress(gram: Floats) -> tuple[int, float]:
-    """The rank of all columns but the last, and the sum of its squares that they explain."""
-    lengths = np.sqrt(gram.diagonal()[:-1])
+def regress(gram: Floats, squares: Floats) -> tuple[int, float]:
+    """The rank of all columns but the last, and the sum of its squares that they explain.
+
+    `squares` are those of the columns before anything was taken from them.
+    """
+    lengths = np.sqrt(squares)
     # A column that is only the rounding of a zero must not be scaled up to matter.
     lengths = np.where(lengths > 1e-9 * lengths.max(), lengths, np.inf)
     values, vectors = np.linalg.eigh(gram[:-1, :-1] / np.outer(lengths, lengths))
-    real = values > _NOISE * values[-1]
+    real = values > _NOISE * max(values[-1], 1)
     along = (gram[-1, :-1] / lengths) @ vectors[:, real]
     return int(real.sum()), float(np.square(along) @ (1 / values[real]))
 

@@ -1,6 +1,5 @@
 """The Box-Cox profile: the likelihood of each power of the response, from one pass."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +25,7 @@ _FORMS = {
 _FORMS |= {1: "{y}", 2: "I({y}^2)"}
 _CHI_SQUARE_95 = 3.841458820694124
 _WORTH_A_CHANGE = 0.02
+_NOT_POSITIVE = Message("Box-Cox needs a positive response.")
 
 
 class BoxCox(NamedTuple):
@@ -65,45 +65,52 @@ class BoxCox(NamedTuple):
 
 
 def obstacle(setting: Setting) -> Message | None:
-    design, solution = setting.fit.estimate.layout.design, setting.fit.estimate.solution
-    if not isinstance(design.target, Name) or not solution.has_constant or setting.is_serial:
+    estimate = setting.fit.estimate
+    is_plain = isinstance(estimate.layout.design.target, Name)
+    if not (is_plain and estimate.has_constant) or setting.is_serial:
         return Message("Box-Cox needs a plain response, an intercept and independent rows.")
-    return _NOT_POSITIVE if solution.means[-1] <= 0 else None
+    return _NOT_POSITIVE if estimate.means()[-1] <= 0 else None
 
 
-_NOT_POSITIVE = Message("Box-Cox needs a positive response.")
-
-
-def summary(setting: Setting) -> Summary:
+def summaries(setting: Setting) -> dict[str, Summary]:
     """For each power: its products with the basis, and its square. Then the sum of the logs."""
-    design, solution = setting.fit.estimate.layout.design, setting.fit.estimate.solution
-    mean = math.ldexp(solution.means[-1], int(solution.exponents[-1]))
+    target, mean = setting.fit.estimate.layout.design.target, setting.fit.estimate.means()[-1]
+
+    def logs_of(chunk: Chunk) -> Floats:
+        with np.errstate(all="ignore"):
+            return np.log(chunk.rows.column(target).high[chunk.part] / float(mean))
 
     def of_chunk(chunk: Chunk) -> Floats:
         with np.errstate(all="ignore"):
-            logs = np.log(chunk.rows.column(design.target).high[chunk.part] / mean)
-            powers = np.empty((len(_POWERS), len(logs)))
-            powers[_STEPS] = logs
-            for sign in (1, -1):  # yᵃ⁺ᵇ − 1 from yᵃ − 1 and yᵇ − 1, which does not cancel.
-                step = powers[_STEPS + sign] = np.expm1(sign * _STEP * logs)
-                growth = step + 1
-                for j in range(_STEPS + 2 * sign, _STEPS + sign * (_STEPS + 1), sign):
-                    np.multiply(powers[j - sign], growth, out=powers[j])
-                    powers[j] += step
-            if chunk.scale is not None:
-                powers *= chunk.scale
+            powers = chunk.scaled(_powers(logs := logs_of(chunk)))
             counted = chunk.counted(powers)
             total = np.full(len(_POWERS), chunk.counted(logs).sum())
             return np.vstack([chunk.basis @ counted.T, np.vecdot(counted, powers), total])
 
-    return Summary(of_chunk)
+    by_level = setting.level_sums("box-cox", lambda chunk: chunk.scaled(_powers(logs_of(chunk))))
+    return {"box-cox": Summary(of_chunk), **by_level}
 
 
-def profile(setting: Setting, sums: Floats) -> BoxCox | Message:
-    if not np.isfinite(sums).all():
+def _powers(logs: Floats) -> Floats:
+    """yᵃ⁺ᵇ − 1 comes from yᵃ − 1 and yᵇ − 1, which does not cancel."""
+    powers = np.empty((len(_POWERS), len(logs)))
+    powers[_STEPS] = logs
+    with np.errstate(all="ignore"):
+        for sign in (1, -1):
+            step = powers[_STEPS + sign] = np.expm1(sign * _STEP * logs)
+            growth = step + 1
+            for j in range(_STEPS + 2 * sign, _STEPS + sign * (_STEPS + 1), sign):
+                np.multiply(powers[j - sign], growth, out=powers[j])
+                powers[j] += step
+    return powers
+
+
+def profile(setting: Setting, found: dict[str, Any]) -> BoxCox | Message:
+    if not np.isfinite(sums := found["box-cox"]).all():
         return _NOT_POSITIVE
+    within = sums[-2] - setting.absorbed_products("box-cox", found, sums[-2]).diagonal()
     divisors = np.where(_POWERS == 0, 1.0, _POWERS)
-    rss = np.maximum(sums[-2] - np.square(sums[:-2]).sum(axis=0), 1e-15 * sums[-2]) / divisors**2
+    rss = np.maximum(within - np.square(sums[:-2]).sum(axis=0), 1e-15 * sums[-2]) / divisors**2
     # Scaled by the geometric mean, RSS is all that the likelihood depends on, and is smooth.
     smooth = _interpolated(rss * np.exp(-2 * _POWERS * sums[-1] / setting.n))
     likelihood = -setting.n / 2 * np.log(smooth / smooth.min())

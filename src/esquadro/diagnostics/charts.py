@@ -39,7 +39,7 @@ def check_charts(fit: Fit, observations: Observations, power: BoxCox | None) -> 
         panels.line(),
     ]
     if not fit.options.endog:
-        chosen[3:3] = [panels.leverage()]
+        chosen[3:3] = [panels.leverage()] * _has_leverages(fit)
         chosen += panels.added_variables()
     charts = _drawn(observations, chosen)
     return charts if power is None else [*charts, _box_cox(power)]
@@ -47,6 +47,10 @@ def check_charts(fit: Fit, observations: Observations, power: BoxCox | None) -> 
 
 def leverage_charts(fit: Fit, observations: Observations) -> list[Chart]:
     return _drawn(observations, [_Panels(fit, observations).leverage()])
+
+
+def _has_leverages(fit: Fit) -> bool:
+    return not fit.estimate.absorption or fit.estimate.absorption.dummies.has_leverages
 
 
 def _drawn(observations: Observations, panels: list[_Panel]) -> list[Chart]:
@@ -59,11 +63,13 @@ class _Panels:
         self._fit, self._observations, self._setting = fit, observations, Setting(fit, False)
         solution = fit.estimate.solution
         self._unit = math.ldexp(1.0, int(solution.exponents[-1]))
-        self._spread = solution.spreads[-1] / solution.root_mass * self._unit
+        self._spread = (
+            math.hypot(solution.spreads[-1], fit.absorbed_norm) / solution.root_mass * self._unit
+        )
         self._fitted_spread = (
             solution.model_norm / solution.root_mass * self._unit
         ) or self._spread
-        if fit.estimate.layout.design.offset or fit.options.endog:
+        if fit.estimate.layout.design.offset or fit.options.endog or fit.estimate.absorption:
             self._fitted_spread = self._spread
 
     def residuals(self) -> _Panel:
@@ -186,7 +192,9 @@ class _Panels:
         fit, design = self._fit, self._fit.estimate.layout.design
         key, *others = design.predictor_keys or ("",)
         is_number = key in design.types and design.types[key].kind in ("number", "integer")
-        single = is_number and not others and not design.coded and not design.weights
+        single = (
+            is_number and not others and not (design.coded or design.weights or design.absorbed)
+        )
         percent = f"{100 * fit.level:g}"
 
         def place(chunk: Chunk) -> tuple[Floats, Floats]:
@@ -294,6 +302,8 @@ class _Panels:
         return self._observations.in_user_units(chunk)["fitted"]
 
     def _standard(self, chunk: Chunk) -> Floats:
+        if not _has_leverages(self._fit):
+            return self._setting.standard(chunk)
         freedom = np.where(chunk.leverage > FULL_LEVERAGE, np.nan, 1 - chunk.leverage)
         return self._setting.standard(chunk) / np.sqrt(freedom)
 

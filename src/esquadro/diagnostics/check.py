@@ -74,7 +74,7 @@ class Check(Illustrated):
             [Message(_TITLES[key]), Message(_VERDICTS[finding.verdict])]
             for key, finding in self.findings.items()
         ]
-        blocks: list[Block] = [heading("Assumptions: {formula}", self.fit)]
+        blocks: list[Block] = [heading(Message("Assumptions"), self.fit)]
         blocks += [
             Table([Message("Assumption"), Message("Verdict")], rows),
             *map(Note, self._notes()),

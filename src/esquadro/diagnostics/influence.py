@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from esquadro.arrays import Floats
+from esquadro.arrays import Floats, Integers, Mask
 from esquadro.document import Block, Cell, Document, Facts, Illustrated, Note, Number, Table, finite
 from esquadro.document.charts import Chart
 from esquadro.document.export import write_rows
@@ -34,11 +34,11 @@ class _Totals(NamedTuple):
     """Of the observations past the usual cut-offs: of leverage, Cook's D, and as outliers."""
     top: pl.DataFrame
     coordinates: Floats
-    """Of the top rows, whitened, each with its residual."""
+    """Of the top rows, whitened, each with its residual; then its scale and absorbed levels."""
 
     def merge(self, other: "_Totals") -> "_Totals":
         top = pl.concat([self.top, other.top], how="vertical_relaxed")
-        best = _worst(top["cooks_d"].to_numpy())
+        best = _worst(top["cooks_d"].to_numpy(), np.ones(top.height, bool))
         coordinates = np.hstack([self.coordinates, other.coordinates])[:, best]
         return _Totals(self.press + other.press, self.counts + other.counts, top[best], coordinates)
 
@@ -76,13 +76,19 @@ class _Measurer:
                 "row": columns["row"],
                 name: as_series(parts[0].rows.values(self._id)),
             } | columns
-        table, best = table_of(columns), _worst(columns["cooks_d"])
+        informative = np.concatenate([chunk.informative for chunk in parts])
+        table, best = table_of(columns), _worst(columns["cooks_d"], informative)
         starts = np.searchsorted([chunk.part.start for chunk in parts], best, "right") - 1
-        coordinates = [
-            parts[k].white[:, i - parts[k].part.start] for k, i in zip(starts, best, strict=True)
-        ]
+        height = fit.estimate.size + 2 + len(fit.estimate.layout.design.absorbed)
+        own = [_coordinates(parts[k], i) for k, i in zip(starts, best, strict=True)]
+        coordinates = np.reshape(own, (len(best), height)).T
         totals = np.array([counts @ mask for mask in beyond])
-        return table, _Totals(float(squares @ counts), totals, table[best], np.array(coordinates).T)
+        return table, _Totals(
+            float(squares[informative] @ counts[informative]), totals, table[best], coordinates
+        )
+
+    def totals(self, chunks: Iterator[Chunk]) -> _Totals | None:
+        return found[1] if (found := self.batch(chunks)) else None
 
     def _measures(self, chunk: Chunk) -> dict[str, Any]:
         rank, df = self._fit.rank, self._fit.df_residual
@@ -147,7 +153,12 @@ class Influence(Illustrated):
         rows = self.totals.coordinates[
             :, self._matter & self.totals.top["cooks_d"].is_not_null().to_numpy()
         ]
+        rows, (scales, *levels) = np.split(rows, [self.fit.estimate.size + 1])
         remaining = np.eye(rows.shape[1]) - rows[:-1].T @ rows[:-1]
+        if (absorption := self.fit.estimate.absorption) and len(scales):
+            own = np.zeros((absorption.dummies.size, len(scales)))
+            own[np.array(levels, np.int64), np.arange(len(scales))] = scales
+            remaining -= own.T @ absorption.dummies.solve(own, np.ones(len(scales)))
         step = np.full(len(solution.aliased), np.nan)
         if np.linalg.eigvalsh(remaining).min(initial=1) > 1 - FULL_LEVERAGE:
             step = solution.whitening()[:, ~solution.aliased] @ (
@@ -194,7 +205,16 @@ class Influence(Illustrated):
             (Message("Cook's distance over 4/n"), distances),
             (Message("Outliers (Bonferroni, 5%)"), outliers),
         ]
-        blocks: list[Block] = [heading("Influence: {formula}", fit), Facts(facts)]
+        blocks: list[Block] = [heading(Message("Influence"), fit), Facts(facts)]
+        if fit.estimate.absorption:
+            blocks.append(
+                Note(
+                    Message(
+                        "Leverage counts the absorbed dummies. PRESS leaves out rows that they "
+                        "alone fit."
+                    )
+                )
+            )
         if not self.top.height:
             return [*blocks, Note(Message("No row stands out."))]
         return [*blocks, self._row_table(), *self._change_blocks()]
@@ -269,7 +289,7 @@ def influence(
         output: A .csv, .tsv or .parquet file to stream every row's measures to, in the same pass.
         decimal_comma: Write it for Brazilian Excel.
     """
-    require_fit(fit).least_squares_only("Influence")
+    require_fit(fit).least_squares_only(Message("Influence"))
     if fit.estimate.solution.perfect or fit.df_residual < 2:
         raise EsquadroError(
             "Influence needs residuals, and at least 2 degrees of freedom for them."
@@ -279,16 +299,16 @@ def influence(
             "With correlated errors no row can be left out alone. Use the plain fit."
         )
     measurer = _Measurer(fit, (id and fit.source and fit.source.finder.find(id)) or None, dfbetas)
+    if output is None:
+        return Influence(
+            fit, measurer.observations.reduce(measurer.totals, _Totals.merge), measurer
+        )
     totals: list[_Totals] = []
 
     def add(found: _Totals) -> None:
         totals[:] = [totals[0].merge(found) if totals else found]
 
-    tables = _tables(measurer, add)
-    if output is not None:
-        write_rows(tables, Path(output), fit.inputs, decimal_comma)
-    for _ in tables:
-        pass
+    write_rows(_tables(measurer, add), Path(output), fit.inputs, decimal_comma)
     return Influence(fit, totals[0], measurer)
 
 
@@ -299,14 +319,20 @@ def _tables(measurer: _Measurer, add: Callable[[_Totals], None]) -> Iterator[pl.
         yield table
 
 
-def _worst(distances: Floats) -> Any:
+def _worst(distances: Floats, eligible: Mask) -> Integers:
     """The places of the largest, after those that are undefined."""
-    order = np.where(np.isnan(distances), -np.inf, -distances)
-    few = np.flatnonzero(
-        order
-        <= np.partition(order, min(_MOST_SHOWN, len(order)) - 1)[min(_MOST_SHOWN, len(order)) - 1]
-    )
-    return few[np.argsort(order[few], kind="stable")[:_MOST_SHOWN]]
+    places = np.flatnonzero(eligible)
+    order = np.where(np.isnan(distances), -np.inf, -distances)[places]
+    if len(places) > _MOST_SHOWN:
+        few = order <= np.partition(order, _MOST_SHOWN - 1)[_MOST_SHOWN - 1]
+        places, order = places[few], order[few]
+    return places[np.argsort(order, kind="stable")[:_MOST_SHOWN]]
+
+
+def _coordinates(chunk: Chunk, row: int) -> Floats:
+    own = row - chunk.part.start
+    levels = () if chunk.levels is None else chunk.levels[:, row]
+    return np.array([*chunk.white[:, own], 1 if chunk.scale is None else chunk.scale[own], *levels])
 
 
 def _plain(value: object) -> object:

@@ -37,24 +37,24 @@ def plan(setting: Setting) -> Plan:
         return not_applicable(reason, "reset", "lack_of_fit")
 
     def powers(chunk: Chunk) -> Floats:
-        fitted = setting.varying_fit @ chunk.plain[:-1]
-        square = fitted * fitted if chunk.scale is None else fitted * fitted * chunk.scale
+        fitted = setting.fitted(chunk)
+        square = chunk.scaled(fitted * fitted)
         return np.array([square, square * fitted])
 
     names = _numeric_terms(setting)
-    summaries = {"reset": setting.added(powers), "cells": _cells(setting)}
+    summaries = {**setting.added("reset", powers), "cells": _cells(setting)}
     summaries |= {"squares": _squares(setting, names)} if names else {}
     if not (obstacle := boxcox.obstacle(setting)):
-        summaries["box-cox"] = boxcox.summary(setting)
+        summaries |= boxcox.summaries(setting)
 
     def conclude(found: dict[str, Any]) -> Finding:
         tests = [
-            setting.added_test("reset", found["reset"])[0],
+            setting.added_test("reset", found)[0],
             _lack_of_fit(setting, found["cells"]),
         ]
         share = max(filter(math.isfinite, map(beyond_chance, tests)), default=math.nan)
         verdict = verdict_of(tests, share > _NOTICEABLE_SHARE)
-        power = obstacle or boxcox.profile(setting, found["box-cox"])
+        power = obstacle or boxcox.profile(setting, found)
         text = "Curvature accounts for {share:.2g}% of the residual variation, beyond chance."
         said = [Message(text, share=round(100 * share, 3))] * math.isfinite(share)
         said.append(power if isinstance(power, Message) else power.said())
@@ -86,7 +86,7 @@ def _numeric_terms(setting: Setting) -> dict[str, int]:
         if isinstance(node, Name) and node.name in layout.design.types
     )
     names = {name: j for name, j in plain if not setting.fit.estimate.solution.aliased[j]}
-    return names if len(names) <= _MOST_SQUARED else {}
+    return names if len(names) <= _MOST_SQUARED and not layout.design.absorbed else {}
 
 
 def _squares(setting: Setting, names: dict[str, int]) -> Summary:
@@ -101,8 +101,7 @@ def _squares(setting: Setting, names: dict[str, int]) -> Summary:
     ).T * estimate.solution.root_mass
 
     def of_chunk(chunk: Chunk) -> Floats:
-        squares = np.square(columns @ chunk.plain[:-1])
-        squares *= 1.0 if chunk.scale is None else chunk.scale
+        squares = chunk.scaled(np.square(columns @ chunk.plain[:-1]))
         counted = chunk.counted(squares)
         return np.vstack([chunk.white @ counted.T, np.vecdot(counted, squares)])
 

@@ -33,6 +33,8 @@ def plan(setting: Setting) -> Plan:
     if fit.estimate.tally.repeats > MOST_REPEATS:
         return not_applicable(Message("The frequencies are too large to take in turn."), *_NAMES)
     robust, summaries = setting.meat("hac"), {"lag 1": lag_products(1)}
+    if fit.estimate.absorption:
+        return Plan(summaries, lambda found: _within_groups(setting, found["lag 1"]))
     if setting.n <= _MOST_EXACT_ROWS:
         rows = Summary(lambda c: np.hstack(list(in_turn(c, c.basis))), lambda *two: np.hstack(two))
         summaries["basis"] = rows
@@ -43,8 +45,7 @@ def plan(setting: Setting) -> Plan:
 
     def conclude(found: dict[str, Any]) -> Finding:
         pairs, rss = found["lag 1"], setting.sigma**2 * fit.df_residual
-        rho = float(pairs.total[-1, -1]) / rss
-        d = 2 * (1 - rho) - float(pairs.head[-1, 0] ** 2 + pairs.tail[-1, 0] ** 2) / rss
+        rho, d = _correlation_and_d(setting, pairs)
         if "basis" in found:
             below, above = _exact_tails(d, found["basis"])
         else:
@@ -70,6 +71,27 @@ def plan(setting: Setting) -> Plan:
         )
 
     return Plan(summaries, conclude)
+
+
+def _correlation_and_d(setting: Setting, pairs: Pairs) -> tuple[float, float]:
+    rss = setting.sigma**2 * setting.fit.df_residual
+    rho = float(pairs.total[-1, -1]) / rss
+    return rho, 2 * (1 - rho) - float(pairs.head[-1, 0] ** 2 + pairs.tail[-1, 0] ** 2) / rss
+
+
+def _within_groups(setting: Setting, pairs: Pairs) -> Finding:
+    rho, d = _correlation_and_d(setting, pairs)
+    reason = Message("Absorbing a group itself correlates its residuals.")
+    tests = [Evidence("durbin_watson", d), Evidence("breusch_godfrey", reason=reason)]
+    said = [Message("Successive residuals have a correlation of {rho:z.3f}.", rho=rho)]
+    if setting.fit.options.kind.name in ("cluster", "hac"):
+        return Finding("allowed_for", said, tests, {"autocorrelation": rho}, [])
+    group = setting.fit.estimate.layout.design.absorbed_keys[0]
+    remedy = (
+        Message("To allow for any correlation within the groups:"),
+        rerun(setting.fit, cov=f"cluster:{group}"),
+    )
+    return Finding("untested", said, tests, {"autocorrelation": rho}, [remedy])
 
 
 def _remedies(setting: Setting) -> list[tuple[Message, Command | None]]:

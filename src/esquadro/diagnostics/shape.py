@@ -60,7 +60,7 @@ def normality(setting: Setting) -> Plan:
         remedies: list[tuple[Message, Command | None]] = []
         if verdict == "matters":
             said.append(Message("With these few rows, p-values and intervals may be off."))
-            power = boxcox.profile(setting, found["box-cox"]) if "box-cox" in found else None
+            power = boxcox.profile(setting, found) if "box-cox" in found else None
             remedies = power.remedies(setting) if isinstance(power, boxcox.BoxCox) else []
             if not (remedies or setting.fit.options.endog):
                 remedies = [
@@ -89,18 +89,16 @@ def _shapiro_wilk(residuals: Floats | None) -> Evidence:
 
 def zero_mean(setting: Setting) -> Plan:
     fit = setting.fit
-    if fit.estimate.solution.has_constant or setting.is_serial or fit.options.endog:
+    if fit.estimate.has_constant or setting.is_serial or fit.options.endog:
         text = (
             "The residuals cannot show this: an intercept takes up any mean of the errors, so "
             "theirs is always 0. Only the intercept would be biased."
         )
-        said = [
-            Message(text if fit.estimate.solution.has_constant else "Fit an intercept to test it.")
-        ]
+        said = [Message(text if fit.estimate.has_constant else "Fit an intercept to test it.")]
         return Plan({}, lambda _: Finding("untested", said, [], {}, []))
 
     def conclude(found: dict[str, Any]) -> Finding:
-        test, share = setting.added_test("zero_mean", found["constant"])
+        test, share = setting.added_test("zero_mean", found)
         verdict = verdict_of([test], share > 0.001)
         text = (
             "An intercept would account for {share:.2g}% of the residual variation, beyond chance."
@@ -112,8 +110,8 @@ def zero_mean(setting: Setting) -> Plan:
             remedies.append((advice, rerun(fit, formula=f"{fit.formula} + 1")))
         return Finding(verdict, said, [test], {"share_of_rss": share}, remedies)
 
-    ones = setting.added(lambda c: np.ones(len(c.residual)) if c.scale is None else c.scale)
-    return Plan({"constant": ones}, conclude)
+    ones = setting.added("zero_mean", lambda c: c.scaled(np.ones(len(c.residual))))
+    return Plan(ones, conclude)
 
 
 def exogeneity(setting: Setting) -> Plan:

@@ -76,7 +76,7 @@ def plan(setting: Setting, split: Break | None) -> Plan:
                 raise EsquadroError(
                     "The break {text} leaves one regime no rows.", text=quoted(split.text)
                 )
-            chow, share = setting.added_test("chow", found["chow"])
+            chow, share = setting.added_test("chow", found)
         if math.isfinite(share):
             text = (
                 "Separate coefficients account for {share:.2g}% of the residual variation, beyond"
@@ -104,8 +104,16 @@ def plan(setting: Setting, split: Break | None) -> Plan:
     summaries = {"walk": Summary(walk, _Walk.merge)}
     if split:
         summaries["regime"] = Summary(lambda c: c.counted(_regime(split, c)).sum())
-        summaries["chow"] = setting.added(lambda c: c.basis * _regime(split, c))
+        summaries |= setting.added("chow", lambda c: _own_columns(c) * _regime(split, c))
     return Plan(summaries, conclude)
+
+
+def _own_columns(chunk: Chunk) -> Floats:
+    """Those that a regime would have coefficients for. It shares any absorbed effects."""
+    if chunk.levels is None:
+        return chunk.basis
+    level = np.full(len(chunk.residual), chunk.projector.root_mass**-1)
+    return chunk.scaled(np.vstack([chunk.raw[:-1], level]))
 
 
 def _regime(split: Break, chunk: Chunk) -> Floats:
@@ -127,6 +135,12 @@ def _cusum(setting: Setting, walk: _Walk) -> tuple[Evidence, float, int]:
     """Ploberger and Krämer's: the running sum of least-squares residuals is a Brownian bridge."""
     from scipy.special import kolmogorov
 
+    if setting.fit.estimate.absorption:
+        return (
+            Evidence("cusum", reason=Message("Absorbed effects would take up a shift.")),
+            math.nan,
+            0,
+        )
     if not setting.fit.estimate.solution.has_constant:
         return Evidence("cusum", reason=Message("It needs an intercept.")), math.nan, 0
     if setting.fit.estimator not in ("ols", "ar1"):
@@ -144,7 +158,6 @@ def _remedy(setting: Setting, split: Break | None) -> tuple[Message, Command | N
         ), None
     design = setting.fit.estimate.layout.design
     right = " + ".join(design.spelt(term) for term in design.terms) or "1"
-    rest = "".join([" - 1"] * (not design.intercept) + [f" + {o.label}" for o in design.offsets])
     crossed = f"({right}) * I({split.text})" if design.terms else f"I({split.text})"
-    command = rerun(setting.fit, formula=f"{design.spelt((design.response,))} ~ {crossed}{rest}")
+    command = rerun(setting.fit, formula=design.rewritten([crossed]))
     return Message("Give each regime its own coefficients:"), command

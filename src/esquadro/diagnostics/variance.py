@@ -17,6 +17,7 @@ from esquadro.diagnostics.auxiliary import (
 from esquadro.document import Command
 from esquadro.message import Message
 from esquadro.regression.evidence import Evidence, chi_square_test
+from esquadro.regression.fit import Fit
 from esquadro.regression.observations import Chunk, Summary
 from esquadro.regression.remedy import rerun
 
@@ -26,16 +27,19 @@ _CACHED_ROWS = 1024
 
 def plan(setting: Setting) -> Plan:
     fit = setting.fit
-    width = fit.rank + (not fit.estimate.layout.design.intercept)
+    kind = _robust_kind(fit)
+    width = fit.estimate.size + (not fit.estimate.layout.design.intercept)
     in_full = width * (width + 1) // 2 <= min(_WIDEST_WHITE, setting.n - 2)
 
     def predictors(chunk: Chunk) -> Floats:
         """As the user has them, whatever the weights, after a constant."""
-        own = chunk.plain[:-1]
+        own = chunk.raw[:-1]
         if chunk.instruments is not None:
             own = chunk.instruments if chunk.scale is None else chunk.instruments / chunk.scale
         own = own * fit.estimate.solution.root_mass
-        return own if fit.estimate.layout.design.intercept else np.vstack([own[0] * 0 + 1, own])
+        return (
+            own if fit.estimate.layout.design.intercept else np.vstack([np.ones(len(own.T)), own])
+        )
 
     def linear(chunk: Chunk) -> Floats:
         return chunk.gram(np.vstack([predictors(chunk), np.square(setting.standard(chunk))]))
@@ -44,7 +48,7 @@ def plan(setting: Setting) -> Plan:
         squares = np.square(setting.standard(chunk))
         if in_full:
             return _products_gram(predictors(chunk), squares, chunk.counts)
-        fitted = setting.varying_fit @ chunk.plain[:-1]
+        fitted = setting.fitted(chunk)
         return chunk.gram(np.array([np.ones(len(fitted)), fitted, fitted**2, squares]))
 
     def conclude(found: dict[str, Any]) -> Finding:
@@ -54,8 +58,8 @@ def plan(setting: Setting) -> Plan:
             said = [Message("The squared residuals are regressed on the instruments.")]
             return _finding(setting, tests, said, {}, True)
         tests.append(_test("white", found["quadratic"], setting.n))
-        ratios = setting.error_ratios(robust.finish(found["hc3"]))
-        said = [ratio_text(Message("Robust (HC3)"), ratios)]
+        ratios = setting.error_ratios(robust.finish(found["robust"]))
+        said = [ratio_text(Message("Robust ({kind})", kind=kind.upper()), ratios)]
         if not in_full:
             text = (
                 "White's full design would be too wide, so it uses the fitted values and their "
@@ -65,10 +69,15 @@ def plan(setting: Setting) -> Plan:
         sizes = {"robust_error_ratios": list(ratios), "white_form": "full" if in_full else "fitted"}
         return _finding(setting, tests, said, sizes, ratios_matter(ratios))
 
-    robust, summaries = setting.meat("hc3"), {"linear": Summary(linear)}
+    robust, summaries = setting.meat(kind), {"linear": Summary(linear)}
     if not fit.options.endog:
-        summaries |= {"quadratic": Summary(quadratic), "hc3": robust.summary}
+        summaries |= {"quadratic": Summary(quadratic), "robust": robust.summary}
     return Plan(summaries, conclude)
+
+
+def _robust_kind(fit: Fit) -> str:
+    """Leverages are slow to get across absorbed factors, and overcorrect within small groups."""
+    return "hc1" if fit.estimate.absorption else "hc3"
 
 
 def _products_gram(columns: Floats, target: Floats, counts: Floats | None) -> Floats:
@@ -91,7 +100,7 @@ def _products_gram(columns: Floats, target: Floats, counts: Floats | None) -> Fl
 
 def _test(name: str, gram: Floats, n: int) -> Evidence:
     """The first column is a constant."""
-    rank, explained = regress(gram)
+    rank, explained = regress(gram, gram.diagonal()[:-1])
     of_mean = gram[0, -1] ** 2 / gram[0, 0]
     total = gram[-1, -1] - of_mean
     if rank < 2:
@@ -116,8 +125,8 @@ def _finding(
         text = Message(
             "The estimates are not biased by it, but their tests are off. Use robust errors:"
         )
-        remedies.append((text, rerun(fit, cov="hc3")))
-        if fit.estimator == "ols":
+        remedies.append((text, rerun(fit, cov=_robust_kind(fit))))
+        if fit.estimator == "ols" and not fit.estimate.absorption:
             text = Message("For more precision, give --weights if you know the variances, or:")
             remedies.append((text, rerun(fit, fgls=True)))
     return Finding(verdict, said, tests, sizes, remedies)

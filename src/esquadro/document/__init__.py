@@ -12,6 +12,7 @@ from esquadro.document.blocks import (
     Number,
     PValue,
     Table,
+    headers,
 )
 from esquadro.document.result import Illustrated, Result, finite
 from esquadro.document.spelling import brief, plain_equation, plain_note
@@ -32,6 +33,7 @@ __all__ = [
     "Table",
     "brief",
     "finite",
+    "headers",
     "plain_equation",
     "plain_note",
 ]

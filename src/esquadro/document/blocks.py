@@ -70,5 +70,9 @@ class Table:
     title: Message | None = None
 
 
+def headers(*templates: str) -> list[Message | str]:
+    return list(map(Message, templates))
+
+
 Block = Heading | Note | Equation | Facts | Table
 Document = Sequence[Block]

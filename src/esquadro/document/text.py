@@ -94,7 +94,9 @@ def _table(table: Table) -> Iterator[str]:
     for count, panel in enumerate(_panels(widths)):
         yield from [""] * bool(count)
         yield join(header, panel)
-        yield "-" * len(join(header, panel))
+        yield "-" * len(
+            join(header, panel).rstrip() if not header[panel[-1]] else join(header, panel)
+        )
         for name, *figures in rows:
             if count and not any(figures[j - 1] for j in panel[1:]):
                 continue

@@ -1,6 +1,6 @@
 """A batch of rows as design columns. Factors stay as codes: no dummy is ever written out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +23,9 @@ from esquadro.sources import Batch, Values, as_series
 Cell = tuple[int, tuple[str, ...]]
 """A coded column: the position of its part in `Design.coded`, and a level of each factor."""
 
+_CHUNK_CELLS = 1 << 17
+_FEWEST_CHUNK_ROWS = 256
+
 
 class Coded(NamedTuple):
     """Columns of which each row has one: `cells[codes[i]]`, holding `values[i]` or else 1."""
@@ -36,8 +39,14 @@ class Block(NamedTuple):
     size: int
     dense: list[Doubled]
     coded: list[Coded]
+    source: Rows | None
     scale: Doubled | None = None
     """The root of each row's weight, yet to be applied."""
+
+    @property
+    def rows(self) -> Rows:
+        assert self.source is not None
+        return self.source
 
 
 class Levels(NamedTuple):
@@ -52,15 +61,13 @@ def unchecked_block(design: Design, batch: Batch) -> tuple[Block, Tally] | None:
     columns = [batch.columns[node.name] for node in design.dense if isinstance(node, Name)]
     if any(isinstance(values, pl.Series) and values.null_count() for values in columns):
         return None
-    block, tally = (
-        Block(batch.size, list(map(as_numbers, columns)), []),
-        Tally(batch.size, 0, 0, {}),
-    )
+    block = Block(batch.size, list(map(as_numbers, columns)), [], Rows(batch, None, {}))
+    tally = Tally(batch.size, 0, 0, {})
     if any(gaps(batch.columns[key]) is not None for key in design.masking):
         return None
     if not design.is_weighted:
         return block, tally
-    weights = weights_of(Rows(batch, None, {}), design.weights, design.frequency)
+    weights = weights_of(block.rows, design.weights, design.frequency)
     if weights.zeros() is not None:
         return None
     return block._replace(scale=weights.root(precise=False)), weights.counted(tally)
@@ -95,7 +102,33 @@ def checked_block(design: Design, batch: Batch, precise: bool) -> tuple[Block, T
 
 def block_of(design: Design, rows: Rows, precise: bool) -> Block:
     dense = [rows.column(node, precise) for node in design.dense]
-    return Block(rows.size, dense, coded_columns(design, rows, precise))
+    return Block(rows.size, dense, coded_columns(design, rows, precise), rows)
+
+
+def row_chunks(rows: int, width: int) -> Iterator[slice]:
+    """Few enough rows at a time that their columns, written out, stay in cache."""
+    length = max(_CHUNK_CELLS // width, _FEWEST_CHUNK_ROWS)
+    return (slice(start, min(start + length, rows)) for start in range(0, rows, length))
+
+
+def written_out(block: Block, part: slice, places: Mapping[int | Cell, int], width: int) -> Doubled:
+    """Some rows of the columns that have a place, dummies included, each as a row."""
+    size = part.stop - part.start
+    # The extra last row takes what has no place: the reference levels.
+    high, low = np.zeros((width + 1, size)), None
+    high[places.get(0, -1)] = 1.0
+    entries: list[tuple[tuple[int | Integers, slice | Integers], Doubled | None]] = [
+        ((places.get(j, -1), slice(None)), values) for j, values in enumerate(block.dense, 1)
+    ]
+    for codes, cells, values in block.coded:
+        own = np.array([places.get(cell, -1) for cell in cells], np.int64)
+        entries.append(((own[codes[part]], np.arange(size)), values))
+    for where, values in entries:
+        high[where] = values.high[part] if values else 1.0
+        if values and values.low is not None:
+            low = np.zeros_like(high) if low is None else low
+            low[where] = values.low[part]
+    return Doubled(high[:-1], None if low is None else low[:-1])
 
 
 def coded_columns(design: Design, rows: Rows, precise: bool) -> list[Coded]:
@@ -146,7 +179,7 @@ def too_many_levels(name: str, count: int) -> EsquadroError:
     return EsquadroError(
         "As a factor, column {name} has {count:,} levels or more, and the limit is {limit:,}. "
         "If it identifies the rows, leave it out (y ~ . - {bare}). If it holds numbers stored as "
-        "text, write num({bare}). Absorbing it (| {bare}) is not available yet.",
+        "text, write num({bare}). If it groups them, absorb it: y ~ x | {bare}.",
         name=quoted(name),
         count=count,
         limit=limits.LEVELS,
@@ -159,7 +192,7 @@ def _coded(index: int, part: Part, factors: Sequence[Levels], rows: Rows, precis
     cells: list[tuple[str, ...]] = [(name,) for name in factors[0].names]
     for factor in factors[1:]:
         count = len(factor.names)
-        pairs, codes = _compact(codes * count + factor.codes, len(cells) * count)
+        pairs, codes = compact(codes * count + factor.codes, len(cells) * count)
         if len(pairs) > 2 * limits.DESIGN_COLUMNS:
             raise too_wide()
         cells = [(*cells[pair // count], factor.names[pair % count]) for pair in pairs.tolist()]
@@ -167,9 +200,9 @@ def _coded(index: int, part: Part, factors: Sequence[Levels], rows: Rows, precis
     return Coded(codes, [(index, cell) for cell in cells], values)
 
 
-def _compact(codes: Integers, size: int) -> tuple[Integers, Integers]:
+def compact(codes: Integers, size: int) -> tuple[Integers, Integers]:
     """The codes that occur, and each row's position among them."""
-    if size > len(codes):
+    if size > 8 * len(codes):
         return np.unique(codes, return_inverse=True)
     present = np.bincount(codes, minlength=size) > 0
     return np.flatnonzero(present), (np.cumsum(present) - 1)[codes]

@@ -17,12 +17,14 @@ from esquadro.formula.selection import bind_condition
 from esquadro.formula.syntax import (
     Call,
     Chain,
+    Constant,
     Name,
     Node,
     label,
     parse_expression,
     parse_formula,
     spell_name,
+    split_absorbed,
     walk,
 )
 from esquadro.formula.terms import Expansion, Term, too_wide
@@ -46,6 +48,7 @@ class Roles(NamedTuple):
     clusters: tuple[str, ...] = ()
     order: str | None = None
     instruments: str | None = None
+    by: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,16 +70,38 @@ class Design:
     clusters: tuple[str, ...] = ()
     order: str | None = None
     instruments: tuple[Term, ...] = ()
+    absorbed: tuple[tuple[str, ...], ...] = ()
+    """The columns of each absorbed factor. They take the intercept's place."""
 
     def with_terms(self, terms: Sequence[Term]) -> "Design":
         """Other terms, on the same rows."""
         return replace(self, terms=tuple(terms), masking=self.model_keys, standards={})
+
+    def bare(self) -> "Design":
+        """Nothing to compute, on the same rows."""
+        one = Numeric((Constant(1.0),), "")
+        return replace(self, response=one, terms=(), offsets=(), masking=self.model_keys)
 
     def spelt(self, term: Term, anew: Mapping[str, str] | None = None) -> str:
         """As a formula must have it, with some variables, by their labels, spelt `anew`."""
         finder = NameFinder(self.types)
         own = (spell_name(v.label) if finder.matches(v.label) else v.label for v in term)
         return ":".join((anew or {}).get(v.label, text) for v, text in zip(term, own, strict=True))
+
+    def amended(self, more: str) -> str:
+        """The formula with more text after its terms."""
+        terms, absorbed = split_absorbed(self.formula)
+        return f"{terms} {more}{absorbed}"
+
+    def rewritten(self, terms: Sequence[str]) -> str:
+        """The formula with other terms, given as text."""
+        lead = ["0"] * (not self.intercept and not self.absorbed)
+        right = " + ".join([*lead, *terms, *(offset.label for offset in self.offsets)]) or "1"
+        return f"{self.spelt((self.response,))} ~ {right}{split_absorbed(self.formula)[1]}"
+
+    @cached_property
+    def absorbed_keys(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(key for names in self.absorbed for key in names))
 
     @property
     def is_weighted(self) -> bool:
@@ -126,7 +151,8 @@ class Design:
     @cached_property
     def predictor_keys(self) -> tuple[str, ...]:
         nodes = [*(part.product for part in self.parts), self.offset]
-        return tuple(dict.fromkeys((*keys_of(filter(None, nodes)), *self.factor_keys)))
+        keys = (*keys_of(filter(None, nodes)), *self.factor_keys, *self.absorbed_keys)
+        return tuple(dict.fromkeys(keys))
 
     @cached_property
     def model_keys(self) -> tuple[str, ...]:
@@ -149,13 +175,13 @@ class Design:
     @cached_property
     def starts_with_constant(self) -> bool:
         """Whether the first term spans the constant, so that the others may be shifted."""
-        return self.intercept or self.constant_term == self.terms[0]
+        return self.intercept or bool(self.absorbed) or self.constant_term == self.terms[0]
 
     @cached_property
     def constant_term(self) -> Term | None:
         """With no intercept, the term of factors alone that takes a column for every cell."""
         candidates = (term for term in self.terms if all(isinstance(v, Factor) for v in term))
-        return None if self.intercept else min(candidates, key=len, default=None)
+        return None if self.intercept or self.absorbed else min(candidates, key=len, default=None)
 
     @cached_property
     def standardisers(self) -> tuple[Call, ...]:
@@ -178,29 +204,57 @@ def build_design(
             text=quoted(response.label),
         )
     weights, frequency = (None if text is None else binder.quantity(text) for text in roles[1:3])
+    absorbed: tuple[tuple[str, ...], ...] = ()
+    if isinstance(right, Chain) and [operator for operator, _ in right.rest] == ["|"]:
+        absorbed = _absorbed(right.rest[0][1], binder)
+        right = right.first
     clusters = tuple(map(binder.find, roles.clusters))
+    grouping = (*clusters, *map(binder.find, roles.by), *(key for f in absorbed for key in f))
     instruments = _terms(roles.instruments, binder) if roles.instruments else ()
     outside = (key for term in instruments for key in keys_of_term(term))
-    masking = (*keys_of(filter(None, (weights, frequency))), *clusters, *outside)
-    # A column that only weights, clusters or instruments is not among those that "." means.
+    masking = (*keys_of(filter(None, (weights, frequency))), *grouping, *outside)
+    # A column that only weights, groups or instruments is not among those that "." means.
     alone = (node.name for node in (weights, frequency) if isinstance(node, Name))
-    taken = {*responding, *alone, *clusters, *(key for t in instruments for key in keys_of_term(t))}
+    taken = {*responding, *alone, *grouping, *(key for t in instruments for key in keys_of_term(t))}
     expansion = Expansion(right, binder.variable, lambda: (n for n in names if n not in taken))
     terms = tuple(term for term in expansion.terms if not any(map(_is_offset, term)))
-    _check_terms(response, terms, expansion.intercept)
+    _check_terms(response, terms, expansion.intercept or bool(absorbed))
+    intercept = expansion.intercept and not absorbed
     condition = None if roles.where is None else bind_condition(roles.where, binder)
     order = None if roles.order is None else binder.find(roles.order)
     types = {name: binder.types[name] for name in names if name in binder.types}
     offsets = _offsets([term for term in expansion.terms if any(map(_is_offset, term))])
     return Design(
-        *(formula, roles.where, types, response, terms, offsets, expansion.intercept, condition),
+        *(formula, roles.where, types, response, terms, offsets, intercept, condition),
         masking=(*masking, order) if order else masking,
         weights=weights,
         frequency=frequency,
         clusters=clusters,
         order=order,
         instruments=instruments,
+        absorbed=absorbed,
     )
+
+
+def _absorbed(node: Node, binder: Binder) -> tuple[tuple[str, ...], ...]:
+    """Every column counts as a factor. One that is also within an interaction adds nothing."""
+
+    def factor(part: Node) -> Factor:
+        variable = (
+            Factor(binder.find(part.name), "") if isinstance(part, Name) else binder.variable(part)
+        )
+        if not isinstance(variable, Factor):
+            raise EsquadroError(
+                'Only columns, and interactions such as a:b, go after "|"; not {text}.',
+                text=quoted(label(part)),
+            )
+        return Factor(variable.column, "")
+
+    terms = Expansion(node, factor, tuple).terms
+    if not 0 < len(terms) <= limits.ABSORBED_FACTORS:
+        raise EsquadroError('Name 1 to {most} factors after "|".', most=limits.ABSORBED_FACTORS)
+    own = (term for term in terms if not any(set(term) < set(other) for other in terms))
+    return tuple(keys_of_term(term) for term in own)
 
 
 def other_terms(design: Design, text: str) -> tuple[Term, ...]:
@@ -221,11 +275,14 @@ def _terms(text: str, binder: Binder) -> tuple[Term, ...]:
 
 
 def declared_factors(formula: str) -> list[str]:
-    """The names inside C(), which a reader must know before it takes their words for typos."""
-    if isinstance(formula, str) and not re.search(r"C\s*\(", formula):
+    """The names in C() or after "|", whose words a reader must not take for typos."""
+    if isinstance(formula, str) and not re.search(r"C\s*\(|\|", formula):
         return []
-    calls = (node for node in walk(parse_formula(formula)[1]) if isinstance(node, Call))
-    inside = (call.arguments[0] for call in calls if call.function == "C")
+    right = parse_formula(formula)[1]
+    calls = (node for node in walk(right) if isinstance(node, Call))
+    inside = [call.arguments[0] for call in calls if call.function == "C"]
+    if isinstance(right, Chain) and right.rest[0][0] == "|":
+        inside += walk(right.rest[0][1])
     return [node.name for node in inside if isinstance(node, Name)]
 
 

@@ -69,7 +69,7 @@ class Layout:
         if self.design.intercept:
             return [0]
         term = self.design.constant_term
-        index = self.design.terms.index(term) if term else None
+        index = self.design.terms.index(term) if term else -1
         return [j for j, column in enumerate(self.columns) if column.term == index]
 
     @cached_property
@@ -127,7 +127,7 @@ def _ordered(design: Design, key: str, names: set[str], rows: int) -> list[str]:
 def _contrasted(design: Design) -> dict[Term, set[Variable]]:
     """A factor drops its reference where lower terms already span the term without it."""
     spanned: dict[frozenset[Variable], set[frozenset[Variable]]] = {}
-    if design.intercept:
+    if design.intercept or design.absorbed:
         spanned[frozenset()] = {frozenset()}
     contrasted = {}
     for term in sorted(design.terms, key=len):

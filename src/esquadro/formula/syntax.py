@@ -114,6 +114,16 @@ def right_side(formula: str) -> str:
     return next(formula[m.end() :] for m in _TOKEN.finditer(formula) if m["symbol"] == "~")
 
 
+def split_absorbed(formula: str) -> tuple[str, str]:
+    """The formula up to its "|", and the rest."""
+    depth = 0
+    for match in _TOKEN.finditer(formula):
+        depth += (match["symbol"] == "(") - (match["symbol"] == ")")
+        if match["symbol"] in ("|", "||") and not depth:
+            return formula[: match.start()], formula[match.start() :]
+    return formula, ""
+
+
 def text_constants(*texts: object) -> list[str]:
     tokens = (match for text in texts if isinstance(text, str) for match in _QUOTED.finditer(text))
     return [match[0][1:-1] for match in tokens if match[0][0] != "`"]

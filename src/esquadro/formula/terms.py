@@ -47,8 +47,7 @@ class Expansion:
                 return self._power(node, self._expand(base), int(order))
             case Chain(_, (("|", _), *_)):
                 raise EsquadroError(
-                    'Absorbing factors with "|" is not available yet. Add them as terms: + '
-                    "C(group)."
+                    'A formula takes one "|", with all that it absorbs after it: y ~ x | a + b.'
                 )
             case Constant(str(text)):
                 raise EsquadroError(

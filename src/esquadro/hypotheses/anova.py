@@ -56,7 +56,7 @@ class TermAnova(Result):
                 *self.fit.errors.notes,
             ]
         table = Table(list(map(Message, headers)), rows)
-        return [heading("Analysis of variance: {formula}", self.fit), table, *map(Note, notes)]
+        return [heading(Message("Analysis of variance"), self.fit), table, *map(Note, notes)]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -102,7 +102,7 @@ def anova(fit: Fit, *, type: int | str = 2) -> TermAnova: ...
 def anova(fit: Fit, other: Fit) -> Comparison: ...
 def anova(fit: Fit, other: Fit | None = None, *, type: int | str = 2) -> TermAnova | Comparison:
     """Each term's sum of squares, of type 1, 2 or 3; or the comparison of two nested fits."""
-    require_fit(fit).least_squares_only("The analysis of variance")
+    require_fit(fit).least_squares_only(Message("The analysis of variance"))
     if other is not None:
         return _compared(*sorted((fit, require_fit(other)), key=lambda one: one.rank))
     if (kind := _TYPES.get(str(type).upper())) is None:
@@ -152,10 +152,9 @@ def _require_nested(smaller: Fit, larger: Fit) -> None:
         )
         for s in (smaller.estimate.solution, larger.estimate.solution)
     ]
-    alike = (
-        designs[0].offset != designs[1].offset
-        or np.abs(np.subtract(sizes[0], sizes[1])).max() <= 1e-10 * sizes[0][1]
-    )
+    targets = [(design.offset, design.absorbed) for design in designs]
+    apart = np.abs(np.subtract(sizes[0], sizes[1])).max()
+    alike = targets[0] != targets[1] or apart <= 1e-10 * sizes[0][1]
     if smaller.n != larger.n or not alike:
         raise EsquadroError(
             "The two fits are not on the same rows and weights ({one:,} and {other:,} rows). Leave "
@@ -166,7 +165,8 @@ def _require_nested(smaller: Fit, larger: Fit) -> None:
     within = (
         set(designs[0].parts) <= set(designs[1].parts) and designs[0].offset == designs[1].offset
     )
-    within &= larger.estimate.solution.has_constant or not designs[0].intercept
+    within &= larger.estimate.has_constant or not designs[0].intercept
+    within &= set(designs[0].absorbed) <= set(designs[1].absorbed)
     if smaller.rank == larger.rank or not (within or _nested_on_rows(smaller, larger)):
         raise EsquadroError(
             "Neither model is a special case of the other. Compare their AIC instead."

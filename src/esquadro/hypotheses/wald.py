@@ -58,7 +58,7 @@ class Hypothesis(Result):
         text = Message("The covariance is {name}.", name=self.to_dict()["cov"])
         table = Table(list(map(Message, headers)), rows)
         return [
-            heading("Test in {formula}", self.fit),
+            heading(Message("Test"), self.fit),
             table,
             evidence_table([self.joint]),
             Note(text),

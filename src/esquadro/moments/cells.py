@@ -39,13 +39,19 @@ class CellSums:
         if column is None and self._values is None:
             return np.diff(self._starts, append=len(self._order)).astype(np.float64)
         if column is None:
-            terms = self._values
-        else:
-            terms = column[self._order]
-            terms -= shift
-            if self._values is not None:
-                terms *= self._values
-        assert terms is not None
+            return self.of_ordered(np.ones(len(self._order)))
+        terms = self.ordered(column)
+        terms -= shift
+        return self.of_ordered(terms)
+
+    def ordered(self, column: Floats) -> Floats:
+        """A copy, cell by cell."""
+        return column[self._order]
+
+    def of_ordered(self, terms: Floats) -> Floats:
+        """It may overwrite them."""
+        if self._values is not None:
+            terms *= self._values
         return np.add.reduceat(terms, self._starts)
 
 
@@ -84,9 +90,20 @@ class Union:
         """The vector or square matrix, with zeros for the cells that it lacks."""
         if cells == self.cells:
             return array
-        dense = len(array) - len(cells)
-        places = {cell: dense + index for index, cell in enumerate(self.cells)}
-        positions = np.array([*range(dense), *(places[cell] for cell in cells)])
-        wider = np.zeros_like(array, shape=(dense + len(self.cells),) * array.ndim)
+        positions, size = self._positions(len(array), cells)
+        wider = np.zeros_like(array, shape=(size,) * array.ndim)
         wider[np.ix_(*[positions] * array.ndim)] = array
         return wider
+
+    def spread_columns(self, table: Floats, cells: Sequence[Cell]) -> Floats:
+        if cells == self.cells:
+            return table
+        positions, size = self._positions(table.shape[1], cells)
+        wider = np.zeros((len(table), size))
+        wider[:, positions] = table
+        return wider
+
+    def _positions(self, width: int, cells: Sequence[Cell]) -> tuple[Integers, int]:
+        dense = width - len(cells)
+        places = {cell: dense + index for index, cell in enumerate(self.cells)}
+        return np.array([*range(dense), *(places[c] for c in cells)]), dense + len(self.cells)

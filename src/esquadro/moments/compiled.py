@@ -24,7 +24,7 @@ _WIDEST_FETCHING = 32
 Function = TypeVar("Function")
 
 
-def _compiled(*fastmath: str) -> Callable[[Function], Function]:
+def jit(*fastmath: str) -> Callable[[Function], Function]:
     decorate = njit(nogil=True, cache=True, fastmath=set(fastmath))
     return cast("Callable[[Function], Function]", decorate)
 
@@ -55,14 +55,14 @@ def _prefetch(_typing_context: Any, _address: Any) -> Any:
     return types.void(types.intp), generate
 
 
-@_compiled()
+@jit()
 def _fetch_ahead(places: Integers, start: int, stop: int) -> None:
     for j in range(len(places)):
         for row in range(start, stop, 8):
             _prefetch(places[j, 0] + places[j, 1] * row)
 
 
-@_compiled()
+@jit()
 def _new_buffer(width: int) -> Floats:
     """Zeroed rows in whole tiles, aligned to a cache line, the first of them all ones."""
     height = -(-width // _TILE) * _TILE
@@ -74,7 +74,7 @@ def _new_buffer(width: int) -> Floats:
     return buffer
 
 
-@_compiled()
+@jit()
 def fill(buffer: Floats, places: Integers, shift: Floats, start: int, count: int) -> None:
     """Copy rows of the columns, less their shifts, under the buffer's row of ones."""
     for j in range(len(places)):
@@ -89,7 +89,7 @@ def fill(buffer: Floats, places: Integers, shift: Floats, start: int, count: int
                 target[i] = _pointer(address + stride * (start + i))[0] - origin
 
 
-@_compiled()
+@jit()
 def _weight(buffer: Floats, width: int, scale: Floats) -> None:
     """An empty scale does nothing."""
     for j in range(1, width):
@@ -100,7 +100,7 @@ def _weight(buffer: Floats, width: int, scale: Floats) -> None:
         buffer[0, i] = scale[i]
 
 
-@_compiled("reassoc", "contract")
+@jit("reassoc", "contract")
 def _tile(buffer: Floats, top: int, left: int, count: int, out: Floats) -> None:
     """Sixteen sums of products, written out so that they stay in vector registers."""
     a0, a1, a2, a3 = buffer[top], buffer[top + 1], buffer[top + 2], buffer[top + 3]
@@ -121,7 +121,7 @@ def _tile(buffer: Floats, top: int, left: int, count: int, out: Floats) -> None:
     r3[left], r3[left + 1], r3[left + 2], r3[left + 3] = s30, s31, s32, s33
 
 
-@_compiled("reassoc", "contract")
+@jit("reassoc", "contract")
 def _dot(left: Floats, right: Floats, count: int) -> float:
     total = 0.0
     for i in range(count):
@@ -129,7 +129,7 @@ def _dot(left: Floats, right: Floats, count: int) -> float:
     return total
 
 
-@_compiled()  # No fastmath: it would optimise the compensation away.
+@jit()  # No fastmath: it would optimise the compensation away.
 def _add_compensated(total: Floats, lost: Floats, addend: Floats) -> None:
     for i in range(len(total)):
         corrected = addend[i] - lost[i]
@@ -138,7 +138,7 @@ def _add_compensated(total: Floats, lost: Floats, addend: Floats) -> None:
         total[i] = updated
 
 
-@_compiled()
+@jit()
 def cross_products(places: Integers, shift: Floats, rows: int, scale: Floats) -> Floats:
     width = len(shift)
     buffer = _new_buffer(width)
@@ -167,7 +167,7 @@ def cross_products(places: Integers, shift: Floats, rows: int, scale: Floats) ->
     return products
 
 
-@_compiled()
+@jit()
 def residual_products(
     places: Integers, shift: Floats, weights: Floats, residual: Floats, scale: Floats
 ) -> Floats:
@@ -188,3 +188,50 @@ def residual_products(
         block[width] = _dot(part, part, count)
         _add_compensated(total, lost, block)
     return total
+
+
+@jit()  # No fastmath, for the compensation's sake.
+def group_sums(
+    places: Integers, shift: Floats, codes: Integers, size: int, weights: Floats
+) -> Floats:
+    width = len(shift)
+    buffer, row = _new_buffer(width), np.empty(width)
+    totals, lost = np.zeros((size, width)), np.zeros((size, width))
+    for start in range(0, len(codes), BLOCK_ROWS):
+        count = min(BLOCK_ROWS, len(codes) - start)
+        fill(buffer, places, shift, start, count)
+        _weight(buffer, width, weights[start : start + count])
+        for i in range(count):
+            group = codes[start + i]
+            for j in range(width):
+                row[j] = buffer[j, i] - lost[group, j]
+            for j in range(width):
+                updated = totals[group, j] + row[j]
+                lost[group, j] = (updated - totals[group, j]) - row[j]
+                totals[group, j] = updated
+    return totals
+
+
+@jit("contract")
+def group_products(places: Integers, shifts: Floats, codes: Integers, weights: Floats) -> Floats:
+    size, width = shifts.shape
+    buffer, row, none = _new_buffer(width), np.empty(width), np.zeros(width)
+    packed = np.zeros((size, width * (width + 1) // 2))
+    for start in range(0, len(codes), BLOCK_ROWS):
+        count = min(BLOCK_ROWS, len(codes) - start)
+        fill(buffer, places, none, start, count)
+        for i in range(count):
+            group, weight = codes[start + i], weights[start + i] if len(weights) else 1.0
+            place = 0
+            for j in range(width):
+                row[j] = buffer[j, i] - shifts[group, j]
+                weighted = weight * row[j]
+                for k in range(j + 1):
+                    packed[group, np.uint64(place + k)] += weighted * row[np.uint64(k)]
+                place += j + 1
+    products = np.empty((width, width, size))
+    for j in range(width):
+        for k in range(j + 1):
+            for group in range(size):
+                products[j, k, group] = products[k, j, group] = packed[group, j * (j + 1) // 2 + k]
+    return products

@@ -41,6 +41,13 @@ class ExactMoments(NamedTuple):
         )
         return ExactMoments(union.cells, first + second, exponents)
 
+    def spread(self, union: Union) -> "ExactMoments":
+        products, exponents = (
+            union.spread(self.products, self.cells),
+            union.spread(self.exponents, self.cells),
+        )
+        return ExactMoments(union.cells, products, exponents)
+
 
 class _Slices(NamedTuple):
     values: Floats

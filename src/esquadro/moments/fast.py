@@ -31,25 +31,28 @@ class FastMoments(NamedTuple):
         large, small = (
             (self, other) if self.products[0, 0] >= other.products[0, 0] else (other, self)
         )
-        large, small = large._spread(union), small._spread(union)
-        products = large.products + small._products_about(large.shift)
+        large, small = large.spread(union), small.spread(union)
+        products = large.products + moved(small.products, small.shift - large.shift)
         error = large.error + small.error + UNIT_ROUNDOFF / 2 * products.diagonal()
         blurs = [part.blur for part in (large, small) if part.blur is not None]
         return FastMoments(
             union.cells, products, large.shift, error, np.sum(blurs, 0) if blurs else None
         )
 
-    def _spread(self, union: Union) -> "FastMoments":
+    def spread(self, union: Union) -> "FastMoments":
         products, shift, error = (union.spread(array, self.cells) for array in self[1:4])
         blur = None if self.blur is None else union.spread(self.blur, self.cells)
         return FastMoments(union.cells, products, shift, error, blur)
 
-    def _products_about(self, shift: Floats) -> Floats:
-        """With Z + 1·step' for Z: products + step·h' + h·step', where h = Z'1 + n·step/2."""
-        step = self.shift - shift
-        halfway = self.products[0] + self.products[0, 0] / 2 * step
-        change = np.outer(step, halfway)
-        return self.products + (change + change.T)
+
+def moved(products: Floats, step: Floats) -> Floats:
+    """With Z + 1·step' for Z: products + step·h' + h·step', where h = Z'1 + n·step/2.
+
+    Both may have a last axis more, for groups.
+    """
+    change = step[:, None] * (products[0] + products[0, 0] / 2 * step)
+    total: Floats = products + (change + change.swapaxes(0, 1))
+    return total
 
 
 def fast_moments(design: Design, block: Block, kernel: Kernel) -> FastMoments:

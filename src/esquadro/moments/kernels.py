@@ -5,10 +5,12 @@ times its `scale`, if any.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations_with_replacement
 
 import numpy as np
 
 from esquadro.arrays import Floats, Integers
+from esquadro.moments.cells import CellSums, Sparse
 from esquadro.parallel import tree_reduce
 
 _BLOCK_CELLS = 1 << 16
@@ -60,6 +62,23 @@ class Kernel:
             return np.append(block @ part, part @ part)
 
         return tree_reduce(np.add, (products(*item) for item in self.blocks(columns, shift, scale)))
+
+    def group_sums(self, columns: Sequence[Floats], shift: Floats, groups: Sparse) -> Floats:
+        """A row for each group, with its sums of Z's columns, weighted by the groups' values."""
+        sums, totals = CellSums(groups), np.zeros((groups.size, len(shift)))
+        pairs = zip([None, *columns], shift.tolist(), strict=True)
+        totals[sums.present] = np.transpose([sums.of(*pair) for pair in pairs])
+        return totals
+
+    def group_products(self, columns: Sequence[Floats], shifts: Floats, groups: Sparse) -> Floats:
+        """Z'Z for each group, along the last axis, about the group's own column of shifts."""
+        sums, width = CellSums(groups), len(shifts)
+        shifted = [c - shift[groups.codes] for c, shift in zip(columns, shifts[1:], strict=True)]
+        ordered = list(map(sums.ordered, [np.ones(len(groups.codes)), *shifted]))
+        products = np.zeros((width, width, groups.size))
+        for i, j in combinations_with_replacement(range(width), 2):
+            products[i, j] = products[j, i] = sums.of_ordered(ordered[i] * ordered[j])
+        return products
 
     def roundings(self, rows: int) -> float:
         """The error of a sum of products, in unit roundoffs of the two columns' norms."""
@@ -124,6 +143,18 @@ class _Wide(Kernel):
         return compiled.residual_products(
             _places(columns), shift, weights, residual, _or_empty(scale)
         )
+
+    def group_sums(self, columns: Sequence[Floats], shift: Floats, groups: Sparse) -> Floats:
+        from esquadro.moments import compiled
+
+        codes, size, weights = groups
+        return compiled.group_sums(_places(columns), shift, codes.copy(), size, _or_empty(weights))
+
+    def group_products(self, columns: Sequence[Floats], shifts: Floats, groups: Sparse) -> Floats:
+        from esquadro.moments import compiled
+
+        shifts, weights = np.ascontiguousarray(shifts.T), _or_empty(groups.values)
+        return compiled.group_products(_places(columns), shifts, groups.codes.copy(), weights)
 
     def _filler(self, columns: Sequence[Floats], shift: Floats) -> Fill:
         from esquadro.moments import compiled

@@ -1,8 +1,8 @@
 """A pass over the rows: map each batch to a small value, and merge the values."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
-from typing import TypeVar
+from itertools import chain, islice
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -23,65 +23,81 @@ from esquadro.sources import Batch, Source
 Value = TypeVar("Value")
 Moments = TypeVar("Moments", FastMoments, ExactMoments)
 
-_READING = Message("Reading the rows")
+READING = Message("Reading the rows")
 _REFINING = Message("Refining the estimates")
-_READING_EXACTLY = Message("Reading the rows in exact arithmetic")
+READING_EXACTLY = Message("Reading the rows in exact arithmetic")
 # Past this width BLAS's own threads do as well as ours, and hold one batch instead of several.
 _WIDEST_THREADED = 2000
 _TRIFLING_CELLS = 50_000
 
 
-def run_pass(
-    design: Design,
-    source: Source,
-    work: Callable[[Batch], Value],
-    merge: Callable[[Value, Value], Value],
-    description: Message,
-    uses_blas: bool = True,
-) -> Value:
-    """The order of merging is fixed, so the thread count cannot change the result."""
-    return tree_reduce(merge, mapped_batches(design, source, work, description, uses_blas))
+class Pass(NamedTuple):
+    """Memory, files and a cluster differ only in who runs it."""
 
+    design: Design
+    source: Source
+    description: Message
+    uses_blas: bool = True
+    more: Sequence[str] = ()
+    """Inputs to read besides the design's."""
+    serial: bool = False
+    """Whether the work must take one batch after another."""
 
-def mapped_batches(
-    design: Design,
-    source: Source,
-    work: Callable[[Batch], Value],
-    description: Message,
-    uses_blas: bool = True,
-    more: Sequence[str] = (),
-    serial: bool = False,
-) -> Iterator[Value]:
-    """`more` inputs are read besides the design's. `serial` work takes one batch after another."""
-    batches = read_inputs(
-        source, list(dict.fromkeys((*design.keys, *more))) if more else design.keys
-    )
-    width = len(design.dense)
-    if source.rows and source.rows * width < _TRIFLING_CELLS:
-        yield from map(work, batches)
-        return
-    threads = thread_count() if width <= _WIDEST_THREADED and not serial else 1
-    with progress(description) as bar, single_blas_thread(uses_blas and threads > 1):
-        yield from ordered_map(work, _reported(batches, bar), threads)
+    def reduced(
+        self, work: Callable[[Batch], Value], merge: Callable[[Value, Value], Value]
+    ) -> Value:
+        """The order of merging is fixed, so the thread count cannot change the result."""
+        if self.source.cluster is None or self.serial:
+            return tree_reduce(merge, self.mapped(work))
+        keys = self.keys
+
+        def of_part(part: Source) -> list[Value]:
+            values = map(work, read_inputs(part, keys))
+            return [tree_reduce(merge, chain([first], values)) for first in islice(values, 1)]
+
+        found = self.source.cluster.reduce(
+            of_part, lambda a, b: [merge(a[0], b[0])] if a and b else a + b
+        )
+        if not found:
+            raise _no_rows()
+        return found[0]
+
+    def mapped(self, work: Callable[[Batch], Value]) -> Iterator[Value]:
+        """On this machine, in the order of the rows."""
+        batches, width = read_inputs(self.source, self.keys), len(self.design.dense)
+        if self.source.rows and self.source.rows * width < _TRIFLING_CELLS:
+            yield from map(work, batches)
+            return
+        threads = thread_count() if width <= _WIDEST_THREADED and not self.serial else 1
+        with progress(self.description) as bar, single_blas_thread(self.uses_blas and threads > 1):
+            yield from ordered_map(work, _reported(batches, bar), threads)
+
+    @property
+    def keys(self) -> list[str]:
+        own = self.design.keys
+        return list(dict.fromkeys((*own, *self.more))) if self.more else own
 
 
 def fast_pass(design: Design, source: Source, kernel: Kernel) -> tuple[FastMoments, Tally]:
-    def work(batch: Batch) -> tuple[FastMoments, Tally]:
-        return _optimistically(
-            design, lambda block: fast_moments(design, block, kernel), lambda m: m.error, batch
-        )
+    def accumulate(block: Block, tally: Tally) -> tuple[FastMoments, Tally]:
+        return fast_moments(design, block, kernel), tally
 
-    return run_pass(design, source, work, _merger(design), _READING, kernel.uses_blas)
+    def work(batch: Batch) -> tuple[FastMoments, Tally]:
+        return optimistically(design, accumulate, lambda found: found[0].error, batch)
+
+    return Pass(design, source, READING, kernel.uses_blas).reduced(work, _merger(design))
 
 
 def residual_pass(
     design: Design, source: Source, moments: FastMoments, weights: Floats, kernel: Kernel
 ) -> Floats:
-    def work(batch: Batch) -> Floats:
-        accumulate = partial(residual_products, moments=moments, weights=weights, kernel=kernel)
-        return _optimistically(design, accumulate, lambda products: products, batch)[0]
+    def accumulate(block: Block, _: Tally) -> Floats:
+        return residual_products(block, moments, weights, kernel)
 
-    return run_pass(design, source, work, np.add, _REFINING, kernel.uses_blas)
+    def work(batch: Batch) -> Floats:
+        return optimistically(design, accumulate, lambda products: products, batch)
+
+    return Pass(design, source, _REFINING, kernel.uses_blas).reduced(work, np.add)
 
 
 def exact_pass(design: Design, source: Source, clean: bool = False) -> tuple[ExactMoments, Tally]:
@@ -93,23 +109,23 @@ def exact_pass(design: Design, source: Source, clean: bool = False) -> tuple[Exa
         block, tally = checked_block(design, batch, precise=True)
         return exact_moments(block), tally
 
-    return run_pass(design, source, work, _merger(design), _READING_EXACTLY)
+    return Pass(design, source, READING_EXACTLY).reduced(work, _merger(design))
 
 
-def _optimistically(
+def optimistically(
     design: Design,
-    accumulate: Callable[[Block], Value],
+    accumulate: Callable[[Block, Tally], Value],
     witness: Callable[[Value], Floats],
     batch: Batch,
-) -> tuple[Value, Tally]:
+    witnessed: bool = True,
+) -> Value:
     """Looking for NaN first would cost a second read, so look only when the sums show one."""
     with np.errstate(all="ignore"):
-        if unchecked := unchecked_block(design, batch):
-            value = accumulate(unchecked[0])
+        if witnessed and (unchecked := unchecked_block(design, batch)):
+            value = accumulate(*unchecked)
             if sum(witness(value).tolist()) * 0 == 0:
-                return value, unchecked[1]
-        block, tally = checked_block(design, batch, precise=False)
-        return accumulate(block), tally
+                return value
+        return accumulate(*checked_block(design, batch, precise=False))
 
 
 def _merger(
@@ -129,4 +145,8 @@ def _reported(batches: Iterable[Batch], bar: Bar) -> Iterator[Batch]:
         yield batch
         bar.reach(batch.share)
     if batch is None:
-        raise EsquadroError("The data have no rows.")
+        raise _no_rows()
+
+
+def _no_rows() -> EsquadroError:
+    return EsquadroError("The data have no rows.")

@@ -30,13 +30,14 @@ def ols(
     ar1: bool = False,
     fgls: bool = False,
     level: float = DEFAULT_LEVEL,
+    client: Any = None,
     **reading: Unpack[ReadOptions],
 ) -> Fit:
     """Fit a linear model by least squares.
 
     Args:
         formula: In R's notation, such as ``"weight ~ age + breed"``.
-        data: A path, glob or list of paths; a Polars (lazy too), pandas or Arrow table; or a
+        data: A path, glob or list of paths; a Polars (lazy too), pandas, Arrow or Dask table; or a
             dict of arrays.
         where: The rows to use, such as ``"sex == 'M' & year >= 2000"``.
         weights: A column, or arithmetic such as ``"1 / x"``, inverse to each row's variance.
@@ -46,10 +47,11 @@ def ols(
         ar1: Allow for autocorrelation of order 1, by Prais-Winsten.
         fgls: Weight by a variance estimated from the predictors.
         level: The confidence level of the intervals.
+        client: A Dask client, or its scheduler's address, whose workers are to read the rows.
         reading: Overrides for what is otherwise worked out from a file; see `ReadOptions`.
     """
     options = FitOptions(where, weights, freq, cov, order, ar1, fgls)
-    return fit_source(formula, _opened(formula, data, where, reading), options, level)
+    return fit_source(formula, opened(formula, data, where, reading, client), options, level)
 
 
 def gls(
@@ -59,13 +61,14 @@ def gls(
     *,
     where: str | None = None,
     level: float = DEFAULT_LEVEL,
+    client: Any = None,
     **reading: Unpack[ReadOptions],
 ) -> Fit:
     """Generalised least squares, given the errors' covariance up to a constant.
 
     It is a matrix with a row and a column for each row of the data, or for each row used.
     """
-    source = _opened(formula, data, where, reading)
+    source = opened(formula, data, where, reading, client)
     return fit_source(formula, source, FitOptions(where), level, [covariance])
 
 
@@ -82,6 +85,7 @@ def iv(
     cov: str | None = None,
     order: str | None = None,
     level: float = DEFAULT_LEVEL,
+    client: Any = None,
     **reading: Unpack[ReadOptions],
 ) -> Fit:
     """Instrumental variables, by two-stage least squares or two-step GMM.
@@ -93,7 +97,7 @@ def iv(
         raise EsquadroError('iv needs endog and instruments, and its method is "2sls" or "gmm".')
     options = FitOptions(where, weights, freq, cov, order)
     options = options._replace(endog=endog, instruments=instruments, gmm=method == "gmm")
-    return fit_source(formula, _opened(formula, data, where, reading), options, level)
+    return fit_source(formula, opened(formula, data, where, reading, client), options, level)
 
 
 def ols_arrays(
@@ -121,7 +125,7 @@ def ols_arrays(
         options = FitOptions(cov=cov, **roles)
     types = tuple(map(source.type_of, source.names))
     design = _array_design(tuple(source.names), types, intercept, options)
-    return _fit(design, source, options, level)
+    return fit_design(design, source, options, level)
 
 
 def fit_source(
@@ -129,7 +133,7 @@ def fit_source(
 ) -> Fit:
     """`covariance` holds that of the errors, if it is given."""
     design = build_design(formula, options.roles(), source.names, source.type_of)
-    return _fit(design, source, options, level, covariance)
+    return fit_design(design, source, options, level, covariance)
 
 
 def on_the_same_rows(fit: Fit, formula: str) -> tuple[Fit, Fit]:
@@ -142,11 +146,21 @@ def on_the_same_rows(fit: Fit, formula: str) -> tuple[Fit, Fit]:
     other = build_design(formula, fit.options.roles(), source.names, source.type_of)
     keys = (*own.model_keys, *other.model_keys)
     first, second = (replace(design, masking=keys, standards={}) for design in (own, other))
-    return _fit(first, source, fit.options, fit.level), _fit(second, source, fit.options, fit.level)
+    return fit_design(first, source, fit.options, fit.level), fit_design(
+        second, source, fit.options, fit.level
+    )
 
 
-def _opened(formula: str, data: Any, where: str | None, reading: ReadOptions) -> Source:
-    return open_source(data, reading, declared_factors(formula), text_constants(formula, where))
+def opened(
+    formula: str,
+    data: Any,
+    where: str | None,
+    reading: ReadOptions,
+    client: Any,
+    by: Sequence[str] = (),
+) -> Source:
+    factors, mentioned = [*declared_factors(formula), *by], text_constants(formula, where)
+    return open_source(data, reading, factors, mentioned, scheduler=client)
 
 
 @lru_cache(maxsize=4)
@@ -159,16 +173,21 @@ def _array_design(
     return build_design(formula, roles, names, dict(zip(names, types, strict=True)).__getitem__)
 
 
-def _fit(
+def fit_design(
     design: Design,
     source: Source,
     options: FitOptions,
     level: float,
     covariance: Sequence[Any] = (),
 ) -> Fit:
+    if design.absorbed and (covariance or options.ar1 or options.fgls):
+        raise EsquadroError(
+            "Generalised least squares cannot absorb factors. Add them as terms, with C(); or "
+            "keep them absorbed, and use --weights or --cov."
+        )
     level, result = checked_level(level), estimate(design, source)
     reading = source.unusual(list(design.types))
-    if not covariance and options[3:] == _PLAIN[3:]:
+    if not covariance and not options.needs_residuals:
         return Fit(result, level, reading, source, options)
     from esquadro.regression import generalised, instruments, sandwich
     from esquadro.regression.observations import Observations

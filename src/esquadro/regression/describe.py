@@ -21,6 +21,7 @@ from esquadro.document import (
 from esquadro.document.tables import rows_of, strict
 from esquadro.formula.layout import Layout
 from esquadro.message import Message
+from esquadro.regression import inference
 from esquadro.regression.evidence import Evidence, evidence_table
 from esquadro.regression.fit import Fit
 from esquadro.regression.notes import fit_notes
@@ -29,24 +30,25 @@ from esquadro.regression.relations import aliases, near_dependencies
 from esquadro.sources import reading_line
 
 _TITLES = {
-    "ols": "Least squares",
-    "wls": "Weighted least squares",
-    "ar1": "Prais-Winsten",
-    "fgls": "Feasible GLS",
-    "gls": "Generalised least squares",
-    "2sls": "Two-stage least squares",
-    "gmm": "Two-step GMM",
+    "ols": Message("Least squares"),
+    "wls": Message("Weighted least squares"),
+    "ar1": Message("Prais-Winsten"),
+    "fgls": Message("Feasible GLS"),
+    "gls": Message("Generalised least squares"),
+    "2sls": Message("Two-stage least squares"),
+    "gmm": Message("Two-step GMM"),
 }
 
 
 def fit_dict(fit: Fit) -> dict[str, Any]:
-    layout, _, solution, tally = fit.estimate
+    layout, _, solution, tally, _ = fit.estimate
     exact, near = aliases(fit.estimate), near_dependencies(fit.estimate)
     figures = (
         "sigma",
         "rss",
         "r2",
         "adj_r2",
+        "within_r2",
         "f",
         "f_p_value",
         "log_likelihood",
@@ -73,7 +75,8 @@ def fit_dict(fit: Fit) -> dict[str, Any]:
         "df_residual": fit.df_residual,
         "df_tests": fit.df_tests,
         **{name: finite(getattr(fit, name)) for name in figures},
-        "r2_centered": solution.has_constant,
+        "r2_centered": fit.estimate.has_constant,
+        "absorbed": _absorbed_dict(fit),
         "digits": fit.digits,
         "method": solution.method,
         "level": fit.level,
@@ -92,7 +95,7 @@ def fit_document(fit: Fit) -> Document:
     if fit.reading:
         notes.insert(0, Note(reading_line(fit.reading)))
     return [
-        heading(_TITLES[fit.estimator] + ": {formula}", fit),
+        heading(_TITLES[fit.estimator], fit),
         fitted_equation(fit.estimate.layout, fit.estimates),
         _coefficient_table(fit),
         _facts(fit),
@@ -103,9 +106,9 @@ def fit_document(fit: Fit) -> Document:
     ]
 
 
-def heading(template: str, fit: Fit) -> Heading:
+def heading(title: Message, fit: Fit) -> Heading:
     formula = fit.formula if len(fit.formula) <= 300 else fit.formula[:300] + " ..."
-    return Heading(Message(template, formula=" ".join(formula.split())))
+    return Heading(Message("{title}: {formula}", title=title, formula=" ".join(formula.split())))
 
 
 def relation_dict(equation: Equation, unexplained: float) -> dict[str, Any]:
@@ -126,7 +129,20 @@ def fitted_equation(layout: Layout, estimates: Floats) -> Equation:
         if not math.isnan(estimate)
     ]
     offsets = [(1.0, offset.label) for offset in layout.design.offsets]
-    return Equation(layout.design.response.label, [*terms, *offsets])
+    effects = [(1.0, f"[{':'.join(names)}]") for names in layout.design.absorbed]
+    return Equation(layout.design.response.label, [*terms, *offsets, *effects])
+
+
+def _absorbed_dict(fit: Fit) -> dict[str, Any] | None:
+    if fit.estimate.absorption is None:
+        return None
+    dummies = fit.estimate.absorption.dummies
+    factors = zip(fit.estimate.layout.design.absorbed, dummies.crossing.sizes, strict=True)
+    return {
+        "factors": [{"factor": ":".join(names), "levels": size} for names, size in factors],
+        "df": dummies.rank,
+        "df_is_exact": dummies.rank_is_exact,
+    }
 
 
 def _coefficient_table(fit: Fit) -> Table:
@@ -153,7 +169,8 @@ def _coefficient_table(fit: Fit) -> Table:
 
 
 def _facts(fit: Fit) -> Facts:
-    centred = fit.estimate.solution.has_constant
+    centred = fit.estimate.has_constant
+    within = [(Message("Within R²"), Number(fit.within_r2, decimals=6))]
     return Facts(
         [
             (Message("Observations" if fit.options.freq else "Rows used"), fit.n),
@@ -161,6 +178,7 @@ def _facts(fit: Fit) -> Facts:
             (Message("Maximum-likelihood σ²"), Number(fit.sigma2_ml)),
             (Message("R²" if centred else "R² (uncentred)"), Number(fit.r2, decimals=6)),
             (Message("Adjusted R²"), Number(fit.adj_r2, decimals=6)),
+            *(within if fit.estimate.absorption else ()),
             (Message("Log-likelihood"), Number(fit.log_likelihood, decimals=3)),
             (Message("AIC"), Number(fit.aic, decimals=3)),
             (Message("BIC"), Number(fit.bic, decimals=3)),
@@ -180,21 +198,30 @@ def _anova_rows(fit: Fit) -> list[dict[str, Any]]:
         ("residual", anova.df_residual, anova.ss_residual, anova.ms_residual, None, None),
         ("total", anova.df_total, anova.ss_total, None, None, None),
     ]
+    if df := fit.estimate.df_absorbed:
+        ss = inference.in_response_units(fit.estimate.solution, fit.absorbed_norm, 2)
+        rows[-1] = ("total", fit.n - 1, anova.ss_total + ss, None, None, None)
+        rows.insert(0, ("absorbed", df - 1, ss, ss / (df - 1 or math.nan), None, None))
     return [dict(zip(keys, row, strict=True)) for row in rows]
 
 
 def _anova_table(fit: Fit) -> Table:
     headers = ("Source", "df", "Sum of squares", "Mean square", "F", "p-value")
-    total = "Total" if fit.estimate.solution.has_constant else "Total (uncentred)"
+    names = {
+        "absorbed": Message("Absorbed"),
+        "model": Message("Model"),
+        "residual": Message("Residual"),
+    }
+    names["total"] = Message("Total" if fit.estimate.has_constant else "Total (uncentred)")
     rows: list[list[Cell]] = [
         [
-            Message(name),
+            names[row["source"]],
             row["df"],
             Number(row["ss"], 8),
             None if row["ms"] is None else Number(row["ms"], 8),
             None if row["f"] is None else Number(row["f"], decimals=2),
             None if row["p_value"] is None else PValue(row["p_value"]),
         ]
-        for name, row in zip(("Model", "Residual", total), _anova_rows(fit), strict=True)
+        for row in _anova_rows(fit)
     ]
     return Table([Message(header) for header in headers], rows)

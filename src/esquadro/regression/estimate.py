@@ -1,13 +1,15 @@
 """The road from rows to a solution: as fast as will keep the digits."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import lru_cache, partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from esquadro import limits
 from esquadro.arrays import Floats
 from esquadro.errors import EsquadroError
 from esquadro.formula.binding import Numeric
@@ -15,7 +17,7 @@ from esquadro.formula.design import Design
 from esquadro.formula.evaluate import Standard
 from esquadro.formula.layout import Layout, lay_out
 from esquadro.formula.selection import Tally
-from esquadro.formula.syntax import Call
+from esquadro.formula.syntax import Call, Chain, Constant, Node
 from esquadro.message import listed, quoted
 from esquadro.moments.exact import ExactMoments, data_changed
 from esquadro.moments.fast import FastMoments
@@ -26,6 +28,9 @@ from esquadro.regression.solution import Solution
 from esquadro.regression.solve_exact import solve_exact
 from esquadro.regression.solve_fast import solve_fast
 from esquadro.sources import Source
+
+if TYPE_CHECKING:
+    from esquadro.absorption.effects import Absorption
 
 # Up to here the exact pass takes a millisecond or two, so it is worth even three more digits.
 _SMALL_ROWS, _SMALL_COLUMNS = 1000, 20
@@ -40,10 +45,42 @@ class Estimate(NamedTuple):
     """None once the solution has moved away from theirs, as under GLS."""
     solution: Solution
     tally: Tally
+    absorption: "Absorption | None" = None
+    """With it, the moments and the solution are of the columns less their effects."""
+
+    @property
+    def size(self) -> int:
+        """How many coefficients are estimated."""
+        return int(self.solution.aliased.tolist().count(False))
+
+    @property
+    def df_absorbed(self) -> int:
+        return self.absorption.dummies.rank if self.absorption else 0
 
     @property
     def df_residual(self) -> int:
-        return self.tally.n - int(self.solution.aliased.tolist().count(False))
+        return max(self.tally.n - self.size - self.df_absorbed, 0)
+
+    @property
+    def has_constant(self) -> bool:
+        return self.solution.has_constant or self.absorption is not None
+
+    def text_levels(self) -> dict[str, Sequence[str]]:
+        """By column; of an absorbed one, no more than a reader compares."""
+        design, levels = self.layout.design, dict(self.layout.levels)
+        keys = self.absorption.dummies.crossing.keys if self.absorption else []
+        for names, frame in zip(design.absorbed, keys, strict=True):
+            for name, column in zip(names, frame, strict=True):
+                levels.setdefault(
+                    name, column.unique(maintain_order=True)[: 10 * limits.LEVELS].to_list()
+                )
+        return {name: own for name, own in levels.items() if design.types[name].kind == "text"}
+
+    def means(self) -> Floats:
+        """Of the columns and then the target, in the user's units."""
+        if self.absorption:
+            return self.absorption.of_columns(self.layout.positions).means()
+        return np.ldexp(self.solution.means, self.solution.exponents)
 
     def factor(self) -> Floats:
         """The columns, and then the target, in the orthonormal basis."""
@@ -70,24 +107,28 @@ def estimate(design: Design, source: Source) -> Estimate:
             design, standards={**design.standards, call: _standard(design, source, call)}
         )
     kernel = choose_kernel(source.rows, len(design.dense))
+    if design.absorbed:
+        from esquadro.regression.absorbed import absorbed_estimate
+
+        return absorbed_estimate(design, source, kernel)
     moments, tally = fast_pass(design, source, kernel)
-    _require_rows(design, tally)
+    require_rows(design, tally)
     layout = lay_out(design, moments.cells, tally.n) if design.coded else _plain_layout(design)
-    small = tally.used <= _SMALL_ROWS and len(layout.columns) <= _SMALL_COLUMNS
-    if small:
-        solution = solve_fast(moments, layout, tally.n, None)
-    else:
-        refine = partial(residual_pass, design, source, moments, kernel=kernel)
-        with single_blas_thread(len(layout.columns) in _SOLVED_BY_ONE_THREAD):
-            solution = solve_fast(moments, layout, tally.n, refine)
+    refine = partial(residual_pass, design, source, moments, kernel=kernel)
+    with single_blas_thread(len(layout.columns) in _SOLVED_BY_ONE_THREAD):
+        solution = solve_fast(moments, layout, tally.n, is_small(layout, tally), refine)
     if solution:
         return Estimate(layout, moments, solution, tally)
     exact, second_tally = exact_pass(design, source, clean=not tally.dropped)
-    if second_tally != tally or set(exact.cells) != set(layout.cells):
+    if second_tally[:-1] != tally[:-1] or set(exact.cells) != set(layout.cells):
         raise data_changed()
     if exact.cells != layout.cells:
         layout = replace(layout, cells=exact.cells)
     return Estimate(layout, exact, solve_exact(exact, layout), tally)
+
+
+def is_small(layout: Layout, tally: Tally) -> bool:
+    return tally.used <= _SMALL_ROWS and len(layout.columns) <= _SMALL_COLUMNS
 
 
 @lru_cache(maxsize=4)
@@ -99,10 +140,10 @@ def _standard(design: Design, source: Source, call: Call) -> Standard:
     """The mean and standard deviation of a call's argument over the rows that the model uses."""
     response = Numeric(call.arguments, call.text)
     alone = replace(
-        design, response=response, terms=(), offsets=(), masking=design.model_keys, weights=None
+        design.bare(), response=response, weights=design.weights and _nonzero(design.weights)
     )
     moments, tally = exact_pass(alone, source)
-    _require_rows(design, tally)
+    require_rows(design, tally)
     (count, total), (_, squares) = moments.products.tolist()
     one, unit = (Fraction(2) ** int(exponent) for exponent in moments.exponents)
     mean = Fraction(total, count) * unit / one
@@ -115,7 +156,11 @@ def _standard(design: Design, source: Source, call: Call) -> Standard:
     return Standard(float(mean), float(mean - Fraction(float(mean))), float(spread * unit / 2**64))
 
 
-def _require_rows(design: Design, tally: Tally) -> None:
+def _nonzero(weights: Node) -> Node:
+    return Chain(weights, (("!=", Constant(0.0)),))
+
+
+def require_rows(design: Design, tally: Tally) -> None:
     if tally.used:
         return
     if tally.unchosen == tally.read:

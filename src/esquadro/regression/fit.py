@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import polars as pl
@@ -25,7 +25,7 @@ from esquadro.regression.prediction import Model, Predictor
 from esquadro.regression.rowwise import Projector
 from esquadro.regression.standardised import Scalings
 from esquadro.regression.whiteners import Ar1, Whitener
-from esquadro.sources import Source
+from esquadro.sources import ReadOptions, Source
 
 if TYPE_CHECKING:
     from esquadro.regression.observations import Observations
@@ -50,6 +50,7 @@ class Fit(Model):
     whitener: Whitener | None = None
     first_stage: Estimate | None = None
     instrument_tests: Sequence[Evidence] = ()
+    merged_files: Sequence[Path] = ()
 
     @property
     def formula(self) -> str:
@@ -66,7 +67,8 @@ class Fit(Model):
 
     @property
     def rank(self) -> int:
-        return self.n - self.df_residual
+        """Absorbed factors count as their dummies would."""
+        return self.estimate.size + self.estimate.df_absorbed
 
     @property
     def df_residual(self) -> int:
@@ -105,7 +107,7 @@ class Fit(Model):
     @cached_property
     def coefficients(self) -> pl.DataFrame:
         """A row for each term: estimate, std_error, t, p_value, ci_low and ci_high."""
-        figures = zip(_COEFFICIENT_COLUMNS, self._figures, strict=True)
+        figures = zip(_COEFFICIENT_COLUMNS, self.coefficient_figures, strict=True)
         columns = [pl.Series(name, values, nan_to_null=True) for name, values in figures]
         return pl.Series("term", self.terms, pl.String).to_frame().hstack(columns)
 
@@ -125,21 +127,23 @@ class Fit(Model):
     @property
     def spread(self) -> Floats:
         """The covariance of the estimates in the orthonormal basis, in the solution's units."""
-        return self.errors.matrix if self.errors else np.eye(self.rank) * self._scaled.sigma**2
+        return (
+            self.errors.matrix
+            if self.errors
+            else np.eye(self.estimate.size) * self._scaled.sigma**2
+        )
 
     @cached_property
     def anova(self) -> Anova:
-        """Under another covariance, its F is Wald's."""
-        anova, solution = (
-            inference.anova(self.estimate.solution, self.rank, self.n),
-            self.estimate.solution,
-        )
+        """Within any absorbed groups. Under another covariance, its F is Wald's."""
+        solution, size = self.estimate.solution, self.estimate.size
+        anova = inference.anova(solution, size, self.df_residual + size)
         if self.options.endog:
             unexplained = float(solution.residual_norms[-1]) / (solution.total_norm or math.nan)
             anova = anova._replace(ss_model=math.nan, r2=1 - unexplained**2)
         if self.errors is None or math.isnan(anova.f):
             return anova
-        tested = np.eye(self.rank)
+        tested = np.eye(size)
         if (ones := self.estimate.constant()) is not None:
             tested = np.linalg.qr(ones[:, None], "complete").Q[:, 1:].T
         target = (self.estimate.factor() if ones is None else solution.factor)[:-1, -1]
@@ -165,11 +169,42 @@ class Fit(Model):
 
     @property
     def r2(self) -> float:
-        return self.anova.r2
+        """With absorbed factors, that of the whole model."""
+        return self.anova.r2 if not self.estimate.absorption else 1 - self._unexplained
+
+    @property
+    def within_r2(self) -> float:
+        """The share that the terms explain of what absorbed factors leave."""
+        return self.anova.r2 if self.estimate.absorption else math.nan
+
+    @cached_property
+    def absorbed_norm(self) -> float:
+        """The root of the sum of squares between absorbed groups, in the solution's units."""
+        layout, absorption = self.estimate.layout, self.estimate.absorption
+        length = absorption.of_columns(layout.positions[-1:]).between()[0] if absorption else 0.0
+        return math.ldexp(length, -int(self.estimate.solution.exponents[-1]))
+
+    @cached_property
+    def effects(self) -> pl.DataFrame:
+        """A row for each absorbed level: factor, level, weight (its rows, if none) and effect.
+
+        Those of the first factor carry the constant, and the others' average 0.
+        """
+        from esquadro.regression.absorbed import effect_table
+
+        return effect_table(self.estimate)
+
+    @property
+    def _unexplained(self) -> float:
+        solution = self.estimate.solution
+        total = math.hypot(solution.total_norm, self.absorbed_norm) or math.nan
+        return float(solution.residual_norms[-1] / total) ** 2
 
     @property
     def adj_r2(self) -> float:
-        return self.anova.adj_r2
+        if not self.estimate.absorption:
+            return self.anova.adj_r2
+        return 1 - self._unexplained * (self.n - 1) / (self.df_residual or math.nan)
 
     @property
     def f(self) -> float:
@@ -203,7 +238,7 @@ class Fit(Model):
     @property
     def inputs(self) -> Sequence[Path]:
         """The files that no output may overwrite."""
-        return self.source.paths if self.source else ()
+        return self.source.paths if self.source else self.merged_files
 
     def residuals(self) -> pl.DataFrame:
         """For each row used: its number in the data, and observed, fitted and residual values."""
@@ -222,7 +257,7 @@ class Fit(Model):
         rows = Observations(self.estimate, self.source, self.whitener, self.first_stage, more)
         return rows.in_order(self.estimate.layout.design.order if self.options.ar1 else None)
 
-    def least_squares_only(self, analysis: str) -> "Fit":
+    def least_squares_only(self, analysis: Message) -> "Fit":
         """This fit with classical errors, for an analysis that is defined on those alone."""
         if self.options.endog:
             raise EsquadroError(
@@ -233,6 +268,12 @@ class Fit(Model):
     def fitted(self) -> pl.DataFrame:
         """For each row used: its number in the data, and its fitted value."""
         return self.residuals().select("row", "fitted")
+
+    def update(self, new: Any, **reading: Unpack[ReadOptions]) -> "Fit":
+        """The fit to the old rows and these, which needs none of the old."""
+        from esquadro.regression.merging import updated
+
+        return updated(self, new, reading)
 
     def save(self, path: str | PathLike[str]) -> None:
         from esquadro.regression.storage import write_model
@@ -259,7 +300,7 @@ class Fit(Model):
             else:
                 std_error = np.linalg.norm(projected[:-1], axis=0) * self._scaled.sigma
             found: dict[str, Any] = {"predicted": -projected[-1], "std_error": std_error}
-            if self.rank < len(self.estimate.solution.aliased):
+            if self.estimate.size < len(self.estimate.solution.aliased):
                 found["estimable"] = projector.estimable(columns)
             return found
 
@@ -275,7 +316,7 @@ class Fit(Model):
         return self.rank + 1 + self.options.ar1
 
     @property
-    def _figures(self) -> Floats:
+    def coefficient_figures(self) -> Floats:
         """A row for each numeric column of `coefficients`."""
         solution, (estimates, std_errors, _) = self.estimate.solution, self._scaled
         t = estimates / (

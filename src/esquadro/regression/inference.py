@@ -125,10 +125,10 @@ def log_likelihood(solution: Solution, rows: int) -> float:
     return -rows / 2 * (math.log(2 * math.pi / rows) + 1 + 2 * log_norm)
 
 
-def two_sided_p(t: Floats, df: int) -> Floats:
+def two_sided_p(t: Floats, df: float | Floats) -> Floats:
     from scipy.special import stdtr
 
-    return np.maximum(2 * stdtr(float(df), -np.abs(t)), SMALLEST_P)
+    return np.maximum(2 * stdtr(1.0 * df, -np.abs(t)), SMALLEST_P)
 
 
 def critical_t(level: float, df: int) -> float:

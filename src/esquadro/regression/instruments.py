@@ -118,6 +118,7 @@ def _first_stage(
 ) -> Iterator[Evidence]:
     layout, solution = plain.estimate.layout, plain.estimate.solution
     factor, df = plain.estimate.factor()[:-1][~solution.aliased], plain.estimate.tally.n - inside
+    df -= plain.estimate.df_absorbed
     for j, column in enumerate(layout.columns):
         if column.term in terms and not solution.aliased[j]:
             own = factor[:, j] - A[:inside].T @ (A[:inside] @ factor[:, j])

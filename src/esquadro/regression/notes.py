@@ -7,9 +7,11 @@ import numpy as np
 
 from esquadro.document import Note, brief
 from esquadro.formula.binding import Factor
+from esquadro.formula.design import Design
 from esquadro.formula.layout import Layout, level_label, reference_level
+from esquadro.formula.selection import Tally
 from esquadro.formula.syntax import spell_name
-from esquadro.message import Message, listed, quoted
+from esquadro.message import Message, joined, listed, quoted
 from esquadro.regression import inference
 from esquadro.regression.estimate import Estimate
 from esquadro.regression.fit import Fit
@@ -28,8 +30,13 @@ _TIME_UNITS = {
 
 def fit_notes(fit: Fit, aliases: list[Relation], near: list[Relation]) -> list[Note]:
     estimate = fit.estimate
-    texts = [*_rows(estimate), *_method(fit), *_undefined(estimate), *_coding(estimate)]
-    return [*map(Note, texts), *_dependencies(aliases, near), *_inflation(fit)]
+    texts = [
+        *row_notes(estimate.layout.design, estimate.tally),
+        *_method(fit),
+        *_undefined(estimate),
+        *_coding(estimate),
+    ]
+    return [*map(Note, texts), *_dependencies(aliases, near, estimate), *_inflation(fit)]
 
 
 def _method(fit: Fit) -> Iterator[Message]:
@@ -82,9 +89,8 @@ def _inflation(fit: Fit) -> Iterator[Note]:
         yield Note(Message(text, vif=brief(worst.per_column, 3), term=quoted(worst.term), how=how))
 
 
-def _rows(estimate: Estimate) -> Iterator[Message]:
-    tally = estimate.tally
-    if where := estimate.layout.design.where:
+def row_notes(design: Design, tally: Tally) -> Iterator[Message]:
+    if where := design.where:
         yield Message(
             "Rows left out by the condition {where}: {rows:,}.", where=where, rows=tally.unchosen
         )
@@ -100,7 +106,7 @@ def _rows(estimate: Estimate) -> Iterator[Message]:
 
 
 def _undefined(estimate: Estimate) -> Iterator[Message]:
-    layout, _, solution, tally = estimate
+    layout, _, solution, tally, _ = estimate
     if len(layout.columns) > tally.n:
         yield Message(
             "There are more terms than rows ({terms:,} against {rows:,}), so least squares cannot "
@@ -131,7 +137,9 @@ def _undefined(estimate: Estimate) -> Iterator[Message]:
 def _coding(estimate: Estimate) -> Iterator[Message]:
     layout = estimate.layout
     design = layout.design
-    if not design.intercept and estimate.solution.has_constant:
+    if estimate.absorption:
+        yield from _absorbed(estimate)
+    elif not design.intercept and estimate.solution.has_constant:
         yield Message(
             "There is no intercept, but the terms add up to a constant, so R² and F are those of a "
             "model with one."
@@ -142,7 +150,7 @@ def _coding(estimate: Estimate) -> Iterator[Message]:
         yield Message("Sums of squares, R² and F are for the response less the offset.")
     yield from _factors(layout)
     for name in design.model_keys:
-        if name in design.factor_keys or name not in design.types:
+        if name in (*design.factor_keys, *design.masking) or name not in design.types:
             continue
         kind, _, labels = design.types[name]
         if kind in _TIME_UNITS:
@@ -156,6 +164,22 @@ def _coding(estimate: Estimate) -> Iterator[Message]:
             )
     if any(len(v.nodes) > 1 for term in design.terms for v in term if not isinstance(v, Factor)):
         yield Message("poly() gives raw powers, as R's does with raw = TRUE.")
+
+
+def _absorbed(estimate: Estimate) -> Iterator[Message]:
+    assert estimate.absorption is not None
+    dummies = estimate.absorption.dummies
+    factors = zip(estimate.layout.design.absorbed, dummies.crossing.sizes, strict=True)
+    yield Message(
+        "Absorbed, with their numbers of levels: {factors}. They take {df:,} degrees of freedom, "
+        "and F tests the terms beyond them.",
+        factors=joined(
+            Message("{name} ({size:,})", name=quoted(":".join(n)), size=s) for n, s in factors
+        ),
+        df=dummies.rank,
+    )
+    if not dummies.rank_is_exact:
+        yield Message("That count is an upper bound, so the errors may be slightly too large.")
 
 
 def _factors(layout: Layout) -> Iterator[Message]:
@@ -181,10 +205,19 @@ def _factors(layout: Layout) -> Iterator[Message]:
             )
 
 
-def _dependencies(aliases: list[Relation], near: list[Relation]) -> Iterator[Note]:
+def _dependencies(
+    aliases: list[Relation], near: list[Relation], estimate: Estimate
+) -> Iterator[Note]:
     if zeros := [equation.left for equation, _ in aliases if not equation.terms]:
         names = listed(zeros, _MOST_ALIASES)
-        yield Note(Message("Aliased, for being zero on every row: {names}.", names=names))
+        if estimate.absorption:
+            yield Note(
+                Message(
+                    "Aliased, for being constant within the absorbed groups: {names}.", names=names
+                )
+            )
+        else:
+            yield Note(Message("Aliased, for being zero on every row: {names}.", names=names))
     aliases = [relation for relation in aliases if relation.equation.terms]
     for equation, _ in aliases[:_MOST_ALIASES]:
         name = quoted(equation.left)

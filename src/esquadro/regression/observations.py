@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import polars as pl
 
-from esquadro.arrays import Floats, Integers
+from esquadro.arrays import Floats, Integers, Mask
 from esquadro.errors import EsquadroError
 from esquadro.formula.blocks import block_of, unchecked_block, usable_rows
 from esquadro.formula.evaluate import Rows
@@ -16,7 +16,7 @@ from esquadro.formula.weights import weights_of
 from esquadro.message import Message
 from esquadro.moments.exact import data_changed
 from esquadro.moments.kernels import Kernel, choose_kernel
-from esquadro.moments.passes import mapped_batches
+from esquadro.moments.passes import Pass
 from esquadro.parallel import tree_reduce
 from esquadro.regression.estimate import Estimate
 from esquadro.regression.ordering import Ordered
@@ -47,6 +47,11 @@ class Chunk:
     counts: Floats | None
     """How many observations each row stands for."""
     instruments: Floats | None
+    projector: Projector
+    levels: Integers | None
+    """Of the absorbed factors, for the whole batch."""
+    of_batch: dict[str, Floats]
+    """What is quicker to work out once for all the chunks of a batch."""
 
     @property
     def basis(self) -> Floats:
@@ -60,13 +65,38 @@ class Chunk:
     @cached_property
     def leverage(self) -> Floats:
         leverage: Floats = np.einsum("ij,ij->j", self.basis, self.basis)
-        return leverage
+        return leverage + self.absorbed_leverage if self.projector.absorption else leverage
+
+    @property
+    def absorbed_leverage(self) -> Floats:
+        """The part of the leverage that the absorbed dummies would have."""
+        if self.projector.absorption is None or self.levels is None:
+            return np.zeros(len(self.residual))
+        if "leverages" not in self.of_batch:
+            self.of_batch["leverages"] = self.projector.absorption.dummies.leverages(self.levels)
+        own = self.of_batch["leverages"][self.part]
+        return self.scaled(self.scaled(own))
+
+    @property
+    def informative(self) -> Mask:
+        """All but the rows that the absorbed effects fit exactly, such as singletons."""
+        return self.absorbed_leverage <= FULL_LEVERAGE
+
+    @cached_property
+    def raw(self) -> Floats:
+        """As `plain`, with the differences between absorbed groups put back."""
+        if self.levels is None:
+            return self.plain
+        return self.plain + self.projector.between(self.levels[:, self.part])
 
     def numbers(self) -> Integers:
         return self.rows.numbers(self.part)
 
     def counted(self, values: Floats) -> Floats:
         return values if self.counts is None else values * self.counts
+
+    def scaled(self, values: Floats) -> Floats:
+        return values if self.scale is None else values * self.scale
 
     def gram(self, columns: Floats) -> Floats:
         """The sums over the observations of the products of these rows of values."""
@@ -104,27 +134,53 @@ class Observations:
 
     def map(self, work: Callable[[Iterator[Chunk]], Value]) -> Iterator[Value]:
         """What `work` makes of the chunks of each batch, in the order of the rows."""
-        design, seen = self.estimate.layout.design, np.zeros(2)
-        whiten = self.whitener.begin() if self.whitener else None
-        projector, kernel = (
+        seen = np.zeros(2)
+        for value, totals in self._pass().mapped(self._of_batch(work)):
+            seen += totals
+            yield value
+        self._require_same(seen)
+
+    def reduce(
+        self,
+        work: Callable[[Iterator[Chunk]], Value | None],
+        merge: Callable[[Value, Value], Value],
+    ) -> Value:
+        """The same merged, where None stands for a batch with no rows to use."""
+
+        def both(one: tuple[Any, Floats], other: tuple[Any, Floats]) -> tuple[Any, Floats]:
+            if one[0] is None or other[0] is None:
+                return other if one[0] is None else one
+            return merge(one[0], other[0]), one[1] + other[1]
+
+        value, seen = self._pass().reduced(self._of_batch(work), both)
+        self._require_same(seen)
+        assert value is not None
+        return value
+
+    def _pass(self) -> Pass:
+        serial = bool(self.whitener and self.whitener.is_serial)
+        return Pass(self.estimate.layout.design, self.source, _READING, True, self.more, serial)
+
+    def _of_batch(
+        self, work: Callable[[Iterator[Chunk]], Value]
+    ) -> Callable[[Batch], tuple[Value, Floats]]:
+        whiten, projector = (
+            self.whitener.begin() if self.whitener else None,
             Projector(self.estimate),
-            choose_kernel(self.source.rows, len(design.dense)),
         )
+        kernel = choose_kernel(self.source.rows, len(self.estimate.layout.design.dense))
 
         def of_batch(batch: Batch) -> tuple[Value, Floats]:
             totals = np.zeros(2)
             return work(self._chunks(batch, projector, kernel, whiten, totals)), totals
 
-        serial = bool(self.whitener and self.whitener.is_serial)
-        for value, totals in mapped_batches(
-            design, self.source, of_batch, _READING, more=self.more, serial=serial
-        ):
-            seen += totals
-            yield value
+        return of_batch
+
+    def _require_same(self, seen: Floats) -> None:
         solution = self.estimate.solution
         drift = 0.0 if self.provisional else abs(seen[1] ** 0.5 - solution.residual_norms[-1])
         allowed = _UNCHANGED * solution.residual_norms[-1] + 1e-14 * solution.norms[-1]
-        if seen[0] != self.estimate.tally.used or not drift <= allowed:
+        if seen[0] != self.estimate.tally.used or not (drift <= allowed or solution.perfect):
             raise data_changed()
 
     def gather(self, summaries: Mapping[str, Summary]) -> dict[str, Any]:
@@ -149,7 +205,7 @@ class Observations:
         def merge(one: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
             return {name: summaries[name].merge(one[name], other[name]) for name in summaries}
 
-        return tree_reduce(merge, (found for found in self.map(of_batch) if found is not None))
+        return self.reduce(of_batch, merge)
 
     def total(self, summary: Summary) -> Any:
         return self.gather({"": summary})[""]
@@ -176,14 +232,15 @@ class Observations:
         """Adds the count of the rows and their RSS to `totals`."""
         design = self.estimate.layout.design
         if not self.estimate.tally.dropped and (unchecked := unchecked_block(design, batch)):
-            rows, block = Rows(batch, None, design.standards), unchecked[0]
+            rows, block = unchecked[0].rows, unchecked[0]
         else:
             rows, _ = usable_rows(design, batch)
             block = block_of(design, rows, precise=True)
         weights, counts = weights_of(rows, design.weights, design.frequency)
         roots = np.sqrt(weights.high) if weights else None
         instruments = self._instruments(rows, kernel, roots)
-        for part, columns in projector.chunks(block, kernel):
+        levels, shared = projector.levels(block), dict[str, Floats]()
+        for part, columns in projector.chunks(block, kernel, levels):
             plain, scale = projector.project(columns), None if roots is None else roots[part]
             white = plain if scale is None else plain * scale
             if whiten:
@@ -191,7 +248,9 @@ class Observations:
             own = (
                 None if values is None else values[..., part] for values in (counts, instruments)
             )
-            chunk = Chunk(rows, part, plain, white, scale, next(own), next(own))
+            chunk = Chunk(
+                rows, part, plain, white, scale, next(own), next(own), projector, levels, shared
+            )
             totals += (plain.shape[1], chunk.counted(chunk.residual) @ chunk.residual)
             yield chunk
 
@@ -199,7 +258,8 @@ class Observations:
         if self.instruments is None or not rows.size:
             return None
         projector = Projector(self.instruments)
-        chunks = projector.chunks(block_of(self.instruments.layout.design, rows, True), kernel)
+        block = block_of(self.instruments.layout.design, rows, True)
+        chunks = projector.chunks(block, kernel, projector.levels(block))
         plain = np.hstack([projector.project(columns)[:-1] for _, columns in chunks])
         return plain if roots is None else plain * roots
 

@@ -38,6 +38,11 @@ class FitOptions(NamedTuple):
         return {name: value for name, value in self._asdict().items() if value}
 
     @property
+    def needs_residuals(self) -> bool:
+        """Whether the moments alone cannot give the fit."""
+        return any(self[3:])
+
+    @property
     def kind(self) -> CovarianceKind:
         if self.cov is None:
             return CovarianceKind("hc0" if self.gmm else CLASSICAL)

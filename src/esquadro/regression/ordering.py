@@ -1,6 +1,6 @@
 """The fitted rows in the order of a column. Sorting holds their columns in memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -10,11 +10,11 @@ from esquadro.formula.blocks import usable_rows
 from esquadro.formula.design import Design
 from esquadro.formula.inputs import gaps, read_inputs
 from esquadro.message import quoted
-from esquadro.sources import Batch, Source, as_series
-from esquadro.sources.frames import Columns
+from esquadro.sources import Source, as_series
+from esquadro.sources.frames import Numbered
 
 
-class Ordered(Columns):
+class Ordered(Numbered):
     def __init__(self, design: Design, source: Source, order: str, more: Sequence[str]) -> None:
         if source.type_of(order).kind == "text" and not source.type_of(order).levels:
             raise EsquadroError(
@@ -49,8 +49,4 @@ class Ordered(Columns):
                 value=frame["0"][tied[0]],
                 name=quoted(order),
             )
-        super().__init__(dict(zip(keys, frame.get_columns(), strict=True)), frame.height)
-
-    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        for batch in super().batches(names):
-            yield batch._replace(numbers=self._numbers[batch.start : batch.start + batch.size])
+        super().__init__(dict(zip(keys, frame.get_columns(), strict=True)), self._numbers)

@@ -22,6 +22,7 @@ from esquadro.message import Message, listed, quoted
 from esquadro.moments.kernels import Kernel
 from esquadro.progress import progress
 from esquadro.regression import inference
+from esquadro.regression.estimate import Estimate
 from esquadro.regression.rowwise import Projector
 from esquadro.sources import NameFinder, ReadOptions, Source, open_source
 
@@ -96,12 +97,17 @@ class Predictions:
         self._model, self._interval = model, interval
         self._fit, self._projector, self._predict = model._predictor()
         self._estimate = self._fit.estimate
-        self.source = _open_new(self._estimate.layout, new, options, self._keep)
+        if interval and self._estimate.absorption and self._fit.errors:
+            raise EsquadroError(
+                "Absorbed effects have only classical errors. Predict with no interval, or fit "
+                "with no --cov or instruments."
+            )
+        self.source = open_new(self._estimate, new, options, self._keep)
         weights = self._estimate.layout.design.weights
         keys = keys_of([weights]) if weights and interval == "prediction" else ()
         present = all(self.source.finder.matches(Input.of(key).column) for key in keys)
         self._weight_keys = keys if present else ()
-        self._conversions = _conversions(self._estimate.layout, self.source)
+        self._conversions = conversions(self._estimate.layout, self.source)
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         design = self._estimate.layout.design
@@ -130,14 +136,25 @@ class Predictions:
         unit, shift = int(solution.exponents[-1]), solution.basis.shift
         dense = [rows.column(node) for node in design.dense[:-1]]
         dense.append(Doubled(np.full(rows.size, np.ldexp(shift[-1], unit))))
-        block = Block(rows.size, dense, coded_columns(design, rows, precise=True))
-        parts = [self._chunk(columns) for _, columns in self._projector.chunks(block, Kernel())]
+        block = Block(rows.size, dense, coded_columns(design, rows, precise=True), rows)
+        levels = self._projector.levels(block)
+        parts = [
+            self._chunk(columns) for _, columns in self._projector.chunks(block, Kernel(), levels)
+        ]
         parts = parts or [self._chunk(Doubled(np.zeros((len(shift), 0))))]
         found = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
         predicted = np.ldexp(found.pop("predicted") + shift[-1], unit)
         if design.offset:
             predicted += rows.column(design.offset).high
         std_error, scale = np.ldexp(found.pop("std_error"), unit), found.pop("scale")
+        if levels is not None and self._estimate.absorption:
+            dummies = self._estimate.absorption.dummies
+            if self._interval:
+                std_error = np.hypot(
+                    std_error, self._model.sigma * dummies.leverages(levels) ** 0.5
+                )
+            if dummies.rank <= dummies.size - len(levels):
+                found["estimable"] = found.get("estimable", True) & dummies.connected(levels)
         if self._interval == "prediction":
             if design.weights:
                 found["row_weight"] = self._weights(rows)
@@ -167,30 +184,33 @@ class Predictions:
         return {"std_error": std_error, "lower": predicted - margin, "upper": predicted + margin}
 
 
-def _open_new(layout: Layout, data: Any, options: Mapping[str, Any], keep: Sequence[str]) -> Source:
+def open_new(
+    estimate: Estimate, data: Any, options: Mapping[str, Any], keep: Sequence[str]
+) -> Source:
     """Levels such as 01 stay text if they were in the fit, and so do the columns only copied."""
-    types = layout.design.types
-    copied = [name for name in keep if not NameFinder(types).matches(name)]
-    texts = {key: levels for key, levels in layout.levels.items() if types[key].kind == "text"}
-    return open_source(data, options, (), text_constants(layout.design.formula), texts, copied)
+    design = estimate.layout.design
+    copied = [name for name in keep if not NameFinder(design.types).matches(name)]
+    mentioned, factors = text_constants(design.formula, design.where), design.absorbed_keys
+    return open_source(data, options, factors, mentioned, estimate.text_levels(), copied)
 
 
-def _conversions(layout: Layout, source: Source) -> dict[str, Callable[[Any], pl.Series]]:
+def conversions(layout: Layout, source: Source) -> dict[str, Callable[[Any], pl.Series]]:
     """Dates count days and times seconds, so each must be given as the fit had it."""
     design = layout.design
     conversions: dict[str, Callable[[Any], pl.Series]] = {}
+    factors = (*design.factor_keys, *design.absorbed_keys)
     for key in design.predictor_keys:
         if Input.of(key).parsed:
             continue
         kinds = design.types[key].kind, source.type_of(source.finder.find(key)).kind
         if kinds == ("datetime", "date"):
             conversions[key] = lambda dates: dates.cast(pl.Datetime("us"))
-        elif kinds == ("date", "datetime") and key in design.factor_keys:
+        elif kinds == ("date", "datetime") and key in factors:
             conversions[key] = lambda times: times.dt.date()
         elif kinds == ("date", "datetime"):
             conversions[key] = lambda times: times.dt.epoch("ms") / 86_400_000
         elif (
-            key not in design.factor_keys
+            key not in factors
             and len({*kinds} | {"number", "integer"}) > 2
             and kinds[0] != kinds[1]
         ):

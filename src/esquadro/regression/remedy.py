@@ -31,10 +31,16 @@ def rerun(fit: Fit, command: str = "fit", formula: str | None = None, **options:
 def _model_arguments(design: Design) -> list[str]:
     """-y and -x where the formula has backticks, which PowerShell eats."""
     names = [design.response.label, *design.term_labels]
-    if "`" in design.formula and design.intercept and not design.offsets:
+    if "`" in design.formula and (design.intercept or design.absorbed) and not design.offsets:
         plain = all(name in design.types or "`" not in name + spell_name(name) for name in names)
         if plain and design.terms:
-            return ["-y", names[0], *(part for name in names[1:] for part in ("-x", name))]
+            absorbed = [":".join(factor) for factor in design.absorbed]
+            return [
+                "-y",
+                names[0],
+                *(part for name in names[1:] for part in ("-x", name)),
+                *_flags({"absorb": absorbed}),
+            ]
     return [design.formula]
 
 

@@ -1,19 +1,18 @@
 """Rows of the design through the orthogonal basis, so as to keep the digits of the solve."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
 from esquadro import doubled
 from esquadro.arrays import Floats, Integers, Mask
 from esquadro.doubled import Doubled
-from esquadro.formula.blocks import Block
+from esquadro.formula.blocks import Block, row_chunks, written_out
 from esquadro.moments.kernels import Kernel
 from esquadro.regression.estimate import Estimate
 from esquadro.regression.solution import MOST_CANCELLATION
 
-_CHUNK_CELLS = 1 << 17
-_FEWEST_CHUNK_ROWS = 256
 _ESTIMABLE = 1e-9
 
 
@@ -23,9 +22,12 @@ class Projector:
     def __init__(self, estimate: Estimate) -> None:
         self._layout, self._solution = estimate.layout, estimate.solution
         solution = self._solution
-        self._root_mass = solution.root_mass
+        self.root_mass = solution.root_mass
+        self.absorption = estimate.absorption and estimate.absorption.of_columns(
+            estimate.layout.positions
+        )
         centres = solution.means - solution.basis.shift
-        self._sizes = np.hypot(solution.spreads, centres * self._root_mass)
+        self._sizes = np.hypot(solution.spreads, centres * self.root_mass)
         self._chosen = np.flatnonzero(np.append(~solution.aliased, True))
         self._lengths = solution.residual_norms[self._chosen]
         weights = solution.basis.high[:, self._chosen]
@@ -35,8 +37,16 @@ class Projector:
         self._lengths[-1] = 1.0
         self._weights = np.ascontiguousarray((weights / self._lengths).T)
 
-    def chunks(self, block: Block, kernel: Kernel) -> Iterator[tuple[slice, Doubled]]:
-        """The rows in the solution's units and about its shift, a few at a time."""
+    def levels(self, block: Block) -> Integers | None:
+        """Of the absorbed factors."""
+        if self.absorption is None:
+            return None
+        return self.absorption.levels(self._layout.design, block.rows)
+
+    def chunks(
+        self, block: Block, kernel: Kernel, levels: Integers | None
+    ) -> Iterator[tuple[slice, Doubled]]:
+        """The rows in the solution's units, less its shift and any effects, a few at a time."""
         shift, rounded = self._solution.basis.shift, any(c.low is not None for c in block.dense)
         if (
             block.size
@@ -47,10 +57,10 @@ class Projector:
             for start, columns in kernel.blocks([column.high for column in block.dense], shift):
                 yield slice(start, start + columns.shape[1]), Doubled(columns)
             return
-        length = max(_CHUNK_CELLS // len(shift), _FEWEST_CHUNK_ROWS)
-        for start in range(0, block.size, length):
-            part = slice(start, min(start + length, block.size))
-            high, low = self._written_out(block, part)
+        for part in row_chunks(block.size, len(shift)):
+            high, low = written_out(block, part, self._layout.places, len(shift))
+            if self.absorption and levels is not None:
+                high, low = self.absorption.removed(Doubled(high, low), levels[:, part])
             if self._solution.exponents.any():
                 units = -self._solution.exponents[:, None].astype(np.intc)
                 high, low = np.ldexp(high, units), None if low is None else np.ldexp(low, units)
@@ -65,6 +75,17 @@ class Projector:
             projected[self._delicate] = precise / self._lengths[self._delicate, None]
         return projected
 
+    def between(self, levels: Integers) -> Floats:
+        """As `project`, for what the absorbed factors explain of the rows beyond their mean."""
+        assert self.absorption is not None
+        explained = self.absorption.explained(levels) - self._absorbed_means[:, None]
+        return self._weights @ np.ldexp(explained, -self._solution.exponents[:, None])
+
+    @cached_property
+    def _absorbed_means(self) -> Floats:
+        assert self.absorption is not None
+        return self.absorption.means()
+
     def centred(self, columns: Doubled) -> Floats:
         """The columns less their means."""
         centred = columns.high - (self._solution.means - self._solution.basis.shift)[:, None]
@@ -73,7 +94,7 @@ class Projector:
     def estimable(self, columns: Doubled) -> Mask:
         """Whether each row obeys the aliases, without which its prediction is arbitrary."""
         weights = self._solution.basis.high[:, :-1][:, self._solution.aliased].T
-        typical = np.abs(columns.high) + self._sizes[:, None] / self._root_mass
+        typical = np.abs(columns.high) + self._sizes[:, None] / self.root_mass
         broken = np.abs(weights @ columns.high) > _ESTIMABLE * (np.abs(weights) @ typical)
         return ~np.asarray(broken.any(axis=0))
 
@@ -86,21 +107,3 @@ class Projector:
             term = doubled.multiply(Doubled(basis.high[i, chosen, None], rest), column)
             total = doubled.add(total, term)
         return total
-
-    def _written_out(self, block: Block, part: slice) -> Doubled:
-        places, size = self._layout.places, part.stop - part.start
-        # The extra last row takes what has no column: the reference levels.
-        high, low = np.zeros((len(places) + 1, size)), None
-        high[places.get(0, -1)] = 1.0
-        entries: list[tuple[tuple[int | Integers, slice | Integers], Doubled | None]] = [
-            ((places.get(j, -1), slice(None)), values) for j, values in enumerate(block.dense, 1)
-        ]
-        for codes, cells, values in block.coded:
-            own = np.array([places.get(cell, -1) for cell in cells], np.int64)
-            entries.append(((own[codes[part]], np.arange(size)), values))
-        for where, values in entries:
-            high[where] = values.high[part] if values else 1.0
-            if values and values.low is not None:
-                low = np.zeros_like(high) if low is None else low
-                low[where] = values.low[part]
-        return Doubled(high[:-1], None if low is None else low[:-1])

@@ -71,9 +71,10 @@ def _heteroskedastic(estimate: Estimate, kind: CovarianceKind, bread: Floats | N
             leverage = chunk.leverage
             if bread is not None:
                 leverage = np.einsum("ij,ij->j", chunk.basis, bread @ _regressors(chunk))
+                leverage += chunk.absorbed_leverage
             freedom = 1 - leverage
             if leverage.max() > FULL_LEVERAGE:
-                full = chunk.numbers()[leverage > FULL_LEVERAGE].tolist()
+                full = chunk.numbers()[(leverage > FULL_LEVERAGE) & chunk.informative].tolist()
                 freedom[leverage > FULL_LEVERAGE] = np.inf
             residual = residual / freedom**power
         return chunk.gram(_regressors(chunk) * residual), full

@@ -23,8 +23,9 @@ _DIGITS = 15
 _SOLVING = Message("Solving in extended precision")
 
 
-def solve_exact(moments: ExactMoments, layout: Layout) -> Solution:
-    work = _Orthogonalisation(moments, layout)
+def solve_exact(moments: ExactMoments, layout: Layout, absorbed: Floats | None = None) -> Solution:
+    """`absorbed` is the length that absorption took from each column."""
+    work = _Orthogonalisation(moments, layout, absorbed)
     size = len(layout.positions)
     if len(work.products) <= _PANEL:
         work.extend()
@@ -62,7 +63,7 @@ class _Orthogonalisation:
     Numbers are integers in units of 2^-bits, with every column scaled to a length near one.
     """
 
-    def __init__(self, moments: ExactMoments, layout: Layout) -> None:
+    def __init__(self, moments: ExactMoments, layout: Layout, absorbed: Floats | None) -> None:
         places = layout.positions.tolist()
         self._target = len(places) - 1
         self._scale(moments, places if layout.constant else [*places, 0])
@@ -74,6 +75,10 @@ class _Orthogonalisation:
                 zip(self.spreads, [*centring, False], strict=False)
             )
         ]
+        if absorbed is not None:
+            with np.errstate(over="ignore"):
+                taken = np.ldexp(absorbed, -np.array(self.exponents[:-1], np.intc)).clip(max=1e200)
+            self._norms[:-1] = np.hypot(self._norms[:-1], taken).tolist()
         self.columns: list[list[int]] = []
         """Column j of the relations, down to its diagonal."""
         self._floats: list[list[float]] = []

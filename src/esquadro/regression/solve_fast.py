@@ -26,23 +26,27 @@ def solve_fast(
     moments: FastMoments,
     layout: Layout,
     observations: int,
-    residual_pass: Callable[[Floats], Floats] | None,
+    small: bool,
+    residual_pass: Callable[[Floats], Floats] | None = None,
+    absorbed: Floats | None = None,
 ) -> Solution | None:
-    """The solution, if it is good enough. Without `residual_pass` the problem counts as small.
+    """The solution, if it is good enough. A `small` problem is held to more digits.
 
-    That callable takes weights for the columns of the moments and returns Z'r followed by r'r.
+    `residual_pass` takes weights for the columns of the moments and returns Z'r followed by r'r.
+    `absorbed` is the length that absorption took from each column.
     """
     with np.errstate(all="ignore"):
         system = _System(moments, layout, observations)
-        if not system.factorise(_SMALL_PROBLEM_TOLERANCE if residual_pass is None else 1.0):
+        if not system.factorise(_SMALL_PROBLEM_TOLERANCE if small else 1.0):
             return None
-        if system.in_doubt():
+        if system.in_doubt(absorbed):
             return None
-        if residual_pass is None:
+        if small:
             error = system.first_error(of_itself=True)
             return system.solution(error) if error <= _SMALL_PROBLEM_TOLERANCE else None
         error = system.first_error(of_itself=False)
-        if not error <= _TOLERANCE and system.refined_error(error_of_step=None) <= _TOLERANCE:
+        missed = not error <= _TOLERANCE
+        if missed and residual_pass and system.refined_error(error_of_step=None) <= _TOLERANCE:
             error = system.refine(residual_pass)
         return system.solution(error) if error <= _TOLERANCE else None
 
@@ -112,11 +116,13 @@ class _System:
         self._exposure = self._gains @ self._error[:-1]
         return True
 
-    def in_doubt(self) -> bool:
+    def in_doubt(self, absorbed: Floats | None) -> bool:
         """Whether a column, the target or the constant may depend on the others."""
-        if self._observations < len(self._lengths):
+        if not 1 < len(self._lengths) <= self._observations:
             return True
         norms = np.hypot(self._spreads, self._means * math.sqrt(self._mass))
+        if absorbed is not None:
+            norms = np.hypot(norms, absorbed[self._present])
         closeness = norms @ np.abs(self._relations) / self._lengths
         if not sum(closeness.tolist()) * ALIAS_TOLERANCE < 0.5:
             return True

@@ -106,6 +106,8 @@ class Scalings:
 
     @cached_property
     def centred(self) -> Standardised:
+        if self._estimate.absorption:  # Absorbing has centred the columns.
+            return self.uncentred
         return Standardised(_with_intercept(self._estimate), centred=True)
 
     @cached_property

@@ -3,22 +3,29 @@
 import json
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 import numpy as np
+import polars as pl
 
+from esquadro.absorption.crossing import Crossing
+from esquadro.absorption.dummies import Dummies
+from esquadro.absorption.effects import Absorption
 from esquadro.arrays import Floats
 from esquadro.errors import EsquadroError
 from esquadro.formula.blocks import Cell
 from esquadro.formula.design import Design, build_design
 from esquadro.formula.evaluate import Standard
-from esquadro.formula.layout import lay_out
+from esquadro.formula.layout import Layout, lay_out
 from esquadro.formula.selection import Tally
 from esquadro.message import Message
+from esquadro.moments.conversion import as_fast
 from esquadro.moments.exact import ExactMoments
-from esquadro.moments.fast import FastMoments
+from esquadro.moments.fast import FastMoments, moved
+from esquadro.moments.passes import exact_pass
 from esquadro.output import atomic_write
 from esquadro.regression.estimate import Estimate
 from esquadro.regression.evidence import Evidence
@@ -28,7 +35,7 @@ from esquadro.regression.options import FitOptions
 from esquadro.regression.sandwich import Covariance
 from esquadro.regression.solution import Basis, Solution
 from esquadro.regression.whiteners import Ar1, Given, Variance, Whitener
-from esquadro.sources import ColumnType, Kind
+from esquadro.sources import ColumnType, Kind, Source
 
 FORMAT = "esquadro-model"
 VERSION = 1
@@ -38,8 +45,10 @@ Built = TypeVar("Built")
 
 def write_model(path: Path, fit: Fit, shrinkage: dict[str, Any] | None = None) -> None:
     """`shrinkage` is what makes a biased estimate of the fit."""
-    layout, moments, solution, tally = fit.estimate
+    layout, moments, solution, tally, absorption = fit.estimate
     design = layout.design
+    if isinstance(moments, FastMoments) and solution.method == "refined" and fit.source:
+        moments = _read_exactly(moments, design, fit.source)
     model = {
         "format": FORMAT,
         "version": VERSION,
@@ -55,6 +64,7 @@ def write_model(path: Path, fit: Fit, shrinkage: dict[str, Any] | None = None) -
         and {key: value for key, value in moments._asdict().items() if key != "cells"},
         "solution": {**solution._asdict(), "basis": solution.basis._asdict()},
         "cells": layout.cells,
+        "absorption": absorption and _absorption_dict(absorption),
         "errors": fit.errors
         and {**fit.errors._asdict(), "notes": list(map(str, fit.errors.notes))},
         "whitener": fit.whitener and _whitener_dict(fit.whitener),
@@ -64,6 +74,18 @@ def write_model(path: Path, fit: Fit, shrinkage: dict[str, Any] | None = None) -
     text = json.dumps(model, default=_plain, allow_nan=False)
     with atomic_write(path, fit.inputs) as stream:
         stream.write(text.encode() + b"\n")
+
+
+def _read_exactly(fast: FastMoments, design: Design, source: Source) -> FastMoments | ExactMoments:
+    """Such moments would lose digits in a merge. Rows that have changed cannot serve."""
+    with suppress(EsquadroError):
+        exact = exact_pass(design, source)[0]
+        again = as_fast(exact, len(design.dense))
+        if again.cells == fast.cells:
+            gaps = np.abs(moved(again.products, again.shift - fast.shift) - fast.products)
+            if (gaps <= 1e3 * np.sqrt(np.outer(fast.error, fast.error))).all():
+                return exact
+    return fast
 
 
 def read_model(path: Path, build: Callable[[Fit, dict[str, Any] | None], Built]) -> Built:
@@ -87,6 +109,7 @@ def read_model(path: Path, build: Callable[[Fit, dict[str, Any] | None], Built])
         RecursionError,
         TypeError,
         ValueError,
+        pl.exceptions.PolarsError,
     ) as error:
         raise EsquadroError(
             '"{path}" is not a model saved by esquadro, or is damaged. Save the fit again.',
@@ -116,7 +139,7 @@ def _whitener_dict(whitener: Whitener) -> dict[str, Any]:
 def _fit(model: dict[str, Any]) -> Fit:
     options = FitOptions(**model["options"])
     estimate = _estimate(model, options)
-    rank, errors = estimate.tally.n - estimate.df_residual, None
+    rank, errors = estimate.size, None
     if saved := model["errors"]:
         matrix = _floats(saved["matrix"], rank, rank)
         errors = Covariance(str(saved["name"]), matrix, int(saved["df"]), _texts(saved["notes"]))
@@ -175,11 +198,34 @@ def _estimate(model: dict[str, Any], options: FitOptions) -> Estimate:
     layout = lay_out(design, cells, tally.n)
     solution = _solution(model["solution"], len(layout.positions))
     _require(layout.labels == model["terms"] and tally.n >= max(sum(~solution.aliased), 1))
-    return Estimate(
-        layout,
-        (model["moments"] and _moments(model["moments"], cells, design)) or None,
-        solution,
-        tally,
+    moments = _moments(model["moments"], cells, design) if model["moments"] else None
+    absorption = _absorption(model["absorption"], layout) if design.absorbed else None
+    return Estimate(layout, moments, solution, tally, absorption)
+
+
+def _absorption_dict(absorption: Absorption) -> dict[str, Any]:
+    keys, meetings, weights, _ = absorption.dummies.crossing.compacted()
+    return {
+        "levels": [[column.to_list() for column in frame] for frame in keys],
+        "meetings": meetings,
+        "weights": weights,
+        "high": absorption.high,
+        "low": absorption.low,
+    }
+
+
+def _absorption(saved: dict[str, Any], layout: Layout) -> Absorption:
+    keys = [
+        pl.DataFrame({str(j): own for j, own in enumerate(columns)}) for columns in saved["levels"]
+    ]
+    _require([frame.width for frame in keys] == list(map(len, layout.design.absorbed)))
+    meetings = np.array(saved["meetings"], np.int64).reshape(len(keys), -1)
+    crossing = Crossing(keys, meetings, _floats(saved["weights"], meetings.shape[1]))
+    _require(meetings.min() >= 0 and bool((meetings.max(axis=1) + 1 == crossing.sizes).all()))
+    dummies, width = Dummies(crossing), 1 + len(layout.design.dense) + len(layout.cells)
+    _require(min(dummies.mass.min(), crossing.weights.min()) > 0)
+    return Absorption(
+        dummies, *(_floats(saved[key], dummies.size, width) for key in ("high", "low"))
     )
 
 

@@ -75,7 +75,7 @@ def ridge_document(ridge: Ridge) -> Document:
         setting = Message("θ = {k:.6g}, and each term's k is θ VIF / largest VIF", k=ridge.k)
     if ridge.rule:
         setting = Message("{setting}, by the rule {rule}", setting=setting, rule=ridge.rule)
-    blocks: list[Block] = [heading("Ridge: {formula}", ridge.problem.fit)]
+    blocks: list[Block] = [heading(Message("Ridge"), ridge.problem.fit)]
     blocks += _comparison_blocks(ridge.comparisons)
     blocks += [Heading(setting), *_biased_blocks(ridge, Message("Ridge"))]
     blocks += trace_document(ridge.trace) if ridge.trace else []
@@ -91,7 +91,7 @@ def pcr_document(pcr: Pcr) -> Document:
         share=100 * pcr.problem.eigenvalues[: pcr.components].sum() / count,
     )
     return [
-        heading("Principal-component regression: {formula}", pcr.problem.fit),
+        heading(Message("Principal-component regression"), pcr.problem.fit),
         Heading(setting),
         *_biased_blocks(pcr, Message("Components")),
         *map(Note, _notes(pcr)),
@@ -239,6 +239,8 @@ def _notes(model: Biased) -> Iterator[Message]:
             "place of {name}.",
             name=listed(gone),
         )
+    elif problem.estimate.absorption:
+        yield Message("The absorbed effects are not shrunk; VIF and R² are within their groups.")
     elif not problem.design.centred:
         yield Message("With no intercept, the columns are scaled but not centred.")
     yield Message(

@@ -12,6 +12,7 @@ import numpy as np
 
 from esquadro.arrays import Floats
 from esquadro.errors import EsquadroError
+from esquadro.message import Message
 from esquadro.regression import inference
 from esquadro.regression.fit import Fit
 
@@ -55,7 +56,7 @@ class Problem:
     """A fit in the terms that the estimators need."""
 
     def __init__(self, fit: Fit) -> None:
-        self.fit, self.design = fit.least_squares_only("Ridge"), fit.scalings.whole
+        self.fit, self.design = fit.least_squares_only(Message("Ridge")), fit.scalings.whole
         if not len(self.design.columns):
             raise EsquadroError("The model has no predictor that varies, so nothing to shrink.")
         self.estimate = self.design.estimate

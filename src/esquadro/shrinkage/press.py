@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from esquadro.arrays import Floats
-from esquadro.parallel import tree_reduce
 from esquadro.regression.observations import FULL_LEVERAGE, Chunk
 from esquadro.shrinkage.estimators import Problem
 
@@ -31,6 +30,8 @@ def press(problem: Problem, ks: Floats) -> Floats:
             components[-1] = np.where(fitted_exactly, 0.0, chunk.residual)
             squares = np.square(components)
             squares[-1] = np.where(fitted_exactly, 0.0, freedom)
+            # A row that its own absorbed effect fits cannot be predicted, under any k.
+            components[:, ~chunk.informative], squares[-1, ~chunk.informative] = 0.0, 1.0
             for start in range(0, len(freedom), length):
                 part = slice(start, start + length)
                 errors = to_residual @ components[:, part]
@@ -41,4 +42,4 @@ def press(problem: Problem, ks: Floats) -> Floats:
                 )
         return total
 
-    return tree_reduce(np.add, problem.plain.observations().map(of_batch))
+    return problem.plain.observations().reduce(of_batch, np.add)

@@ -179,7 +179,8 @@ class Biased(Model):
             spread = np.hypot(
                 np.linalg.norm(components, axis=0), design.centred / solution.root_mass
             )
-            return {"predicted": level + problem.along @ components, "std_error": sigma * spread}
+            base = -columns.high[-1] if projector.absorption else level
+            return {"predicted": base + problem.along @ components, "std_error": sigma * spread}
 
         return problem.plain, projector, predict
 

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import polars as pl
 from numpy.typing import NDArray
@@ -13,6 +13,9 @@ from numpy.typing import NDArray
 from esquadro.errors import EsquadroError
 from esquadro.message import Message, listed, quoted
 from esquadro.sources.options import Settings
+
+if TYPE_CHECKING:
+    from esquadro.sources.cluster import Cluster
 
 Kind = Literal["number", "integer", "text", "date", "datetime", "time", "other"]
 Values = pl.Series | NDArray[Any]
@@ -62,6 +65,8 @@ class Source(ABC):
     settings = Settings()
     rows: int | None = None
     """Known only where the rows are already in memory."""
+    cluster: "Cluster | None" = None
+    """Where workers can read the rows, each its own parts."""
 
     @abstractmethod
     def type_of(self, name: str) -> ColumnType: ...
@@ -73,6 +78,10 @@ class Source(ABC):
     def is_empty(self, name: str) -> bool:
         """Whether the column is known to hold only gaps, so that its type says nothing."""
         return False
+
+    def copy_as_typed(self, names: Sequence[str]) -> None:
+        """Keep such columns of a text file as text, so that an identifier 007 stays so."""
+        self.settings = self.settings._replace(copied=[*self.settings.copied, *names])
 
     def title_of(self, name: str) -> str | None:
         """The variable's label, where the file has one."""

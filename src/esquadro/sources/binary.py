@@ -8,12 +8,13 @@ import polars as pl
 
 from esquadro.errors import EsquadroError
 from esquadro.message import Message
-from esquadro.sources.base import Batch, ColumnType, Decision, as_series, fold
+from esquadro.sources.base import Batch, ColumnType, Decision, as_series, fold, spans
 from esquadro.sources.frames import LazyColumns, explained
 
 # How the first two bytes of a UTF-8 character look when read as Latin-1 or cp1252.
 _MISREAD = "[\xc2-\xf4][\x80-\xbf\u0152-\u2122]"
 _XPT_RECORD = 80
+_FEWEST_PIECE_ROWS, _MOST_PIECE_ROWS = 1 << 20, 1 << 25
 
 
 class ColumnarFile(LazyColumns):
@@ -21,6 +22,15 @@ class ColumnarFile(LazyColumns):
         with explained(label):
             scan = pl.scan_parquet if suffix == ".parquet" else pl.scan_ipc
             super().__init__(scan(path.absolute(), glob=False), label)
+
+    def pieces(self, wanted: int) -> Iterator[tuple[int, int]]:
+        """Starts and sizes, for workers to share."""
+        with explained(self._label):
+            rows = self._count()
+        return spans(rows, min(max(rows // wanted + 1, _FEWEST_PIECE_ROWS), _MOST_PIECE_ROWS))
+
+    def keep(self, start: int, size: int) -> None:
+        self._query = self._query.slice(start, size)
 
     def _count(self) -> int:
         return int(self._query.select(pl.len()).collect().item())

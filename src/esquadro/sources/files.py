@@ -4,16 +4,19 @@ import glob
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import deepcopy
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from esquadro.errors import EsquadroError
 from esquadro.message import Message, listed, quoted
 from esquadro.sources.base import Batch, ColumnType, Decision, Source
+from esquadro.sources.binary import ColumnarFile
 from esquadro.sources.containers import Spool
 from esquadro.sources.formats import open_file
-from esquadro.sources.frames import explained
+from esquadro.sources.frames import Columns, explained
 from esquadro.sources.options import Settings
 
 STANDARD_INPUT = "-"
@@ -51,6 +54,18 @@ class Files(Source):
                     break
         return self._types[name]
 
+    def copy_as_typed(self, names: Sequence[str]) -> None:
+        super().copy_as_typed(names)
+        self._first.copy_as_typed(names)
+
+    def learn(self, decisions: Sequence[Decision]) -> None:
+        """What was settled in reading a later file, or by a worker."""
+        self._later_decisions |= {str(decision.text): decision for decision in decisions}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A job for workers may mention the table, which they read only by `parts`."""
+        return Columns, ({}, 0)
+
     def title_of(self, name: str) -> str | None:
         return self._first.title_of(name)
 
@@ -68,12 +83,28 @@ class Files(Source):
             self._require_unchanged(index)
             start, done = start + rows, done + size
             if index:
-                self._later_decisions |= {str(d.text): d for d in source.decisions(own)}
+                self.learn(source.decisions(own))
 
     def decisions(self, names: Sequence[str]) -> list[Decision]:
         found = {str(d.text): d for d in self._first.decisions(names)} | self._later_decisions
         several = Decision(Message("{count} files as one table", count=len(self.paths)))
         return [several] * (len(self.paths) > 1) + list(found.values())
+
+    def parts(self, wanted: int) -> list[Callable[[], Source]]:
+        """Each opens its share of the rows, in any process that sees the same files."""
+        if self._spools and self._readable != [path.absolute() for path in self.paths]:
+            raise EsquadroError("Workers cannot read standard input or a pipe. Save it to a file.")
+        parts: list[Callable[[], Source]] = []
+        for index, source in self._sources():
+            self._require_unchanged(index)
+            pieces: list[tuple[int, int] | None] = [None]
+            if isinstance(source, ColumnarFile):
+                pieces = list(source.pieces(-(-wanted // len(self.paths))))
+            parts += (
+                partial(_Part, self.paths[index].absolute(), self.settings, self._types, rows)
+                for rows in pieces
+            )
+        return parts
 
     def _sources(self) -> Iterator[tuple[int, Source]]:
         yield 0, self._first
@@ -133,6 +164,22 @@ class Files(Source):
                 "{file} has changed since it was first read. Fit it again.",
                 file=self._labels[index],
             )
+
+
+class _Part(Files):
+    """One file of a table, or some of its rows, with the types that the whole was given."""
+
+    def __init__(
+        self,
+        path: Path,
+        settings: Settings,
+        types: Mapping[str, ColumnType],
+        rows: tuple[int, int] | None,
+    ) -> None:
+        super().__init__([path], deepcopy(settings), {})
+        self._types = {self.finder.find(name): type_ for name, type_ in types.items()}
+        if rows and isinstance(self._first, ColumnarFile):
+            self._first.keep(*rows)
 
 
 def _expanded(pattern: str) -> list[Path]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from esquadro.errors import EsquadroError
 from esquadro.message import quoted
@@ -63,6 +64,18 @@ class Columns(Source):
         if values.dtype == pl.Float64 and values.n_chunks() == 1 and not values.null_count():
             return values.to_numpy().__getitem__  # Still a view, and ten times quicker to cut.
         return lambda part: values.slice(part.start, part.stop - part.start)
+
+
+class Numbered(Columns):
+    """Rows taken out of their order, which keep the user's numbers."""
+
+    def __init__(self, columns: Mapping[str, Any], numbers: NDArray[Any]) -> None:
+        super().__init__(columns, len(numbers))
+        self._numbers = numbers
+
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        for batch in super().batches(names):
+            yield batch._replace(numbers=self._numbers[batch.start : batch.start + batch.size])
 
 
 class PandasColumns(Columns):

@@ -37,10 +37,12 @@ def open_source(
     mentioned: Sequence[str] = (),
     levels: Mapping[str, Sequence[str]] | None = None,
     copied: Sequence[str] = (),
+    scheduler: Any = None,
 ) -> Source:
     """`factors` and `mentioned` are the columns inside C() and the text values of a formula.
 
     `levels` has a model's text columns and their levels; `copied` columns stay as typed.
+    `scheduler` is a Dask client or the address of one's scheduler.
     """
     known = {fold(name): Spellings(mentioned, names) for name, names in (levels or {}).items()}
     settings = checked(options)._replace(
@@ -52,11 +54,22 @@ def open_source(
     )
     paths = data if isinstance(data, list | tuple) else [data]
     if paths and all(isinstance(path, str | os.PathLike) for path in paths):
-        return Files(paths, settings, options)
+        files = Files(paths, settings, options)
+        if scheduler is not None:
+            from esquadro.sources.cluster import spread_files
+
+            spread_files(files, scheduler)
+        return files
     if given := [
         name for name, value in options.items() if value is not None and name not in _FOR_ANY_DATA
     ]:
         raise EsquadroError("The option {names} is for files only.", names=listed(given))
+    if hasattr(data, "npartitions"):
+        from esquadro.sources.cluster import DaskFrame
+
+        return DaskFrame(data, settings, scheduler)
+    if scheduler is not None:
+        raise EsquadroError("Workers read files or a Dask frame. These data are already here.")
     source = _in_memory(data)
     source.settings = settings
     return source

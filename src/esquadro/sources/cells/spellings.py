@@ -20,6 +20,11 @@ class Spellings:
         self._known = {level: level for level in settled}
         self._first = {_key(level): level for level in (*preferred, *self._known)}
 
+    @property
+    def levels(self) -> list[str]:
+        """Those met so far, under their usual spellings."""
+        return list(dict.fromkeys(self._known.values()))
+
     def changes(self, levels: list[str]) -> dict[str, str]:
         for level in levels:
             if level not in self._known and len(self._known) < 10 * limits.LEVELS:

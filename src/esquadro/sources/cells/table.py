@@ -48,6 +48,10 @@ class CellTable(Source):
     def is_empty(self, name: str) -> bool:
         return self._column(name).name in self._empty
 
+    def copy_as_typed(self, names: Sequence[str]) -> None:
+        self._as_typed |= self._matching(names)
+        self._texts |= self._as_typed
+
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         return as_batches(self._frames([self._column(name) for name in names]))
 

@@ -1,0 +1,67 @@
+"""The levels of the absorbed factors, and which of them meet in a row."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from esquadro.arrays import Floats, Integers
+from esquadro.formula.blocks import compact
+from esquadro.formula.evaluate import Rows
+from esquadro.moments.keys import key_frame, numbered, sorting, united
+
+# Fewer rows than this are quicker to keep than to sort into their distinct meetings.
+_WORTH_COMPACTING = 1 << 21
+
+
+class Crossing(NamedTuple):
+    keys: list[pl.DataFrame]
+    """The levels of each factor."""
+    meetings: Integers
+    """A row for each factor, and a column for each meeting of levels, which may repeat."""
+    weights: Floats
+    distinct: int = 0
+    """How many meetings there were when they were last compacted."""
+
+    @property
+    def sizes(self) -> list[int]:
+        return [keys.height for keys in self.keys]
+
+    def merge(self, other: "Crossing") -> tuple["Crossing", list[Integers], list[Integers]]:
+        """Also gives the new places of each one's levels."""
+        keys, mine, theirs = map(list, zip(*map(united, self.keys, other.keys), strict=True))
+        meetings = np.hstack([self._moved(mine), other._moved(theirs)])
+        weights = np.append(self.weights, other.weights)
+        both = Crossing(keys, meetings, weights, max(self.distinct, other.distinct))
+        return both.tidied(), mine, theirs
+
+    def in_order(self) -> tuple["Crossing", list[Integers]]:
+        """With sorted levels, so that nothing depends on which came first; and their old places."""
+        orders = list(map(sorting, self.keys))
+        keys = [keys[order] for keys, order in zip(self.keys, orders, strict=True)]
+        return self._replace(keys=keys, meetings=self._moved(list(map(np.argsort, orders)))), orders
+
+    def tidied(self) -> "Crossing":
+        """Compacted where that is cheap, or needed to bound the memory."""
+        count, possible = len(self.weights), np.prod(self.sizes, dtype=np.float64)
+        wasteful = count > max(_WORTH_COMPACTING, 2 * self.distinct)
+        return self.compacted() if possible <= count or wasteful else self
+
+    def compacted(self) -> "Crossing":
+        present, codes = compact(self.meetings[0], self.sizes[0])
+        for own, size in zip(self.meetings[1:], self.sizes[1:], strict=True):
+            present, codes = compact(codes * size + own, len(present) * size)
+        meetings = np.empty((len(self.keys), len(present)), np.int64)
+        meetings[:, codes] = self.meetings
+        weights = np.bincount(codes, self.weights, len(present)).astype(np.float64)
+        return Crossing(self.keys, meetings, weights, len(present))
+
+    def _moved(self, places: Sequence[Integers]) -> Integers:
+        return np.array([new[own] for new, own in zip(places, self.meetings, strict=True)])
+
+
+def crossing_of(rows: Rows, factors: Sequence[Sequence[str]], weights: Floats) -> Crossing:
+    """With a meeting for each row."""
+    keys, codes = zip(*(numbered(key_frame(rows, names)) for names in factors), strict=True)
+    return Crossing(list(keys), np.array(codes), weights)

@@ -1,0 +1,180 @@
+"""The cross-products within the absorbed groups: from one pass, or precisely from a second."""
+
+import math
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from esquadro.absorption.crossing import Crossing, crossing_of
+from esquadro.absorption.dummies import Dummies
+from esquadro.absorption.effects import Absorption
+from esquadro.arrays import UNIT_ROUNDOFF, Floats, Integers
+from esquadro.doubled import Doubled
+from esquadro.formula.blocks import Block, Cell, checked_block, row_chunks, written_out
+from esquadro.formula.design import Design
+from esquadro.formula.selection import Tally
+from esquadro.moments.cells import CellSums, Sparse, Union
+from esquadro.moments.exact import ExactMoments, data_changed, exact_moments
+from esquadro.moments.fast import FastMoments, fast_moments
+from esquadro.moments.kernels import Kernel
+from esquadro.moments.passes import READING, READING_EXACTLY, Pass, optimistically
+from esquadro.parallel import tree_reduce
+from esquadro.sources import Batch, Source
+
+_ROUNDINGS = 24
+
+
+class LevelSums(NamedTuple):
+    moments: FastMoments
+    crossing: Crossing
+    sums: list[Floats]
+    """For each factor: a row for each level, with its weighted sums of the shifted columns."""
+    tally: Tally
+
+    def merge(self, other: "LevelSums") -> "LevelSums":
+        tally = self.tally.merge(other.tally)
+        if not (self.tally.used and other.tally.used):
+            return (self if self.tally.used else other)._replace(tally=tally)
+        crossing, *places = self.crossing.merge(other.crossing)
+        with np.errstate(all="ignore"):
+            moments = self.moments.merge(other.moments)
+            union = Union(moments.cells, moments.cells)
+            totals = [np.zeros((size, len(moments.shift))) for size in crossing.sizes]
+            for part, own in zip((self, other), places, strict=True):
+                step = union.spread(part.moments.shift, part.moments.cells) - moments.shift
+                for total, sums, rows in zip(totals, part.sums, own, strict=True):
+                    total[rows] += (
+                        union.spread_columns(sums, part.moments.cells) + sums[:, :1] * step
+                    )
+        return LevelSums(moments, crossing, totals, tally)
+
+
+class Demeaned(NamedTuple):
+    """Of the columns less a first guess at their effects."""
+
+    moments: ExactMoments
+    sums: Floats
+
+    def merge(self, other: "Demeaned") -> "Demeaned":
+        return Demeaned(self.moments.merge(other.moments), self.sums + other.sums)
+
+
+def level_pass(design: Design, source: Source, kernel: Kernel) -> LevelSums:
+    def accumulate(block: Block, tally: Tally) -> LevelSums:
+        moments = fast_moments(design, block, kernel)
+        weights = np.square(block.scale.high) if block.scale else np.ones(block.size)
+        crossing = crossing_of(block.rows, design.absorbed, weights)
+        sums = [
+            _sums(
+                block, moments.shift, Sparse(codes, size, weights if block.scale else None), kernel
+            )
+            for codes, size in zip(crossing.meetings, crossing.sizes, strict=True)
+            if block.size
+        ]
+        return LevelSums(moments, crossing.tidied(), sums, tally)
+
+    def work(batch: Batch) -> LevelSums:
+        return optimistically(design, accumulate, lambda found: found.moments.error, batch)
+
+    return Pass(design, source, READING, kernel.uses_blas).reduced(work, LevelSums.merge)
+
+
+def within(found: LevelSums) -> tuple[FastMoments, Absorption]:
+    """The total cross-products, less those of the effects."""
+    (crossing, orders), moments = found.crossing.in_order(), found.moments
+    dummies = Dummies(crossing)
+    sums = np.empty((dummies.size, len(moments.shift)))
+    for start, own, order in zip(dummies.starts, found.sums, orders, strict=True):
+        sums[start : start + len(own)] = own[order]
+    sums[:, 0] = 0.0
+    with np.errstate(all="ignore"):
+        squares = moments.products.diagonal()
+        effects = dummies.solve(sums, np.nan_to_num(np.sqrt(squares), posinf=0))
+        taken = effects.T @ sums
+        products = moments.products - (taken + taken.T) / 2
+        products[0, 1:] = products[1:, 0] = 0.0
+        sizes = squares + dummies.mass @ np.square(effects)
+        error = moments.error + _ROUNDINGS * UNIT_ROUNDOFF * sizes
+    shift = np.zeros_like(effects)
+    shift[: dummies.first] = moments.shift
+    absorption = Absorption(dummies, effects, np.zeros_like(effects)).plus(shift)
+    return moments._replace(products=products, shift=0 * moments.shift, error=error), absorption
+
+
+def precise_pass(
+    design: Design, source: Source, cells: Sequence[Cell], guess: Absorption, expected: Tally
+) -> tuple[ExactMoments, Absorption]:
+    first = len(design.dense) + 1
+    places: dict[int | Cell, int] = {j: j for j in range(1, first)}
+    places |= {cell: first + index for index, cell in enumerate(cells)}
+
+    def work(batch: Batch) -> tuple[Demeaned, Tally]:
+        block, tally = checked_block(design, batch, precise=True)
+        levels, width = guess.levels(design, block.rows), first + len(cells)
+        pieces = (
+            (written_out(block, part, places, width), levels[:, part], _part(block.scale, part))
+            for part in row_chunks(block.size, width)
+        )
+        return demeaned(guess, cells, pieces), tally
+
+    def merge(one: tuple[Demeaned, Tally], other: tuple[Demeaned, Tally]) -> tuple[Demeaned, Tally]:
+        return one[0].merge(other[0]), one[1].merge(other[1])
+
+    found, tally = Pass(design, source, READING_EXACTLY).reduced(work, merge)
+    if tally[:-1] != expected[:-1]:
+        raise data_changed()
+    return corrected(found, guess)
+
+
+def demeaned(
+    guess: Absorption,
+    cells: Sequence[Cell],
+    pieces: Iterator[tuple[Doubled, Integers, Doubled | None]],
+) -> Demeaned:
+    """Each piece has its rows' columns, levels, and roots of weights."""
+    sums, width = np.zeros_like(guess.high), guess.high.shape[1]
+    parts = [ExactMoments(cells, np.zeros((width, width), object), np.full(width, 1 << 12))]
+    for columns, levels, scale in pieces:
+        high, low = guess.removed(columns, levels)
+        assert low is not None
+        dense = [Doubled(*pair) for pair in zip(high[1:], low[1:], strict=True)]
+        parts.append(
+            exact_moments(Block(len(high.T), dense, [], None, scale))._replace(cells=cells)
+        )
+        for own in levels:
+            within_levels = CellSums(Sparse(own, len(sums), scale and np.square(scale.high)))
+            sums[within_levels.present] += np.transpose([within_levels.of(one) for one in high])
+    return Demeaned(tree_reduce(ExactMoments.merge, parts[len(parts) > 1 :]), sums)
+
+
+def corrected(found: Demeaned, guess: Absorption) -> tuple[ExactMoments, Absorption]:
+    """The guess is off only within the span of the dummies, which costs its square."""
+    cells, products, exponents = found.moments
+    halves = np.array([entry.bit_length() // 2 for entry in products.diagonal()])
+    units = (exponents + halves).astype(np.intc)
+    sums = np.ldexp(found.sums, -units)
+    change = guess.dummies.solve(sums, np.ones(len(units)))
+    taken = (change.T @ sums + sums.T @ change) / 2
+    products = products << 128
+    for (i, j), value in np.ndenumerate(taken):
+        products[i, j] -= math.floor(Fraction(value) * (1 << int(halves[i] + halves[j] + 128)))
+    products[0, 1:] = products[1:, 0] = 0
+    return ExactMoments(cells, products, exponents - 64), guess.plus(np.ldexp(change, units))
+
+
+def _sums(block: Block, shift: Floats, groups: Sparse, kernel: Kernel) -> Floats:
+    dense = [column.high for column in block.dense]
+    parts = [kernel.group_sums(dense, shift[: len(dense) + 1], groups)]
+    for codes, cells, values in block.coded:
+        pairs = CellSums(
+            groups._replace(codes=groups.codes * len(cells) + codes, size=groups.size * len(cells))
+        )
+        parts.append(table := np.zeros((groups.size, len(cells))))
+        table.ravel()[pairs.present] = pairs.of(values.high if values else None)
+    return np.hstack(parts)
+
+
+def _part(values: Doubled | None, part: slice) -> Doubled | None:
+    return values and Doubled(values.high[part], None if values.low is None else values.low[part])

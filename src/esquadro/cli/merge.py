@@ -1,0 +1,38 @@
+"""`esquadro merge`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from esquadro.cli.options import json_option, reading_options, save_option
+from esquadro.cli.terminal import show
+from esquadro.output import check_outputs
+
+
+@click.command()
+@click.argument("models", nargs=-1, required=True, type=Path, metavar="MODEL.json...")
+@click.option(
+    "--add", "files", metavar="FILE", multiple=True, help="New rows to take in. Repeatable."
+)
+@save_option
+@json_option
+@reading_options
+def merge(
+    models: tuple[Path, ...],
+    files: tuple[str, ...],
+    save: Path | None,
+    as_json: bool,
+    **reading: Any,
+) -> None:
+    """Join saved models, and new rows, into the fit of all their rows."""
+    from esquadro.loading import load
+    from esquadro.regression import merging
+
+    check_outputs([save], models)
+    result = merging.merge(*map(load, models))
+    if files:
+        result = result.update(files, **reading)
+    if save:
+        result.save(save)
+    show(result, as_json)

@@ -1,0 +1,52 @@
+"""`esquadro select`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from esquadro.cli.options import json_option, model_options, number, plot_option
+from esquadro.cli.terminal import show
+
+
+@click.command()
+@model_options
+@click.option(
+    "--method",
+    default="subsets",
+    metavar="METHOD",
+    help="subsets (the default), forward, backward, stepwise or vif.",
+)
+@click.option(
+    "--criterion",
+    metavar="NAME",
+    help="aic, bic, cp or adj_r2 for subsets; p, aic or bic for steps.",
+)
+@click.option("--keep", metavar="TERM", multiple=True, help="A term for every model. Repeatable.")
+@click.option("--best", type=int, default=1, metavar="N", help="How many subsets of each size.")
+@click.option(
+    "--enter", metavar="P", callback=number, help="The p-value under which a term enters."
+)
+@click.option("--stay", metavar="P", callback=number, help="The p-value over which a term leaves.")
+@click.option(
+    "--max-vif",
+    metavar="VIF",
+    default="10",
+    callback=number,
+    help="The limit for the method vif; 10 by default.",
+)
+@plot_option
+@json_option
+def select(plot: Path | None, as_json: bool, **model: Any) -> None:
+    """Choose terms: best subsets, steps, or dropping by VIF."""
+    from esquadro.cli.model import fitted
+    from esquadro.selection import result as selection
+
+    own = {
+        key: model.pop(key)
+        for key in ("method", "criterion", "keep", "best", "enter", "stay", "max_vif")
+    }
+    result = selection.select(fitted([plot], **model), **own)
+    if plot:
+        result.plot(plot)
+    show(result, as_json)

@@ -1,0 +1,146 @@
+"""The terms that a selection chooses among, and the fit of any set of them."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from esquadro.arrays import Floats, Integers
+from esquadro.errors import EsquadroError
+from esquadro.formula.binding import Numeric
+from esquadro.formula.syntax import Constant, Name, Power
+from esquadro.formula.terms import Term
+from esquadro.message import quoted
+from esquadro.regression.fit import Fit
+from esquadro.sources import NameFinder
+
+Terms = frozenset[int]
+_NO_NEW_DIRECTION = 1e-9
+
+
+class Model(NamedTuple):
+    terms: Terms
+    rank: int
+    """Of the terms' columns."""
+    rss: float
+    """As a share of the total sum of squares."""
+
+
+class Candidates:
+    """Columns of unit length and the target, by their coordinates. Any constant is taken out."""
+
+    def __init__(self, fit: Fit, keep: Sequence[str]) -> None:
+        self.fit, design = fit, fit.scalings.whole
+        layout, solution = design.estimate.layout, design.estimate.solution
+        if not (len(design.columns) and solution.total_norm):
+            raise EsquadroError("No predictor varies, or the response does not: nothing to select.")
+        self.labels = layout.design.term_labels
+        self.columns: Floats = np.vstack([design.factor, np.zeros(len(design.columns))])
+        self.target = np.append(design.target, solution.residual_norms[-1]) / solution.total_norm
+        self.owners = np.array([layout.columns[j].term for j in design.columns.tolist()])
+        self.tolerance = _NO_NEW_DIRECTION * design.is_singular
+        self.df_total = fit.n - fit.estimate.df_absorbed - design.centred
+        self.terms = frozenset(self.owners.tolist())
+        terms = layout.design.terms
+        plain = all(len(term) == 1 and _power(term) == (term, 1) for term in terms)
+        self.needs = {
+            j: frozenset(() if plain else (i for i in self.terms if _is_lower(terms[i], terms[j])))
+            for j in self.terms
+        }
+        """The terms that each one may not go without."""
+        kept = {self._find(name) for name in keep} & self.terms
+        self.kept = frozenset(kept.union(*(self.needs[j] for j in kept)))
+        self.floor = (1e-15 * solution.norms[-1] / solution.total_norm) ** 2
+        """An RSS that is only the rounding of the data."""
+        self.full = self.fitted(self.terms)
+
+    def fitted(self, terms: Terms) -> Model:
+        span = self._span(self._own(terms))
+        return Model(terms, len(span.T), float(np.square(_less(self.target, span)).sum()))
+
+    def beyond_kept(self) -> tuple[Floats, Integers]:
+        """What the kept terms leave of the other columns and the target; and the columns' terms."""
+        free = ~np.isin(self.owners, list(self.kept))
+        columns = np.column_stack([self.columns[:, free], self.target])
+        return _less(columns, self._span(self._own(self.kept))), self.owners[free]
+
+    def additions(self, model: Model) -> list[Model]:
+        """Each allowed term added in turn."""
+        span, found = self._span(self._own(model.terms)), []
+        columns, target = _less(self.columns, span), _less(self.target, span)
+        for j in sorted(self.terms - model.terms):
+            if self.needs[j] <= model.terms:
+                new = self._span(columns[:, self.owners == j])
+                rss = float(np.square(target - new @ (target @ new)).sum())
+                found.append(Model(model.terms | {j}, model.rank + len(new.T), rss))
+        return [one for one in found if model.rank < one.rank < self.df_total]
+
+    def removals(self, model: Model) -> list[tuple[Model, float]]:
+        """Each allowed term taken out in turn, with its VIF per column."""
+        free = sorted(model.terms - self.kept.union(*(self.needs[j] for j in model.terms)))
+        own = self._own(model.terms)
+        if model.rank < len(own.T):
+            smaller = {j: self.fitted(model.terms - {j}) for j in free}
+            widths = {j: np.count_nonzero(self.owners == j) for j in free}
+            return [
+                (one, math.inf if model.rank - one.rank < widths[j] else 1.0)
+                for j, one in smaller.items()
+            ]
+        span, triangle = np.linalg.qr(own)
+        inverse, along, found = np.linalg.inv(triangle), self.target @ span, []
+        owners = self.owners[np.isin(self.owners, list(model.terms))]
+        for j in free:
+            directions, sizes = _orthonormal(inverse[owners == j].T)
+            vif = np.exp(2 * np.log(sizes * _orthonormal(own[:, owners == j])[1]).mean())
+            rss = model.rss + float(np.square(along @ directions).sum())
+            found.append((Model(model.terms - {j}, model.rank - len(sizes), rss), float(vif)))
+        return found
+
+    def _own(self, terms: Iterable[int]) -> Floats:
+        return self.columns[:, np.isin(self.owners, list(terms))]
+
+    def _span(self, columns: Floats) -> Floats:
+        if not self.tolerance or not columns.size:
+            return _orthonormal(columns)[0]
+        left, values, _ = np.linalg.svd(columns, full_matrices=False)
+        return left[:, values > self.tolerance]
+
+    def _find(self, name: str) -> int:
+        try:
+            return self.labels.index(NameFinder(self.labels).find(str(name).replace("`", "")))
+        except EsquadroError as error:
+            text = "Cannot keep {name}, which is no term of the model. {reason}"
+            raise EsquadroError(text, name=quoted(name), reason=error.message) from None
+
+
+def _orthonormal(columns: Floats) -> tuple[Floats, Floats]:
+    """The Q of QR, and the sizes of R's diagonal."""
+    if columns.shape[1] == 1:
+        length = np.sqrt(np.square(columns).sum(axis=0))
+        return columns / length, length
+    directions, triangle = np.linalg.qr(columns)
+    return directions, np.abs(triangle.diagonal())
+
+
+def _less(columns: Floats, span: Floats) -> Floats:
+    """Twice, since once leaves the rounding of a column that the span nearly holds."""
+    for _ in range(2):
+        columns = columns - span @ (span.T @ columns)
+    return columns
+
+
+def _power(term: Term) -> tuple[object, float]:
+    """A term's base and degree, where it is one power."""
+    match getattr(term[0], "nodes", None) if len(term) == 1 else None:
+        case (Power(Name() as base, Constant(float(degree))),) if (
+            degree.is_integer() and degree > 1
+        ):
+            return (Numeric((base,), ""),), degree
+    return term, 1
+
+
+def _is_lower(one: Term, other: Term) -> bool:
+    """As a is than a:b, and x than I(x^2)."""
+    (base, degree), (other_base, other_degree) = _power(one), _power(other)
+    return set(one) < set(other) or (base == other_base and degree < other_degree)

@@ -1,0 +1,266 @@
+"""A selection of terms."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from esquadro.document import Cell, Document, Illustrated, Note, Number, PValue, Table, headers
+from esquadro.document.charts import Chart, Line, Mark, Points
+from esquadro.document.tables import rows_of
+from esquadro.errors import EsquadroError
+from esquadro.message import Message, quoted
+from esquadro.regression.describe import heading
+from esquadro.regression.fit import Fit, require_fit
+from esquadro.regression.remedy import rerun
+from esquadro.regression.standardised import TROUBLESOME_VIF
+from esquadro.selection.candidates import Candidates, Model
+from esquadro.selection.steps import Rule, Step, by_vif, stepwise
+
+_METHODS = {
+    "subsets": Message("Best subsets"),
+    "forward": Message("Forward selection"),
+    "backward": Message("Backward elimination"),
+    "stepwise": Message("Stepwise selection"),
+    "vif": Message("Dropping by VIF"),
+}
+_CRITERIA = ("aic", "bic", "cp", "adj_r2")
+_SAS_LEVELS = {"forward": (0.5, 1.0), "backward": (0.0, 0.1), "stepwise": (0.15, 0.15)}
+_MOST_OF_A_SIZE = 100
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Selection(Illustrated):
+    candidates: Candidates
+    method: str
+    criterion: str
+    rule: Message
+    steps: Sequence[Step]
+
+    @cached_property
+    def models(self) -> pl.DataFrame:
+        """A row for each subset, or each step after the start: terms, r2, adj_r2, cp, aic, bic."""
+        shown = self.steps if self.steps[0].model.terms or not self.steps[1:] else self.steps[1:]
+        texts = dict.fromkeys(("entered", "removed"), pl.String) | {"terms": pl.List(pl.String)}
+        return pl.DataFrame(list(map(self._row, shown)), schema_overrides=texts).fill_nan(None)
+
+    @cached_property
+    def terms(self) -> list[str]:
+        """Those of the model chosen."""
+        return [self.candidates.labels[j] for j in sorted(self._chosen.terms)]
+
+    @property
+    def formula(self) -> str:
+        design = self.candidates.fit.estimate.layout.design
+        own = [design.spelt(design.terms[j]) for j in sorted(self._chosen.terms)]
+        hidden_constant = (
+            self.candidates.fit.estimate.solution.has_constant and not design.intercept
+        )
+        return design.rewritten([*own, *["1"] * hidden_constant])
+
+    @property
+    def inputs(self) -> Sequence[Path]:
+        return self.candidates.fit.inputs
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "formula": self.candidates.fit.formula,
+            "n": self.candidates.fit.n,
+            "method": self.method,
+            "criterion": self.criterion,
+            "models": rows_of(self.models),
+            "selected": {"terms": self.terms, "formula": self.formula},
+            "notes": list(map(str, self._notes())),
+        }
+
+    def document(self) -> Document:
+        rows: list[list[Cell]] = []
+        for row in self.models.with_columns(pl.col(pl.Float64).fill_null(math.nan)).to_dicts():
+            figures = [Number(row[key], decimals=4) for key in ("r2", "adj_r2")]
+            figures += [Number(row[key], decimals=2) for key in ("cp", "aic", "bic")]
+            if self.method == "subsets":
+                rows.append([" ".join(row["terms"]), len(row["terms"]), *figures])
+                continue
+            change = (
+                f"+ {row['entered']}"
+                if row["entered"]
+                else row["removed"] and f"- {row['removed']}"
+            )
+            last = Number(row["vif"], 4) if self.method == "vif" else PValue(row["p_value"])
+            rows.append(
+                [change or Message("Start"), len(row["terms"]), *figures, last if change else None]
+            )
+        titles = headers("Step", "Size", "R²", "Adj. R²", "Cp", "AIC", "BIC", "p-value")
+        if self.method == "subsets":
+            titles = [Message("Terms"), *titles[1:-1]]
+        elif self.method == "vif":
+            titles[-1] = Message("VIF")
+        fit = self.candidates.fit
+        chosen = Note(
+            Message("{rule} To fit the model chosen:", rule=self.rule),
+            command=rerun(fit, formula=self.formula),
+        )
+        return [
+            heading(_METHODS[self.method], fit),
+            Table(titles, rows),
+            chosen,
+            *map(Note, self._notes()),
+        ]
+
+    def charts(self) -> list[Chart]:
+        table = self.models.drop_nulls("cp")
+        if not table.height:
+            raise EsquadroError("Cp needs the full model's s², and that model leaves no residual.")
+        sizes, cp = table["parameters"].to_numpy().astype(np.float64), table["cp"].to_numpy()
+        line = np.linspace(sizes.min(), sizes.max(), 30)
+        marks: list[Mark] = [Line(line, line, Message("Cp = p"), faint=True), Points(sizes, cp)]
+        chosen = np.array([terms == self.terms for terms in table["terms"].to_list()])
+        marks.append(Points(sizes[chosen], cp[chosen], [Message("chosen")] * int(chosen.sum())))
+        caption = Message(
+            "Good is a small model on or under the line. Far above it, a needed term is missing."
+        )
+        steep = bool(0 < 30 * cp.min() < cp.max())
+        return [
+            Chart(
+                Message("Mallows' Cp"), caption, marks, Message("Parameters, p"), "Cp", log_y=steep
+            )
+        ]
+
+    @cached_property
+    def _chosen(self) -> Model:
+        if self.method != "subsets":
+            return self.steps[-1].model
+        sign = -1 if self.criterion == "adj_r2" else 1
+        return min(self.steps, key=lambda step: sign * self._row(step)[self.criterion]).model
+
+    def _row(self, step: Step) -> dict[str, Any]:
+        candidates, (terms, rank, rss) = self.candidates, step.model
+        fit, solution = candidates.fit, candidates.fit.estimate.solution
+        parameters, df = (
+            fit.n - candidates.df_total + rank,
+            (candidates.df_total - rank) or math.nan,
+        )
+        total = math.hypot(solution.total_norm, fit.absorbed_norm)
+        unexplained = rss * (solution.total_norm / total) ** 2
+        s2 = math.nan if solution.perfect else candidates.full.rss / (fit.df_residual or math.nan)
+        log_norm = math.log(solution.total_norm) + int(solution.exponents[-1]) * math.log(2)
+        log_rss = math.log(max(rss, candidates.floor)) + 2 * log_norm
+        deviance = (
+            fit.n * (math.log(2 * math.pi / fit.n) + 1 + log_rss) - fit.estimate.tally.log_weights
+        )
+        counted = parameters + 1 + fit.options.ar1
+        row = {
+            "terms": [candidates.labels[j] for j in sorted(terms)],
+            "parameters": parameters,
+            "r2": 1 - unexplained,
+            "adj_r2": 1 - unexplained * (fit.n - fit.estimate.has_constant) / df,
+            "cp": rss / s2 - fit.n + 2 * parameters,
+            "aic": deviance + 2 * counted,
+            "bic": deviance + math.log(fit.n) * counted,
+        }
+        entered, removed = (None if j is None else candidates.labels[j] for j in step[1:3])
+        tested = {"f": step.test.statistic, "p_value": step.test.p_value, "vif": step.vif}
+        return row | {"entered": entered, "removed": removed} | tested
+
+    def _notes(self) -> Iterator[Message]:
+        fit = self.candidates.fit
+        yield Message(
+            "After selection, p-values and intervals flatter the terms that were kept: the same "
+            "data chose them."
+        )
+        if fit.estimate.tally.dropped:
+            yield Message(
+                "Every model is on the same {n:,} rows. Fitted alone, a smaller one may get back "
+                "rows that have gaps.",
+                n=fit.n,
+            )
+        if fit.options.cov:
+            yield Message("The errors here are classical, whatever covariance the fit had.")
+
+
+def select(
+    fit: Fit,
+    method: str = "subsets",
+    *,
+    criterion: str | None = None,
+    keep: str | Sequence[str] = (),
+    best: int = 1,
+    enter: float | None = None,
+    stay: float | None = None,
+    max_vif: float = TROUBLESOME_VIF,
+) -> Selection:
+    """Choose among a fit's terms. A factor stays whole, and no term goes before its interactions.
+
+    Args:
+        fit: The full model, which may be a loaded one.
+        method: subsets, forward, backward, stepwise, or vif.
+        criterion: For subsets: aic (the default), bic, cp or adj_r2. For steps: p (the default),
+            aic or bic.
+        keep: Terms that every model has.
+        best: How many subsets of each size to give.
+        enter: The p-value under which a term enters; by default SAS's.
+        stay: The p-value over which it leaves; likewise.
+        max_vif: The limit for the method vif.
+    """
+    method = _one_of(method, list(_METHODS))
+    fit = require_fit(fit).least_squares_only(Message("Selection"))
+    candidates = Candidates(fit, [keep] if isinstance(keep, str) else keep)
+    if method == "vif":
+        if not (isinstance(max_vif, Real) and max_vif >= 1):
+            raise EsquadroError("No VIF is under 1. Give a --max-vif of 1 or more; 10 is usual.")
+        rule = Message(
+            "The term of largest VIF goes, while one that may go passes {limit:g}.", limit=max_vif
+        )
+        return Selection(candidates, method, "vif", rule, list(by_vif(candidates, max_vif)))
+    if method == "subsets":
+        from esquadro.selection.subsets import best_subsets
+
+        criterion = _one_of(criterion or "aic", _CRITERIA)
+        if not (isinstance(best, Integral) and 1 <= best <= _MOST_OF_A_SIZE):
+            raise EsquadroError("--best takes a count from 1 to {most}.", most=_MOST_OF_A_SIZE)
+        models = best_subsets(candidates, int(best)) or [candidates.fitted(candidates.kept)]
+        return Selection(candidates, method, criterion, _by(criterion), list(map(Step, models)))
+    if method == "backward" and not fit.df_residual:
+        raise EsquadroError(
+            "The full model leaves no residual to start from. Use --method forward."
+        )
+    criterion = _one_of(criterion or "p", ("p", *_CRITERIA[:2]))
+    levels = [
+        usual if own is None else own
+        for own, usual in zip((enter, stay), _SAS_LEVELS[method], strict=True)
+    ]
+    if not all(isinstance(level, Real) and 0 <= level <= 1 for level in levels):
+        raise EsquadroError("--enter and --stay take p-values, from 0 to 1.")
+    penalty = {"aic": 2.0, "bic": math.log(fit.n)}.get(criterion)
+    rules = {
+        "forward": Message("A term enters at a p-value under {enter:g}.", enter=levels[0]),
+        "backward": Message("A term leaves at a p-value over {stay:g}.", stay=levels[1]),
+        "stepwise": Message(
+            "A term enters at a p-value under {enter:g}, and leaves over {stay:g}.",
+            enter=levels[0],
+            stay=levels[1],
+        ),
+    }
+    steps = list(stepwise(candidates, method, Rule(penalty, *levels)))
+    return Selection(
+        candidates, method, criterion, _by(criterion) if penalty else rules[method], steps
+    )
+
+
+def _by(criterion: str) -> Message:
+    names = {"aic": "AIC", "bic": "BIC", "cp": "Cp", "adj_r2": Message("Adjusted R²")}
+    return Message("The criterion is {name}.", name=names[criterion])
+
+
+def _one_of(given: object, known: Sequence[str]) -> str:
+    if (name := str(given).strip().lower().replace("-", "_")) not in known:
+        raise EsquadroError(
+            "{given} is not one of {known}.", given=quoted(given), known=", ".join(known)
+        )
+    return name
