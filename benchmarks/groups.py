@@ -1,5 +1,6 @@
-"""Absorbed factors, groups, subsets and Dask beside their peers: python benchmarks/groups.py [CASE...]"""
+"""Absorption, groups, subsets and Dask beside peers: python benchmarks/groups.py [CASE...]"""
 
+import logging
 import shutil
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from timing import best_time, report, spell
 
 import esquadro as eq
 
+logging.disable(logging.INFO)
 ROWS = 1_000_000
 LEAPS = """
 d <- read.csv(commandArgs(TRUE)[1])
@@ -94,9 +96,7 @@ def cluster():
             agree(eq.ols(formula, files, client=client).estimates, eq.ols(formula, files).estimates)
             seconds = best_time(lambda: eq.ols(formula, files, client=client))
             twice = best_time(lambda: eq.ols(f"{formula} + I(x0 + x1)", files, client=client), 0)
-    print(
-        f"Two Dask workers, 20,000,000 x 14 in Parquet: {spell(seconds)}; with the exact pass, {spell(twice)}"
-    )
+    print(f"Two Dask workers, 20,000,000 x 14: {spell(seconds)}; if exact, {spell(twice)}")
     report("one process", here, seconds, at_most=1.5)
 
 

@@ -49,6 +49,9 @@ class Crossing(NamedTuple):
         return self.compacted() if possible <= count or wasteful else self
 
     def compacted(self) -> "Crossing":
+        if len(self.keys) == 1:
+            weights = np.bincount(self.meetings[0], self.weights).astype(np.float64)
+            return Crossing(self.keys, np.arange(len(weights))[None], weights, len(weights))
         present, codes = compact(self.meetings[0], self.sizes[0])
         for own, size in zip(self.meetings[1:], self.sizes[1:], strict=True):
             present, codes = compact(codes * size + own, len(present) * size)

@@ -164,10 +164,12 @@ def _digits(estimate: Estimate, rounded: Sequence[FastMoments]) -> int:
     whitening, kept = solution.whitening(), ~solution.aliased
     exposure, summing = np.zeros(estimate.size), 0.0
     for moments in rounded:
-        shift = np.ldexp(moments.shift[layout.positions] * present, -units)
+        shift = np.ldexp(
+            moments.shift[layout.positions] * present, units[layout.constant, None] - units
+        )
         errors = np.ldexp(np.abs(moments.error[layout.positions]) * present, -2 * units)
         shifted, weights = whitening.copy(), solution.relations[:, -1].copy()
-        shifted[layout.constant] += shift[:-1] @ whitening
+        shifted[layout.constant] += shift[:, :-1] @ whitening
         weights[layout.constant] += shift @ weights
         exposure += np.square(whitening[kept] @ shifted.T) @ errors[:-1]
         summing += np.square(weights) @ errors
