@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from esquadro.cli import commands
 
+os.environ["LANGUAGE"] = "en"
 ROOT = Path(__file__).parent.parent
 
 settings.register_profile(

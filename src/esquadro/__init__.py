@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+from esquadro.version import __version__ as __version__
 
 _HOMES = {
     "dependence.result": ("Collinearity", "collinearity"),
@@ -15,6 +15,10 @@ _HOMES = {
     "grouped.result": ("GroupFits", "ols_by"),
     "regression.merging": ("merge",),
     "selection.result": ("Selection", "select"),
+    "regression.steps": ("steps",),
+    "reporting.comparison": ("compare",),
+    "reporting.result": ("Report", "report"),
+    "speech": ("language",),
     "herd": ("simulate_herd",),
     "inspection": ("Reading", "read"),
     "loading": ("load",),
@@ -39,9 +43,13 @@ if TYPE_CHECKING:
     from esquadro.regression.api import gls as gls, iv as iv, ols as ols, ols_arrays as ols_arrays
     from esquadro.regression.fit import Fit as Fit
     from esquadro.regression.merging import merge as merge
+    from esquadro.regression.steps import steps as steps
+    from esquadro.reporting.comparison import compare as compare
+    from esquadro.reporting.result import Report as Report, report as report
     from esquadro.selection.result import Selection as Selection, select as select
     from esquadro.shrinkage.api import pcr as pcr, ridge as ridge, ridge_trace as ridge_trace
     from esquadro.shrinkage.results import Pcr as Pcr, Ridge as Ridge, RidgeTrace as RidgeTrace
+    from esquadro.speech import language as language
 else:
     __all__ = sorted(name for names in _HOMES.values() for name in names)
 

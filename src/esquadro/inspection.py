@@ -4,13 +4,14 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
 
 from esquadro import limits
-from esquadro.document import Cell, Document, Heading, Note, Number, Result, Table, finite
+from esquadro.document import Cell, Document, Heading, Note, Number, Result, Table, finite, headers
 from esquadro.errors import EsquadroError
 from esquadro.formula.binding import Binder
 from esquadro.formula.inputs import keys_of, read_inputs
@@ -28,12 +29,19 @@ from esquadro.sources import (
     reading_line,
 )
 
+_TYPES = {
+    "text": Message("text"),
+    "date": Message("date"),
+    "datetime": Message("datetime"),
+    "time": Message("time"),
+    "other": Message("other"),
+}
 _LEVELS_SHOWN = 8
 _LEVELS_IN_DICT = 100
 
 
 @dataclass
-class _Tally:
+class ColumnTally:
     """One column's running summary."""
 
     count: int = 0
@@ -44,35 +52,40 @@ class _Tally:
     extremes: pl.Series | None = None
     levels: Counter[str] = field(default_factory=Counter)
 
-    def add(self, values: pl.Series, kind: str) -> None:
+    def add(self, values: pl.Series, kind: str) -> "ColumnTally":
         present = values.drop_nulls()
-        self.gaps += len(values) - len(present)
-        if not len(present) or kind == "other":
-            self.count += len(present)
-            return
-        if kind == "text":
-            if len(self.levels) <= limits.LEVELS:
-                self.levels.update(dict(present.rename("level").value_counts().iter_rows()))
-        else:
+        more = ColumnTally(len(present), len(values) - len(present))
+        if len(present) and kind == "text" and len(self.levels) <= limits.LEVELS:
+            more.levels.update(dict(present.rename("level").value_counts().iter_rows()))
+        elif len(present) and kind not in ("text", "other"):
             if kind in ("number", "integer"):
                 present = present.cast(pl.Float64)
-                self._add_numbers(present.to_numpy())
-            ends = present if self.extremes is None else pl.concat([self.extremes, present])
-            self.extremes = ends.gather([ends.arg_min() or 0, ends.arg_max() or 0])
-        self.count += len(present)
+                more.mean, more.spread = _mean_and_spread(present.to_numpy())
+            more.extremes = _ends(present)
+        return self.merge(more)
 
-    def _add_numbers(self, values: Any) -> None:
-        with np.errstate(all="ignore"):
-            unit = float(np.abs(values).max()) or 1.0  # Squares of 1e200 would overflow.
-            unit = math.ldexp(0.5, math.frexp(unit)[1])
-            scaled = values / unit
-            mean, spread = (
-                float(scaled.mean()) * unit,
-                float(scaled.std()) * len(values) ** 0.5 * unit,
-            )
-        share, step = len(values) / (self.count + len(values)), mean - self.mean
-        self.spread = math.hypot(self.spread, spread, step * math.sqrt(self.count * share))
+    def merge(self, other: "ColumnTally") -> "ColumnTally":
+        """In place."""
+        share, step = other.count / (self.count + other.count or 1), other.mean - self.mean
+        self.spread = math.hypot(self.spread, other.spread, step * math.sqrt(self.count * share))
         self.mean += step * share
+        self.count, self.gaps = self.count + other.count, self.gaps + other.gaps
+        self.levels.update(other.levels)
+        if ends := [own for own in (self.extremes, other.extremes) if own is not None]:
+            self.extremes = _ends(pl.concat(ends))
+        return self
+
+
+def _ends(values: pl.Series) -> pl.Series:
+    return values.gather([values.arg_min() or 0, values.arg_max() or 0])
+
+
+def _mean_and_spread(values: Any) -> tuple[float, float]:
+    with np.errstate(all="ignore"):
+        unit = float(np.abs(values).max()) or 1.0  # Squares of 1e200 would overflow.
+        unit = math.ldexp(0.5, math.frexp(unit)[1])
+        scaled = values / unit
+        return float(scaled.mean()) * unit, float(scaled.std()) * len(values) ** 0.5 * unit
 
 
 @dataclass(frozen=True)
@@ -118,6 +131,17 @@ class Reading(Result):
     source: Source
     where: str | None
 
+    @property
+    def inputs(self) -> Sequence[Path]:
+        return self.source.paths
+
+    @property
+    def table(self) -> pl.DataFrame:
+        keys = ("name", "type", "count", "gaps", "mean", "sd")
+        return pl.DataFrame(
+            {key: [getattr(c, key) for c in self.columns] for key in keys}
+        ).fill_nan(None)
+
     def to_polars(self) -> pl.DataFrame:
         """The whole table, in memory."""
         return pl.concat(_frames(self.source, self.where), how="vertical_relaxed")
@@ -142,7 +166,7 @@ class Reading(Result):
         notes = [Note(reading_line([decision])) for decision in self.decisions]
         if self.where:
             notes.append(Note(Message("Only the rows where {where}.", where=self.where)))
-        details = [Note(text) for column in self.columns for text in _details(column)]
+        details = [Note(text) for column in self.columns for text in column_details(column)]
         return [Heading(size), *(table for table in tables if table.rows), *details, *notes]
 
 
@@ -153,12 +177,12 @@ def read(data: Any, *, where: str | None = None, **options: Unpack[ReadOptions])
     """
     source = open_source(data, options, mentioned=text_constants(where))
     types = {name: source.type_of(name) for name in source.names}
-    tallies, rows = {name: _Tally() for name in source.names}, 0
+    tallies, rows = {name: ColumnTally() for name in source.names}, 0
     for frame in _frames(source, where):
         rows += frame.height
         for values in frame.get_columns():
             tallies[values.name].add(values.alias(""), types[values.name].kind)
-    columns = [_summary(n, types[n], source.title_of(n), tallies[n]) for n in source.names]
+    columns = [column_summary(n, types[n], source.title_of(n), tallies[n]) for n in source.names]
     return Reading(
         rows, columns, [text for text, _ in source.decisions(source.names)], source, where
     )
@@ -186,7 +210,9 @@ def _uniform(source: Source, name: str, batch: Batch) -> pl.Series:
     return values.alias(name)
 
 
-def _summary(name: str, type_: ColumnType, title: str | None, tally: _Tally) -> ColumnSummary:
+def column_summary(
+    name: str, type_: ColumnType, title: str | None, tally: ColumnTally
+) -> ColumnSummary:
     is_number = type_.kind in ("number", "integer")
     low, high = (None, None) if tally.extremes is None else tally.extremes.to_list()
     order = [level for level in type_.levels or sorted(tally.levels) if level in tally.levels]
@@ -212,7 +238,7 @@ def _plain(value: Any) -> float | str | None:
 
 
 def _number_table(columns: Sequence[ColumnSummary]) -> Table:
-    headers = ("Numbers", "Count", "Gaps", "Mean", "Std. dev.", "Minimum", "Maximum")
+    titles = headers("Numbers", "Count", "Gaps", "Mean", "Std. dev.", "Minimum", "Maximum")
     rows: list[list[Cell]] = [
         [
             *(c.name, c.count, c.gaps, Number(c.mean), Number(c.sd, 5)),
@@ -221,18 +247,14 @@ def _number_table(columns: Sequence[ColumnSummary]) -> Table:
         for c in columns
         if c.type == "number"
     ]
-    return Table([Message(header) for header in headers], rows)
+    return Table(titles, rows)
 
 
 def _other_table(columns: Sequence[ColumnSummary]) -> Table:
     rows: list[list[Cell]] = [
-        [c.name, Message(c.type), c.count, c.gaps, _extent(c)]
-        for c in columns
-        if c.type != "number"
+        [c.name, _TYPES[c.type], c.count, c.gaps, _extent(c)] for c in columns if c.type != "number"
     ]
-    return Table(
-        [Message(header) for header in ("Others", "Type", "Count", "Gaps", "Extent")], rows
-    )
+    return Table(headers("Others", "Type", "Count", "Gaps", "Extent"), rows)
 
 
 def _extent(column: ColumnSummary) -> Message | None:
@@ -247,12 +269,15 @@ def _extent(column: ColumnSummary) -> Message | None:
     return Message("{count:,} levels", count=len(column.levels)) if column.levels else None
 
 
-def _details(column: ColumnSummary) -> Iterator[Message]:
+def column_details(column: ColumnSummary) -> Iterator[Message]:
     name = quoted(column.name)
     if column.title:
         yield Message("{name} is labelled {title}.", name=name, title=quoted(column.title))
     if 0 < len(column.levels) <= limits.LEVELS:
-        levels = [f"{quoted(level)} {count:,}" for level, count in column.levels.items()]
+        levels = [
+            str(Message("{name} {count:,}", name=quoted(level), count=count))
+            for level, count in column.levels.items()
+        ]
         yield Message("Rows by level of {name}: {levels}", name=name, levels=_first(levels))
     if column.value_labels:
         labels = [f"{code} = {quoted(label)}" for code, label in column.value_labels.items()]

@@ -1,11 +1,23 @@
 """Words for the user, kept apart from their values so that they can be translated."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
+from numbers import Integral, Real
+from string import Formatter
 from typing import Any
 
+from esquadro.translation import punctuated, translated
+
 _LONGEST_QUOTE = 60
+_PLAIN_FIELD = re.compile(r"\{\w+(?::z?,?(?:\.[0-9]{1,2})?[fg]?)?\}")
+
+
+class _Localising(Formatter):
+    def format_field(self, value: Any, specification: str) -> str:
+        text = format(value, specification)
+        return punctuated(text) if isinstance(value, Real) else text
 
 
 @dataclass(frozen=True, init=False)
@@ -20,10 +32,41 @@ class Message:
         object.__setattr__(self, "values", values)
 
     def __str__(self) -> str:
-        return printable(self.template.format(**self.values))
+        return printable(_Localising().vformat(translated(self.template), (), self.values))
 
     def __format__(self, specification: str) -> str:
         return format(str(self), specification)
+
+    def filled(self, **values: Any) -> "Message":
+        return Message(self.template, **self.values, **values)
+
+    def stored(self) -> dict[str, Any]:
+        """For JSON, still in no language."""
+
+        def plain(value: Any) -> Any:
+            if isinstance(value, Message):
+                return value.stored()
+            return (
+                int(value)
+                if isinstance(value, Integral)
+                else value
+                if isinstance(value, float)
+                else str(value)
+            )
+
+        return {"template": self.template, "values": {k: plain(v) for k, v in self.values.items()}}
+
+    @classmethod
+    def restored(cls, stored: dict[str, Any]) -> "Message":
+        """A template from a file may only name its values."""
+        template, values = stored["template"], stored["values"].items()
+        if set("{}") & set(_PLAIN_FIELD.sub("", template)):
+            raise ValueError(template)
+        message = cls(
+            template, **{k: cls.restored(v) if isinstance(v, dict) else v for k, v in values}
+        )
+        str(message)  # Fails here, and not when it is shown.
+        return message
 
 
 def joined(parts: Iterable[object], separator: str = ", ") -> Message:

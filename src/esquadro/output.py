@@ -9,16 +9,44 @@ from typing import BinaryIO
 
 from esquadro.errors import EsquadroError
 
+DOCUMENT_FORMATS = {
+    ".html": "html",
+    ".docx": "word",
+    ".xlsx": "excel",
+    ".md": "markdown",
+    ".tex": "latex",
+}
+"""The module of `document` that renders each."""
+_ROW_FORMATS = (".csv", ".tsv", ".txt", ".parquet")
+
+
+def is_document(path: Path) -> bool:
+    return path.suffix.lower() in DOCUMENT_FORMATS
+
+
+def check_document(path: Path) -> Path:
+    return _checked(path, [*DOCUMENT_FORMATS])
+
+
+def check_export(path: Path) -> Path:
+    return _checked(path, [*DOCUMENT_FORMATS, *_ROW_FORMATS])
+
 
 def check_rows(path: Path) -> Path:
-    if path.suffix.lower() not in (".csv", ".tsv", ".txt", ".parquet"):
-        raise EsquadroError('Cannot write "{path}": end it in .csv, .tsv or .parquet.', path=path)
-    return path
+    return _checked(path, _ROW_FORMATS)
 
 
 def check_picture(path: Path) -> Path:
-    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise EsquadroError('Cannot draw "{path}": end it in .png, .svg or .pdf.', path=path)
+    return _checked(path, (".png", ".svg", ".pdf"))
+
+
+def _checked(path: Path, suffixes: Sequence[str]) -> Path:
+    if path.suffix.lower() not in suffixes:
+        raise EsquadroError(
+            'Cannot write "{path}": end it in one of {suffixes}',
+            path=path,
+            suffixes=" ".join(suffixes),
+        )
     return path
 
 

@@ -266,13 +266,7 @@ class Dummies:
         from scipy.linalg import inv
 
         if not self.has_leverages:
-            raise EsquadroError(
-                "This needs each row's leverage, which takes at most {most:,} absorbed levels "
-                "besides those of the largest factor ({ranked:,} with three factors or more). "
-                "Absorb fewer; --cov hc1 and clusters need no leverage.",
-                most=limits.LEVERAGE_LEVELS,
-                ranked=_MOST_RANKED_LEVELS,
-            )
+            raise no_leverages()
         matrix, gone = self._schur.toarray(), self._redundant
         matrix[gone], matrix[:, gone], matrix[gone, gone] = 0.0, 0.0, 1.0
         inverse = np.asarray(inv(matrix, overwrite_a=True, check_finite=False), np.float64)
@@ -298,3 +292,13 @@ class Dummies:
         shares = self._shares
         own = np.repeat(np.arange(self.first), np.diff(shares.indptr))
         return np.bincount(own, shares.data * self._mean(own, shares.indices)).astype(np.float64)
+
+
+def no_leverages() -> EsquadroError:
+    return EsquadroError(
+        "This needs each row's leverage, which takes at most {most:,} absorbed levels "
+        "besides those of the largest factor ({ranked:,} with three factors or more). "
+        "Absorb fewer; --cov hc1 and clusters need no leverage.",
+        most=limits.LEVERAGE_LEVELS,
+        ranked=_MOST_RANKED_LEVELS,
+    )

@@ -5,6 +5,8 @@ import gc
 import io
 import os
 import sys
+from collections.abc import Sequence
+from typing import Any
 
 import click
 
@@ -14,24 +16,42 @@ from esquadro.cli.collinearity import collinearity
 from esquadro.cli.example import example
 from esquadro.cli.fit import fit
 from esquadro.cli.inspect import inspect
+from esquadro.cli.localised import in_language, language_asked, localised
 from esquadro.cli.merge import merge
 from esquadro.cli.predict import predict
+from esquadro.cli.report import report
 from esquadro.cli.ridge import ridge
 from esquadro.cli.select import select
 from esquadro.cli.terminal import complain, spell_out
 from esquadro.errors import EsquadroError
 from esquadro.message import Message
+from esquadro.speech import language
+from esquadro.translation import translated
 
 BAD_INPUT = 2
 INTERRUPTED = 130
 
 
 class _Commands(click.Group):
+    asked: str | None = None
+
     def list_commands(self, _context: click.Context) -> list[str]:
         return list(self.commands)
 
+    def get_command(self, _context: click.Context, name: str) -> click.Command | None:
+        return localised(self.commands[name]) if name in self.commands else None
+
+    def main(self, args: Sequence[str] | None = None, *more: Any, **options: Any) -> Any:
+        asked = language_asked(sys.argv[1:] if args is None else args)
+        with in_language(asked):
+            own = localised(self)
+            assert isinstance(own, _Commands)
+            own.subcommand_metavar, own.asked = translated("COMMAND [ARGS]..."), asked
+            return super(_Commands, own).main(args, *more, **options)
+
     def invoke(self, context: click.Context) -> None:
         try:
+            language(self.asked)  # Refuses one that we lack.
             super().invoke(context)
         except EsquadroError as error:
             complain(error.message)
@@ -47,6 +67,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         fit,
+        report,
         check,
         anova,
         influence,

@@ -6,26 +6,35 @@ from typing import Any
 import click
 
 from esquadro.cli.options import (
-    decimal_comma_option,
-    json_option,
     model_options,
+    output_options,
     plot_option,
-    rows_path,
 )
 from esquadro.cli.terminal import show
+from esquadro.output import is_document
 
-
-@click.command()
-@model_options
-@click.option(
+break_option = click.option(
     "--break",
     "break_at",
     metavar="WHERE",
     help='Where a second regime starts: "ano >= 2000", a value of --order, or a row number.',
 )
+id_option = click.option("--id", metavar="COLUMN", help="A column that names the rows.")
+
+
+@click.command()
+@model_options
+@break_option
 @plot_option
-@json_option
-def check(break_at: str | None, plot: Path | None, as_json: bool, **model: Any) -> None:
+@output_options
+def check(
+    break_at: str | None,
+    plot: Path | None,
+    output: Path | None,
+    decimal_comma: bool,
+    as_json: bool,
+    **model: Any,
+) -> None:
     """Check the seven assumptions, and offer the remedy for each.
 
     \b
@@ -34,62 +43,61 @@ def check(break_at: str | None, plot: Path | None, as_json: bool, **model: Any) 
     from esquadro.cli.model import fitted
     from esquadro.diagnostics import check as checks
 
-    result = checks.check(fitted([plot], **model), break_at=break_at)
+    result = checks.check(fitted([plot, output], **model), break_at=break_at)
     if plot:
         result.plot(plot)
-    show(result, as_json)
+    show(result, as_json, output, decimal_comma)
 
 
 @click.command()
 @model_options
 @click.option("--type", "kind", default="2", metavar="TYPE", help="1, 2 (the default) or 3.")
 @click.option("--against", metavar="FORMULA", help="A nested model to compare, on the same rows.")
-@json_option
-def anova(kind: str, against: str | None, as_json: bool, **model: Any) -> None:
+@output_options
+def anova(
+    kind: str,
+    against: str | None,
+    output: Path | None,
+    decimal_comma: bool,
+    as_json: bool,
+    **model: Any,
+) -> None:
     """Test each term by its sum of squares, or compare two models."""
     from esquadro.cli.model import fitted
     from esquadro.hypotheses import anova as analysis
     from esquadro.regression.api import on_the_same_rows
 
-    fit = fitted([], **model)
+    fit = fitted([output], **model)
     if against is None:
-        show(analysis.anova(fit, type=kind), as_json)
+        show(analysis.anova(fit, type=kind), as_json, output, decimal_comma)
     else:
-        show(analysis.anova(*on_the_same_rows(fit, against)), as_json)
+        show(analysis.anova(*on_the_same_rows(fit, against)), as_json, output, decimal_comma)
 
 
 @click.command()
 @model_options
-@click.option(
-    "-o",
-    "--output",
-    type=Path,
-    metavar="FILE",
-    callback=rows_path,
-    help="A .csv, .tsv or .parquet file for every row.",
-)
-@click.option("--id", "name", metavar="COLUMN", help="A column that names the rows.")
+@id_option
 @click.option("--dfbetas", is_flag=True, help="Add each coefficient's DFBETAS to the file.")
-@decimal_comma_option
 @plot_option
-@json_option
+@output_options
 def influence(
-    output: Path | None,
-    name: str | None,
+    id: str | None,
     dfbetas: bool,
-    decimal_comma: bool,
     plot: Path | None,
+    output: Path | None,
+    decimal_comma: bool,
     as_json: bool,
     **model: Any,
 ) -> None:
-    """Find the rows that sway the fit, and what they change."""
+    """Find the rows that sway the fit. A .csv or .parquet output has every row."""
     from esquadro.cli.model import fitted
     from esquadro.diagnostics import influence as measures
 
-    fit = fitted([output, plot], copied=[name] if name else [], **model)
+    fit = fitted([output, plot], copied=[id] if id else [], **model)
+    rows, document = (None, output) if output and is_document(output) else (output, None)
     result = measures.influence(
-        fit, id=name, dfbetas=dfbetas, output=output, decimal_comma=decimal_comma
+        fit, id=id, dfbetas=dfbetas, output=rows, decimal_comma=decimal_comma
     )
     if plot:
         result.plot(plot)
-    show(result, as_json)
+    show(result, as_json, document)

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from esquadro.cli.options import json_option, model_options, plot_option
+from esquadro.cli.options import model_options, output_options, plot_option
 from esquadro.cli.terminal import show
 
 
@@ -13,8 +13,15 @@ from esquadro.cli.terminal import show
 @model_options
 @click.option("--matrices", is_flag=True, help="Print every matrix whole, however large.")
 @plot_option
-@json_option
-def collinearity(matrices: bool, plot: Path | None, as_json: bool, **model: Any) -> None:
+@output_options
+def collinearity(
+    matrices: bool,
+    plot: Path | None,
+    output: Path | None,
+    decimal_comma: bool,
+    as_json: bool,
+    **model: Any,
+) -> None:
     """Diagnose multicollinearity: VIF, eigenvalues, dependencies.
 
     \b
@@ -24,7 +31,7 @@ def collinearity(matrices: bool, plot: Path | None, as_json: bool, **model: Any)
     from esquadro.cli.model import fitted
     from esquadro.dependence import result as diagnosis
 
-    result = diagnosis.collinearity(fitted([plot], **model), matrices=matrices or None)
+    result = diagnosis.collinearity(fitted([plot, output], **model), matrices=matrices or None)
     if plot:
         result.plot(plot)
-    show(result, as_json)
+    show(result, as_json, output, decimal_comma)

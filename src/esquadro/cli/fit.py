@@ -1,7 +1,7 @@
 """`esquadro fit`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,35 +9,48 @@ from esquadro.cli.options import (
     decimal_comma_option,
     json_option,
     model_options,
+    output_option,
     rows_path,
     save_option,
+    together,
 )
 from esquadro.cli.terminal import show
 from esquadro.errors import EsquadroError
 
+if TYPE_CHECKING:
+    from esquadro.regression.fit import Fit
+
+fit_options = together(
+    click.option(
+        "--test", metavar="TEXT", multiple=True, help='Test jointly: "A = B, C = 0". Repeatable.'
+    ),
+    click.option("--steps", is_flag=True, help="Derive the answer, with these numbers."),
+    click.option("--by", metavar="COLUMN", multiple=True, help="Fit each group of it. Repeatable."),
+    click.option(
+        "--effects",
+        type=Path,
+        metavar="FILE",
+        callback=rows_path,
+        help="Write the absorbed effects.",
+    ),
+    save_option,
+    decimal_comma_option,
+)
+
 
 @click.command()
 @model_options
-@click.option(
-    "--test",
-    "hypotheses",
-    metavar="TEXT",
-    multiple=True,
-    help='Test jointly: "A = B, C = 0". Repeatable.',
-)
-@click.option("--by", metavar="COLUMN", multiple=True, help="Fit each group of it. Repeatable.")
-@click.option(
-    "--effects", type=Path, metavar="FILE", callback=rows_path, help="Write the absorbed effects."
-)
-@decimal_comma_option
-@save_option
+@fit_options
+@output_option
 @json_option
 def fit(
-    hypotheses: tuple[str, ...],
+    test: tuple[str, ...],
+    steps: bool,
     by: tuple[str, ...],
     effects: Path | None,
-    decimal_comma: bool,
     save: Path | None,
+    decimal_comma: bool,
+    output: Path | None,
     as_json: bool,
     **model: Any,
 ) -> None:
@@ -45,27 +58,34 @@ def fit(
 
     \b
     esquadro fit consumo.tsv -y Consumo -x Renda -x "Taxa de Juros"
-    esquadro fit herd.csv "weight ~ age + I(age^2) + breed"
+    esquadro fit herd_simulated.csv "PESNAS ~ A + B + C + C(cimp) | gc"
     """
     from esquadro.cli.model import fitted, requested
 
     if by:
         from esquadro.grouped.result import fit_groups
 
-        if hypotheses or effects or save:
-            raise EsquadroError("--test, --effects and --save are for one fit, not for --by.")
-        show(fit_groups(*requested([], by=by, **model), by), as_json)
+        if test or steps or effects or save:
+            raise EsquadroError("--test, --steps, --effects and --save are for one fit, not --by.")
+        show(fit_groups(*requested([output], by=by, **model), by), as_json, output, decimal_comma)
         return
-    result = fitted([save, effects], **model)
-    tests = []
-    if hypotheses:
-        from esquadro.hypotheses.wald import test
+    result, more = fitted([save, effects, output], **model), dict[str, Any]()
+    if steps:
+        from esquadro.regression import steps as derivation
 
-        tests = [test(result, text) for text in hypotheses]
+        more["steps"] = derivation.steps(result)
+    if test:
+        from esquadro.hypotheses import wald
+
+        more["tests"] = [wald.test(result, text) for text in test]
+    write_fit(result, effects, save, decimal_comma)
+    show(result, as_json, output, decimal_comma, **more)
+
+
+def write_fit(fit: "Fit", effects: Path | None, save: Path | None, decimal_comma: bool) -> None:
     if effects:
         from esquadro.document.export import write_rows
 
-        write_rows([result.effects], effects, result.inputs, decimal_comma)
+        write_rows([fit.effects], effects, fit.inputs, decimal_comma)
     if save:
-        result.save(save)
-    show(result, as_json, **({"tests": tests} if tests else {}))
+        fit.save(save)

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from esquadro.cli.options import json_option, reading_options, save_option
+from esquadro.cli.options import output_options, reading_options, save_option
 from esquadro.cli.terminal import show
 from esquadro.output import check_outputs
 
@@ -16,12 +16,14 @@ from esquadro.output import check_outputs
     "--add", "files", metavar="FILE", multiple=True, help="New rows to take in. Repeatable."
 )
 @save_option
-@json_option
+@output_options
 @reading_options
 def merge(
     models: tuple[Path, ...],
     files: tuple[str, ...],
     save: Path | None,
+    output: Path | None,
+    decimal_comma: bool,
     as_json: bool,
     **reading: Any,
 ) -> None:
@@ -29,10 +31,10 @@ def merge(
     from esquadro.loading import load
     from esquadro.regression import merging
 
-    check_outputs([save], models)
+    check_outputs([save, output], models)
     result = merging.merge(*map(load, models))
     if files:
         result = result.update(files, **reading)
     if save:
         result.save(save)
-    show(result, as_json)
+    show(result, as_json, output, decimal_comma)

@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
 from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import click
 
 from esquadro.errors import EsquadroError
 from esquadro.message import quoted
-from esquadro.output import check_picture, check_rows
+from esquadro.output import check_document, check_export, check_picture, check_rows
 
 Command = Callable[..., None]
 
@@ -54,6 +55,20 @@ def rows_path(_context: click.Context, _option: click.Parameter, path: Path | No
     return path and check_rows(path)
 
 
+def document_path(
+    _context: click.Context, _option: click.Parameter, path: Path | None
+) -> Path | None:
+    return path and check_document(path)
+
+
+def _export(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
+    return path and check_export(path)
+
+
+def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    return lambda command: reduce(lambda own, option: option(own), reversed(options), command)
+
+
 def _picture(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
     return path and check_picture(path)
 
@@ -96,6 +111,15 @@ plot_option = click.option(
 decimal_comma_option = click.option(
     "--decimal-comma", is_flag=True, help="Write semicolons and commas, for Brazilian Excel."
 )
+output_option = click.option(
+    "-o",
+    "--output",
+    type=Path,
+    metavar="FILE",
+    callback=_export,
+    help="Write it too: .html, .docx, .xlsx, .md, .tex, .csv or .parquet.",
+)
+output_options = together(output_option, decimal_comma_option, json_option)
 _MODEL = [
     click.argument("arguments", nargs=-1, metavar="FILE... [FORMULA]"),
     click.option("-y", "response", metavar="COLUMN", help="The response, in place of a formula."),

@@ -1,46 +1,55 @@
 """`esquadro ridge`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from esquadro.cli.options import (
-    decimal_comma_option,
-    json_option,
     model_options,
     number,
+    output_options,
     plot_option,
     rows_path,
     save_option,
+    together,
 )
 from esquadro.cli.terminal import show
 from esquadro.document import Illustrated
 from esquadro.errors import EsquadroError
 
+if TYPE_CHECKING:
+    from esquadro.shrinkage.results import Pcr, Ridge
+
+ridge_options = together(
+    click.option(
+        "--k",
+        metavar="K",
+        help='A number; one for each term ("A=0.01 B=0.02"); or a rule: hkb, lawless-wang, '
+        "kibria-gm, kibria-median, mallows, gcv, press, vif, vif-weighted.",
+    ),
+    click.option(
+        "--max-vif",
+        metavar="VIF",
+        callback=number,
+        help="The limit for the vif rules; 10 by default.",
+    ),
+    click.option("--trace", metavar="GRID", help='Values of k to trace: "0.01 to 0.05 by .001".'),
+    click.option("--pcomit", type=int, metavar="M", help="In place of ridge, omit M components."),
+    click.option(
+        "--outest", type=Path, metavar="FILE", callback=rows_path, help="Write SAS's OUTEST table."
+    ),
+    click.option("--outseb", is_flag=True, help="Add standard errors to OUTEST."),
+    click.option("--outstb", is_flag=True, help="Add standardised estimates to OUTEST."),
+    plot_option,
+)
+
 
 @click.command()
 @model_options
-@click.option(
-    "--k",
-    metavar="K",
-    help='A number; one for each term ("A=0.01 B=0.02"); or a rule: hkb, lawless-wang, kibria-gm, '
-    "kibria-median, mallows, gcv, press, vif, vif-weighted. By default, all are compared.",
-)
-@click.option(
-    "--max-vif", metavar="VIF", callback=number, help="The limit for the vif rules; 10 by default."
-)
-@click.option("--trace", metavar="GRID", help='Values of k to trace: "0.01 to 0.05 by .001".')
-@click.option("--pcomit", type=int, metavar="M", help="In place of ridge, omit M components.")
-@click.option(
-    "--outest", type=Path, metavar="FILE", callback=rows_path, help="Write SAS's OUTEST table."
-)
-@click.option("--outseb", is_flag=True, help="Add standard errors to OUTEST.")
-@click.option("--outstb", is_flag=True, help="Add standardised estimates to OUTEST.")
-@decimal_comma_option
-@plot_option
+@ridge_options
 @save_option
-@json_option
+@output_options
 def ridge(
     k: str | None,
     max_vif: float | None,
@@ -52,6 +61,7 @@ def ridge(
     decimal_comma: bool,
     plot: Path | None,
     save: Path | None,
+    output: Path | None,
     as_json: bool,
     **model: Any,
 ) -> None:
@@ -62,7 +72,6 @@ def ridge(
     esquadro ridge MODEL.json --trace "0 to 0.05 by .001" --plot trace.png
     """
     from esquadro.cli.model import fitted
-    from esquadro.document.export import write_rows
     from esquadro.shrinkage import api
 
     if pcomit is not None and any(given is not None for given in (k, max_vif, trace, plot)):
@@ -70,14 +79,27 @@ def ridge(
     if (outseb or outstb) and not outest:
         raise EsquadroError("--outseb and --outstb add rows to --outest FILE. Give that too.")
     fit, limit = (
-        fitted([outest, plot, save], **model),
+        fitted([outest, plot, save, output], **model),
         {} if max_vif is None else {"max_vif": max_vif},
     )
     result = api.ridge(fit, k, trace=trace, **limit) if pcomit is None else api.pcr(fit, pcomit)
-    if outest:
-        write_rows([result.outest(seb=outseb, stb=outstb)], outest, fit.inputs, decimal_comma)
-    if plot and isinstance(result, Illustrated):
-        result.plot(plot)
+    write_biased(result, outest, outseb, outstb, decimal_comma, plot)
     if save:
         result.save(save)
-    show(result, as_json)
+    show(result, as_json, output, decimal_comma)
+
+
+def write_biased(
+    model: "Ridge | Pcr",
+    outest: Path | None,
+    outseb: bool,
+    outstb: bool,
+    decimal_comma: bool,
+    plot: Path | None,
+) -> None:
+    from esquadro.document.export import write_rows
+
+    if outest:
+        write_rows([model.outest(seb=outseb, stb=outstb)], outest, model.inputs, decimal_comma)
+    if plot and isinstance(model, Illustrated):
+        model.plot(plot)

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from esquadro.cli.options import json_option, model_options, number, plot_option
+from esquadro.cli.options import model_options, number, output_options, plot_option
 from esquadro.cli.terminal import show
 
 
@@ -36,8 +36,10 @@ from esquadro.cli.terminal import show
     help="The limit for the method vif; 10 by default.",
 )
 @plot_option
-@json_option
-def select(plot: Path | None, as_json: bool, **model: Any) -> None:
+@output_options
+def select(
+    plot: Path | None, output: Path | None, decimal_comma: bool, as_json: bool, **model: Any
+) -> None:
     """Choose terms: best subsets, steps, or dropping by VIF."""
     from esquadro.cli.model import fitted
     from esquadro.selection import result as selection
@@ -46,7 +48,7 @@ def select(plot: Path | None, as_json: bool, **model: Any) -> None:
         key: model.pop(key)
         for key in ("method", "criterion", "keep", "best", "enter", "stay", "max_vif")
     }
-    result = selection.select(fitted([plot], **model), **own)
+    result = selection.select(fitted([plot, output], **model), **own)
     if plot:
         result.plot(plot)
-    show(result, as_json)
+    show(result, as_json, output, decimal_comma)

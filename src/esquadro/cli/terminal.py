@@ -2,14 +2,15 @@
 
 import json
 import sys
-from collections.abc import Sequence
-from itertools import chain
+from pathlib import Path
 
 from esquadro.document import Result
 from esquadro.document.text import wrap
 from esquadro.message import Message
+from esquadro.output import is_document
 
 _SPELT_OUT = {"≈": "~", "θ": "theta", "λ": "lambda", "ρ": "rho", "η": "eta", "σ": "sigma", "²": "2"}
+_SPELT_OUT |= {"−": "-", "′": "'", "⁻": "^-", "¹": "1", "Σ": "sum", "√": "sqrt"}
 
 
 def spell_out(error: UnicodeError) -> tuple[str, int]:
@@ -19,13 +20,29 @@ def spell_out(error: UnicodeError) -> tuple[str, int]:
     return _SPELT_OUT.get(letter, ascii(letter)[1:-1]), error.start + 1
 
 
-def show(result: Result, as_json: bool, **more: Sequence[Result]) -> None:
+def show(
+    result: Result,
+    as_json: bool,
+    output: Path | None = None,
+    decimal_comma: bool = False,
+    **more: Result | list[Result],
+) -> None:
     """`more` results follow it, or in JSON go under their keyword."""
+    others = [one for own in more.values() for one in (own if isinstance(own, list) else [own])]
+    if output and others and is_document(output):
+        from esquadro.document.formats import write_document
+
+        write_document([b for one in (result, *others) for b in one.pages()], output, result.inputs)
+    elif output:
+        result.export(output, decimal_comma=decimal_comma)
     if as_json:
-        others = {key: [one.to_dict() for one in results] for key, results in more.items()}
-        print(json.dumps(result.to_dict() | others, indent=2, allow_nan=False), flush=True)
+        found = {
+            k: [one.to_dict() for one in own] if isinstance(own, list) else own.to_dict()
+            for k, own in more.items()
+        }
+        print(json.dumps(result.to_dict() | found, indent=2, allow_nan=False), flush=True)
     else:
-        print(result, *chain.from_iterable(more.values()), sep="\n\n", flush=True)
+        print(result, *others, sep="\n\n", flush=True)
 
 
 def remark(text: Message) -> None:

@@ -31,7 +31,14 @@ def collinearity_charts(result: Collinearity) -> list[Chart]:
             "Good is no more than one dark cell in each column on the right. Two or more above "
             "0.5, at a large index, name the terms of a near-dependency."
         ),
-        [Heatmap(shares, terms, [f"{index:.3g}" for index in indices], signed=False)],
+        [
+            Heatmap(
+                shares,
+                terms,
+                [Message("{index:.3g}", index=index) for index in indices],
+                signed=False,
+            )
+        ],
         Message("Condition index"),
     )
     has_errors = result.fit.df_residual and not result.fit.estimate.solution.perfect

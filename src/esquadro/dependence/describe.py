@@ -22,9 +22,10 @@ from esquadro.document import (
     Table,
     brief,
     finite,
+    headers,
 )
 from esquadro.document.tables import rows_of
-from esquadro.message import Message, listed, quoted
+from esquadro.message import Message, joined, listed, quoted
 from esquadro.regression.describe import heading, relation_dict
 from esquadro.regression.standardised import TROUBLESOME_VIF
 
@@ -41,7 +42,7 @@ def collinearity_dict(result: Collinearity) -> dict[str, Any]:
     return {
         "formula": result.fit.formula,
         "n": result.fit.n,
-        "verdict": str(_verdict(result)),
+        "verdict": str(verdict(result)),
         "max_vif": finite(result.max_vif),
         "mean_vif": finite(result.mean_vif),
         "terms": rows_of(result.terms),
@@ -61,20 +62,26 @@ def collinearity_dict(result: Collinearity) -> dict[str, Any]:
 
 
 def collinearity_document(result: Collinearity) -> Document:
-    blocks: list[Block] = [
+    blocks = [
         heading(Message("Collinearity"), result.fit),
-        Heading(_verdict(result)),
-        _term_table(result),
+        Heading(verdict(result)),
+        *findings(result),
     ]
-    if result.centered.terms:
-        blocks += [_facts(result), _eigenvalue_table(result), *_matrices(result)]
-    blocks += _exact(result.exact_dependencies)
-    for number, finding in enumerate(result.dependencies, start=1):
-        blocks += _near(number, finding)
-    blocks += _remedies(result.dependencies)
     if notes := list(map(Note, _notes(result))):
         blocks += [Heading(Message("Notes")), *notes]
     return blocks
+
+
+def findings(result: Collinearity, most: int | None = None) -> Iterator[Block]:
+    """With `most`, only that many near-dependencies, and no matrices."""
+    yield _term_table(result)
+    if result.centered.terms:
+        yield _facts(result)
+        yield from () if most else (_eigenvalue_table(result), *_matrices(result))
+    yield from _exact(result.exact_dependencies)
+    for number, finding in enumerate(result.dependencies[:most], start=1):
+        yield from _near(number, finding)
+    yield from _remedies(result.dependencies[:most])
 
 
 def _components_dict(components: Components) -> dict[str, Any]:
@@ -100,7 +107,7 @@ def _finding_dict(finding: Finding) -> dict[str, Any]:
     }
 
 
-def _verdict(result: Collinearity) -> Message:
+def verdict(result: Collinearity) -> Message:
     parts = []
     if len(result.fit.terms) > result.fit.n:
         parts.append(Message("There are more terms than rows."))
@@ -132,7 +139,7 @@ def _verdict(result: Collinearity) -> Message:
         parts.append(Message(text, names=listed(harmed, 14)))
     elif result.centered.terms:
         parts.append(Message("This collinearity is harmless to the fit."))
-    return Message("{text}", text=" ".join(map(str, parts)))
+    return joined(parts, " ")
 
 
 def _notes(result: Collinearity) -> Iterator[Message]:
@@ -175,8 +182,12 @@ def _term_table(result: Collinearity) -> Table:
     if terms.height > _MOST_ROWS:
         terms = terms.sort("vif_per_column", descending=True, nulls_last=True).head(_MOST_ROWS)
     several, uncentred = bool((terms["df"] > 1).any()), "vif_uncentered" in terms
-    headers = ["Term", "df", "VIF", *["GVIF^(1/df)"] * several, *["Uncentred"] * uncentred]
-    headers += ["Tolerance", "Error inflation", "Standardised b", ""]
+    titles = (
+        headers("Term", "df", "VIF")
+        + headers("GVIF^(1/df)") * several
+        + headers("Uncentred") * uncentred
+    )
+    titles += headers("Tolerance", "Error inflation", "Standardised b", "")
     rows: list[list[Cell]] = []
     for term, df, vif, tolerance, each, *more in terms.with_columns(
         pl.col(pl.Float64).fill_null(math.nan)
@@ -189,7 +200,7 @@ def _term_table(result: Collinearity) -> Table:
         cells.append("> 10" if each > TROUBLESOME_VIF else None)
         aliased: list[Cell] = [Message("aliased"), *[None] * (len(cells) - 1)]
         rows.append([term, df, *(cells if df else aliased)])
-    return Table(list(map(Message, headers)), rows)
+    return Table(titles, rows, caption=Message("Variance inflation factors"))
 
 
 def _facts(result: Collinearity) -> Facts:
@@ -202,7 +213,8 @@ def _facts(result: Collinearity) -> Facts:
             (Message("Mean VIF"), Number(result.mean_vif, 5)),
             (Message("Ratio, uncentred (SAS COLLIN)"), Number(uncentred.eigenvalue_ratio, 5)),
             (Message("Index, uncentred"), Number(uncentred.condition_indices[-1], 4)),
-        ]
+        ],
+        Message("Measures of collinearity"),
     )
 
 
@@ -218,8 +230,8 @@ def _eigenvalue_table(result: Collinearity) -> Table:
         [str(number), *(left or (None, None)), *(right or (None, None))]
         for number, (left, right) in enumerate(zip_longest(*sides), start=1)
     ]
-    headers = ("", "Centred eigenvalue", "Condition index", "Uncentred", "Condition index")
-    return Table(list(map(Message, headers)), rows[-_MOST_ROWS:])
+    titles = headers("", "Centred eigenvalue", "Condition index", "Uncentred", "Condition index")
+    return Table(titles, rows[-_MOST_ROWS:], caption=Message("Eigenvalues"))
 
 
 def _matrices(result: Collinearity) -> Iterator[Table]:
@@ -244,17 +256,17 @@ def _matrices(result: Collinearity) -> Iterator[Table]:
             ]
             for a, b, correlation in result.pairs[:5]
         ]
-        headers = ("Strongest pairs", "Correlation", "Of their estimates")
-        yield Table(list(map(Message, headers)), rows)
+        titles = headers("Strongest pairs", "Correlation", "Of their estimates")
+        yield Table(titles, rows, caption=Message("Strongest pairs"))
 
 
 def _proportions(title: Message, components: Components, last: int = 0) -> Table:
-    headers = [f"{index:.4g}" for index in components.condition_indices[-last:]]
+    titles = [Number(index, 4, trim=True) for index in components.condition_indices[-last:]]
     rows: list[list[Cell]] = [
         [term, *(Number(share, decimals=4) for share in shares)]
         for term, shares in zip(components.terms, components.proportions[-last:].T, strict=True)
     ]
-    return Table([Message("Term"), *headers], rows, title)
+    return Table([Message("Term"), *titles], rows, title)
 
 
 def _triangle(title: Message, labels: Sequence[str], matrix: Floats) -> Table:
@@ -288,15 +300,12 @@ def _near(number: int, finding: Finding) -> Iterator[Block]:
         name=quoted(finding.equation.left),
     )
     yield from (Heading(title), finding.equation)
-    sizes = [
-        f"{quoted(term)} {size:,.{2 if size < 10 else 0}f}" for term, size in finding.harmed.items()
+    sizes: list[object] = [
+        Message("{name} {size}", name=quoted(term), size=Number(size, decimals=2 * (size < 10)))
+        for term, size in finding.harmed.items()
     ]
-    yield Note(
-        Message(
-            "It multiplies the width of these intervals: {sizes}.",
-            sizes=", ".join(sizes[:14] + ["..."] * (len(sizes) > 14)),
-        )
-    )
+    shown = joined(sizes[:14] + ["..."] * (len(sizes) > 14), "; ")
+    yield Note(Message("It multiplies the width of these intervals: {sizes}.", sizes=shown))
     if finding.unharmed:
         yield Note(Message("It leaves alone {names}.", names=listed(finding.unharmed, 14)))
     if finding.harmless and finding.cause and not finding.cause.harmless:

@@ -1,10 +1,8 @@
 """The diagnosis of a fit's collinearity."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +16,7 @@ from esquadro.document.charts import Chart
 from esquadro.document.tables import table_of
 from esquadro.errors import EsquadroError
 from esquadro.message import Message
-from esquadro.regression.fit import Fit, require_fit
+from esquadro.regression.fit import Fit, OfFit, require_fit
 from esquadro.regression.relations import aliases
 from esquadro.regression.standardised import Standardised
 
@@ -57,7 +55,7 @@ class Finding(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Collinearity(Illustrated):
+class Collinearity(OfFit, Illustrated):
     """Aliased terms are named, and the figures are those of the fit without them."""
 
     fit: Fit
@@ -161,8 +159,8 @@ class Collinearity(Illustrated):
         return found
 
     @property
-    def inputs(self) -> Sequence[Path]:
-        return self.fit.inputs
+    def table(self) -> pl.DataFrame:
+        return self.terms
 
     def to_dict(self) -> dict[str, Any]:
         from esquadro.dependence.describe import collinearity_dict

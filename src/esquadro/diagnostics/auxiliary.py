@@ -14,7 +14,7 @@ from esquadro.message import Message
 from esquadro.regression import inference, sandwich
 from esquadro.regression.evidence import Evidence, added_terms_test
 from esquadro.regression.fit import Fit
-from esquadro.regression.observations import Chunk, Summary
+from esquadro.regression.observations import Chunk, Plan, Summary
 from esquadro.regression.options import CovarianceKind
 from esquadro.regression.sandwich import Covariance
 
@@ -35,12 +35,11 @@ class Finding(NamedTuple):
     sizes: dict[str, Any]
     remedies: list[tuple[Message, Command | None]]
 
-
-class Plan(NamedTuple):
-    """What an assumption needs of the one pass, and how it concludes from that."""
-
-    summaries: dict[str, Summary]
-    conclude: Callable[[dict[str, Any]], Finding]
+    def reasons(self) -> list[Message]:
+        absent = (test for test in self.tests if test.reason)
+        return [
+            Message("{test}: not tested. {reason}", test=t.title, reason=t.reason) for t in absent
+        ]
 
 
 @dataclass(frozen=True)
@@ -188,6 +187,6 @@ def ratios_matter(ratios: tuple[float, float]) -> bool:
     return ratios[0] < 0.9 or ratios[1] > 1.1
 
 
-def not_applicable(reason: Message, *names: str) -> Plan:
+def not_applicable(reason: Message, *names: str) -> Plan[Finding]:
     tests = [Evidence(name, reason=reason) for name in names]
     return Plan({}, lambda _: Finding("untested", [], tests, {}, []))

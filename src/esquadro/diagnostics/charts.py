@@ -1,8 +1,8 @@
 """Pictures of the residuals, from one pass over the rows."""
 
+import itertools
 import math
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,12 +11,13 @@ from esquadro.arrays import Floats
 from esquadro.diagnostics.auxiliary import Setting
 from esquadro.diagnostics.boxcox import BoxCox
 from esquadro.diagnostics.clouds import MOST_UNBINNED, cloud, labelled, points_of
+from esquadro.document import Number
 from esquadro.document.charts import Band, Chart, Line, Mark, Points, Rule
 from esquadro.formula.syntax import Name
 from esquadro.message import Message
 from esquadro.regression import inference
 from esquadro.regression.fit import Fit
-from esquadro.regression.observations import FULL_LEVERAGE, Chunk, Observations, Summary
+from esquadro.regression.observations import FULL_LEVERAGE, Chunk, Observations, Plan, planned
 from esquadro.regression.ordering import Ordered
 
 _CELLS_A_DEVIATION = 16
@@ -24,44 +25,41 @@ _MOST_ADDED_VARIABLES = 6
 _FITTED, _STANDARDISED = Message("Fitted value"), Message("Standardised residual")
 
 
-class _Panel(NamedTuple):
-    summary: Summary
-    draw: Callable[[pl.DataFrame], Chart]
+_Panel = Plan[Chart]
+
+
+def check_panels(fit: Fit, observations: Observations, added_variables: bool) -> dict[str, _Panel]:
+    panels = _Panels(fit, observations)
+    chosen = {
+        "residuals": panels.residuals(),
+        "quantiles": panels.quantiles(),
+        "spread": panels.spread(),
+    }
+    if not fit.options.endog and _has_leverages(fit):
+        chosen["leverage"] = panels.leverage()
+    chosen |= {"order": panels.in_order(), "line": panels.line()}
+    if added_variables and not fit.options.endog:
+        chosen |= {f"added {j}": panel for j, panel in enumerate(panels.added_variables())}
+    return chosen
 
 
 def check_charts(fit: Fit, observations: Observations, power: BoxCox | None) -> list[Chart]:
-    panels = _Panels(fit, observations)
-    chosen = [
-        panels.residuals(),
-        panels.quantiles(),
-        panels.spread(),
-        panels.in_order(),
-        panels.line(),
-    ]
-    if not fit.options.endog:
-        chosen[3:3] = [panels.leverage()] * _has_leverages(fit)
-        chosen += panels.added_variables()
-    charts = _drawn(observations, chosen)
-    return charts if power is None else [*charts, _box_cox(power)]
+    charts = observations.carry_out(planned(check_panels(fit, observations, True))).values()
+    return [*charts, *([] if power is None else [_box_cox(power)])]
 
 
 def leverage_charts(fit: Fit, observations: Observations) -> list[Chart]:
-    return _drawn(observations, [_Panels(fit, observations).leverage()])
+    return [observations.carry_out(_Panels(fit, observations).leverage())]
 
 
 def _has_leverages(fit: Fit) -> bool:
     return not fit.estimate.absorption or fit.estimate.absorption.dummies.has_leverages
 
 
-def _drawn(observations: Observations, panels: list[_Panel]) -> list[Chart]:
-    found = observations.gather({str(j): panel.summary for j, panel in enumerate(panels)})
-    return [panel.draw(sums) for panel, sums in zip(panels, found.values(), strict=True)]
-
-
 class _Panels:
     def __init__(self, fit: Fit, observations: Observations) -> None:
         self._fit, self._observations, self._setting = fit, observations, Setting(fit, False)
-        solution = fit.estimate.solution
+        solution, self._numbers = fit.estimate.solution, itertools.count()
         self._unit = math.ldexp(1.0, int(solution.exponents[-1]))
         self._spread = (
             math.hypot(solution.spreads[-1], fit.absorbed_norm) / solution.root_mass * self._unit
@@ -195,7 +193,7 @@ class _Panels:
         single = (
             is_number and not others and not (design.coded or design.weights or design.absorbed)
         )
-        percent = f"{100 * fit.level:g}"
+        percent = Number(100 * fit.level, trim=True)
 
         def place(chunk: Chunk) -> tuple[Floats, Floats]:
             own = self._observations.in_user_units(chunk)
@@ -296,7 +294,8 @@ class _Panels:
         draw: Callable[[pl.DataFrame], Chart],
     ) -> _Panel:
         cell = ((width or 1) / _CELLS_A_DEVIATION, (height or 1) / _CELLS_A_DEVIATION)
-        return _Panel(cloud(place, cell, self._fit.estimate.tally.used > MOST_UNBINNED), draw)
+        name, binned = f"cloud {next(self._numbers)}", self._fit.estimate.tally.used > MOST_UNBINNED
+        return Plan({name: cloud(place, cell, binned)}, lambda found: draw(found[name]))
 
     def _fitted(self, chunk: Chunk) -> Floats:
         return self._observations.in_user_units(chunk)["fitted"]

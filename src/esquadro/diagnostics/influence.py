@@ -1,7 +1,7 @@
 """What each row does to the fit, in closed form."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -11,17 +11,30 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from esquadro.absorption.dummies import no_leverages
 from esquadro.arrays import Floats, Integers, Mask
-from esquadro.document import Block, Cell, Document, Facts, Illustrated, Note, Number, Table, finite
+from esquadro.document import (
+    Block,
+    Cell,
+    Document,
+    Facts,
+    Illustrated,
+    Note,
+    Number,
+    Table,
+    finite,
+    headers,
+)
 from esquadro.document.charts import Chart
 from esquadro.document.export import write_rows
 from esquadro.document.tables import rows_of, table_of
 from esquadro.errors import EsquadroError
-from esquadro.message import Message, quoted
+from esquadro.formula.layout import INTERCEPT
+from esquadro.message import Message, joined, quoted
 from esquadro.regression import inference
 from esquadro.regression.describe import heading
-from esquadro.regression.fit import Fit, require_fit
-from esquadro.regression.observations import FULL_LEVERAGE, Chunk, Observations
+from esquadro.regression.fit import Fit, OfFit, require_fit
+from esquadro.regression.observations import FULL_LEVERAGE, Chunk, Observations, Plan, Summary
 from esquadro.sources import as_series
 
 MEASURES = ("leverage", "rstandard", "rstudent", "cooks_d", "dffits", "covratio")
@@ -46,9 +59,13 @@ class _Totals(NamedTuple):
 class _Measurer:
     """With frequencies, the measures are those of one of a row's observations."""
 
-    def __init__(self, fit: Fit, id: str | None, dfbetas: bool) -> None:
-        self._fit, self._id, self._dfbetas = fit, id, dfbetas
-        self.observations = fit.observations([id] if id else ())
+    def __init__(self, fit: Fit, observations: Observations, id: str | None, dfbetas: bool) -> None:
+        self._fit, self._id, self._dfbetas = (
+            fit.least_squares_only(Message("Influence")),
+            id,
+            dfbetas,
+        )
+        self.observations = observations
         solution, df = fit.estimate.solution, fit.df_residual
         self._sigma = inference.scaled_sigma(solution, df)
         rows = solution.whitening()[np.ix_(~solution.aliased, ~solution.aliased)]
@@ -127,7 +144,7 @@ class _Measurer:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Influence(Illustrated):
+class Influence(OfFit, Illustrated):
     """It holds only the rows that matter: `to_polars()` and `write` read them all again."""
 
     fit: Fit
@@ -173,8 +190,8 @@ class Influence(Illustrated):
         return table_of(columns)
 
     @property
-    def inputs(self) -> Sequence[Path]:
-        return self.fit.inputs
+    def table(self) -> pl.DataFrame:
+        return self.top
 
     def to_polars(self) -> pl.DataFrame:
         """A row for each row fitted."""
@@ -205,7 +222,10 @@ class Influence(Illustrated):
             (Message("Cook's distance over 4/n"), distances),
             (Message("Outliers (Bonferroni, 5%)"), outliers),
         ]
-        blocks: list[Block] = [heading(Message("Influence"), fit), Facts(facts)]
+        blocks: list[Block] = [
+            heading(Message("Influence"), fit),
+            Facts(facts, Message("Measures of influence")),
+        ]
         if fit.estimate.absorption:
             blocks.append(
                 Note(
@@ -230,15 +250,16 @@ class Influence(Illustrated):
 
     def _row_table(self) -> Table:
         labels = self.top.columns[: self.top.columns.index("fitted")]
-        shown = {"residual": "Residual", "leverage": "Leverage", "rstudent": "Studentised"}
-        shown |= {"cooks_d": "Cook's D", "dffits": "DFFITS"}
+        shown = ("residual", "leverage", "rstudent", "cooks_d", "dffits")
         rows: list[list[Cell]] = [
             [str(row[key]) for key in labels]
             + [Number(math.nan if row[key] is None else row[key], 4) for key in shown]
             for row in self.top.iter_rows(named=True)
         ]
-        headers: list[Message | str] = [Message("Row"), *labels[1:], *map(Message, shown.values())]
-        return Table(headers, rows, Message("The most influential rows"))
+        titles = headers("Residual", "Leverage", "Studentised", "Cook's D", "DFFITS")
+        return Table(
+            [Message("Row"), *labels[1:], *titles], rows, Message("The most influential rows")
+        )
 
     def _change_blocks(self) -> Iterator[Block]:
         changes = self.without_top.drop_nulls("without")
@@ -252,24 +273,39 @@ class Influence(Illustrated):
             return
         largest = changes.sort(pl.col("change_in_errors").abs(), descending=True)
         rows: list[list[Cell]] = [
-            [term, Number(estimate), Number(without), Number(change, decimals=2)]
+            [
+                Message("Intercept") if term == INTERCEPT else term,
+                Number(estimate),
+                Number(without),
+                Number(change, decimals=2),
+            ]
             for term, estimate, without, change in (
                 changes if changes.height <= _MOST_CHANGES else largest[:_MOST_CHANGES]
             )
             .fill_null(math.nan)
             .rows()
         ]
-        headers = ("Term", "Estimate", "Without those rows", "Change, in std. errors")
-        yield Table(list(map(Message, headers)), rows)
-        term, *_, size = largest.row(0)
-        if size is not None and abs(size) >= 1:
-            text = (
-                "Leaving that out moves {term} by {size:.1f} standard errors. Check for slips; "
-                "leave a row out only for a reason."
-            )
-        else:
-            text = "Leaving that out moves no estimate by as much as one standard error."
-        yield Note(Message(text, term=quoted(term), size=abs(size or 0)))
+        titles = headers("Term", "Estimate", "Without those rows", "Change, in std. errors")
+        yield Table(titles, rows, caption=Message("The estimates without those rows"))
+        yield Note(
+            self.warning()
+            or Message("Leaving that out moves no estimate by as much as one standard error.")
+        )
+
+    def warning(self) -> Message | None:
+        """If the rows that matter move an estimate by a standard error or more."""
+        changes = self.without_top.drop_nulls("change_in_errors")
+        sizes, rows = changes["change_in_errors"].abs(), self.top.drop_nulls("cooks_d")["row"]
+        if not (sizes >= 1).any():
+            return None
+        term, *_, size = changes.row(sizes.arg_max() or 0)
+        return Message(
+            "Leaving out the most influential rows ({rows}) moves {term} by {size:.1f} standard "
+            "errors. Check them for slips; leave a row out only for a reason.",
+            rows=joined(map(str, rows)),
+            term=quoted(Message("Intercept") if term == INTERCEPT else term),
+            size=abs(size),
+        )
 
 
 def influence(
@@ -289,20 +325,13 @@ def influence(
         output: A .csv, .tsv or .parquet file to stream every row's measures to, in the same pass.
         decimal_comma: Write it for Brazilian Excel.
     """
-    require_fit(fit).least_squares_only(Message("Influence"))
-    if fit.estimate.solution.perfect or fit.df_residual < 2:
-        raise EsquadroError(
-            "Influence needs residuals, and at least 2 degrees of freedom for them."
-        )
-    if fit.whitener and fit.whitener.is_serial:
-        raise EsquadroError(
-            "With correlated errors no row can be left out alone. Use the plain fit."
-        )
-    measurer = _Measurer(fit, (id and fit.source and fit.source.finder.find(id)) or None, dfbetas)
+    if reason := why_no_influence(require_fit(fit)):
+        raise EsquadroError("{reason}", reason=reason)
+    id = (id and fit.source and fit.source.finder.find(id)) or None
+    observations = fit.observations([id] if id else ())
     if output is None:
-        return Influence(
-            fit, measurer.observations.reduce(measurer.totals, _Totals.merge), measurer
-        )
+        return observations.carry_out(influence_plan(fit, observations, id, dfbetas))
+    measurer = _Measurer(fit, observations, id, dfbetas)
     totals: list[_Totals] = []
 
     def add(found: _Totals) -> None:
@@ -310,6 +339,27 @@ def influence(
 
     write_rows(_tables(measurer, add), Path(output), fit.inputs, decimal_comma)
     return Influence(fit, totals[0], measurer)
+
+
+def why_no_influence(fit: Fit) -> Message | None:
+    if fit.options.endog:
+        return Message("Influence is for least squares, not instruments.")
+    if fit.estimate.solution.perfect or fit.df_residual < 2:
+        return Message("Influence needs residuals, and at least 2 degrees of freedom for them.")
+    if fit.whitener and fit.whitener.is_serial:
+        return Message("With correlated errors no row can be left out alone. Use the plain fit.")
+    absorption = fit.estimate.absorption
+    return no_leverages().message if absorption and not absorption.dummies.has_leverages else None
+
+
+def influence_plan(
+    fit: Fit, observations: Observations, id: str | None, dfbetas: bool = False
+) -> Plan[Influence]:
+    measurer = _Measurer(fit, observations, id, dfbetas)
+    summary = Summary(
+        lambda chunk: chunk, _Totals.merge, lambda _, chunks: measurer.totals(iter(chunks))
+    )
+    return Plan({"influence": summary}, lambda found: Influence(fit, found["influence"], measurer))
 
 
 def _tables(measurer: _Measurer, add: Callable[[_Totals], None]) -> Iterator[pl.DataFrame]:

@@ -11,7 +11,6 @@ from esquadro.arrays import Floats
 from esquadro.diagnostics import boxcox
 from esquadro.diagnostics.auxiliary import (
     Finding,
-    Plan,
     Setting,
     beyond_chance,
     not_applicable,
@@ -22,7 +21,7 @@ from esquadro.formula.evaluate import Rows
 from esquadro.formula.syntax import Name, spell_name
 from esquadro.message import Message
 from esquadro.regression.evidence import Evidence, added_terms_test
-from esquadro.regression.observations import Chunk, Summary
+from esquadro.regression.observations import Chunk, Plan, Summary
 from esquadro.regression.remedy import rerun
 from esquadro.regression.sandwich import group_key
 
@@ -30,7 +29,7 @@ _NOTICEABLE_SHARE = 0.02
 _MOST_SQUARED = 50
 
 
-def plan(setting: Setting) -> Plan:
+def plan(setting: Setting) -> Plan[Finding]:
     fit = setting.fit
     if fit.options.endog or setting.is_serial:
         reason = Message("It is for ordinary or weighted least squares; check that fit.")

@@ -8,7 +8,6 @@ import numpy as np
 from esquadro.arrays import Floats
 from esquadro.diagnostics.auxiliary import (
     Finding,
-    Plan,
     Setting,
     not_applicable,
     ratio_text,
@@ -18,7 +17,7 @@ from esquadro.diagnostics.auxiliary import (
 from esquadro.document import Command
 from esquadro.message import Message
 from esquadro.regression.evidence import SMALLEST_P, Evidence, chi_square_test
-from esquadro.regression.observations import Summary
+from esquadro.regression.observations import Plan, Summary
 from esquadro.regression.remedy import rerun
 from esquadro.regression.sequences import MOST_REPEATS, Pairs, in_turn, lag_products
 
@@ -26,7 +25,7 @@ _MOST_EXACT_ROWS = 500
 _NAMES = ("durbin_watson", "breusch_godfrey")
 
 
-def plan(setting: Setting) -> Plan:
+def plan(setting: Setting) -> Plan[Finding]:
     fit = setting.fit
     if fit.options.endog:
         return not_applicable(Message("It is for least squares alone."), *_NAMES)

@@ -10,7 +10,6 @@ from esquadro.arrays import Floats
 from esquadro.diagnostics import boxcox
 from esquadro.diagnostics.auxiliary import (
     Finding,
-    Plan,
     Setting,
     is_significant,
     verdict_of,
@@ -18,7 +17,7 @@ from esquadro.diagnostics.auxiliary import (
 from esquadro.document import Command
 from esquadro.message import Message
 from esquadro.regression.evidence import SMALLEST_P, Evidence, chi_square_test
-from esquadro.regression.observations import Chunk, Summary
+from esquadro.regression.observations import Chunk, Plan, Summary
 from esquadro.regression.remedy import rerun
 from esquadro.regression.sequences import in_turn
 
@@ -26,7 +25,7 @@ _MOST_FOR_SHAPIRO_WILK = 5000
 _WEAK = 10.0
 
 
-def normality(setting: Setting) -> Plan:
+def normality(setting: Setting) -> Plan[Finding]:
     def powers(chunk: Chunk) -> Floats:
         squares = np.square(values := setting.standard(chunk))
         sums: Floats = chunk.counted(np.array([values, squares, squares * values, squares**2])).sum(
@@ -87,7 +86,7 @@ def _shapiro_wilk(residuals: Floats | None) -> Evidence:
     return Evidence("shapiro_wilk", float(statistic), max(float(p_value), SMALLEST_P))
 
 
-def zero_mean(setting: Setting) -> Plan:
+def zero_mean(setting: Setting) -> Plan[Finding]:
     fit = setting.fit
     if fit.estimate.has_constant or setting.is_serial or fit.options.endog:
         text = (
@@ -114,7 +113,7 @@ def zero_mean(setting: Setting) -> Plan:
     return Plan(ones, conclude)
 
 
-def exogeneity(setting: Setting) -> Plan:
+def exogeneity(setting: Setting) -> Plan[Finding]:
     tests = list(setting.fit.instrument_tests)
     if not tests:
         text = (
@@ -135,9 +134,9 @@ def exogeneity(setting: Setting) -> Plan:
     if weakest < _WEAK:
         text = (
             "The instruments are weak (F = {f:.3g}, under 10), so the estimates lean toward least"
-            " squares."
+            " squares. Find stronger ones."
         )
-        remedies.append((Message(text + " Find stronger ones.", f=weakest), None))
+        remedies.append((Message(text, f=weakest), None))
     if is_significant([overidentified]):
         text = "The instruments disagree, so one at least is not exogenous. Reconsider each."
         remedies.append((Message(text), None))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from esquadro.arrays import Floats
-from esquadro.diagnostics.auxiliary import Finding, Plan, Setting, not_applicable, verdict_of
+from esquadro.diagnostics.auxiliary import Finding, Setting, not_applicable, verdict_of
 from esquadro.document import Command
 from esquadro.errors import EsquadroError
 from esquadro.formula.binding import Binder
@@ -16,7 +16,7 @@ from esquadro.formula.selection import bind_condition
 from esquadro.formula.syntax import Node, spell_name
 from esquadro.message import Message, quoted
 from esquadro.regression.evidence import SMALLEST_P, Evidence
-from esquadro.regression.observations import Chunk, Summary
+from esquadro.regression.observations import Chunk, Plan, Summary
 from esquadro.regression.remedy import rerun
 from esquadro.sources import Source
 
@@ -59,7 +59,7 @@ def break_at(given: object, order: str | None, source: Source) -> Break:
     return Break(text, bind_condition(text, Binder(source.finder, source.type_of)))
 
 
-def plan(setting: Setting, split: Break | None) -> Plan:
+def plan(setting: Setting, split: Break | None) -> Plan[Finding]:
     if setting.fit.options.endog:
         return not_applicable(Message("It is for least squares alone."), "chow", "cusum")
 
@@ -91,7 +91,7 @@ def plan(setting: Setting, split: Break | None) -> Plan:
                 "{shift:.2f} s would make it."
             )
             said.append(Message(text, row=row, shift=shift))
-        elif not setting.is_ordered:
+        elif not cusum.reason:
             said.append(Message("CUSUM has no verdict without --order COLUMN."))
         is_large = share > _NOTICEABLE_SHARE or (setting.is_ordered and shift > _NOTICEABLE_SHIFT)
         if (verdict := verdict_of(tests, is_large)) == "matters":

@@ -7,7 +7,6 @@ import numpy as np
 from esquadro.arrays import Floats
 from esquadro.diagnostics.auxiliary import (
     Finding,
-    Plan,
     Setting,
     ratio_text,
     ratios_matter,
@@ -18,14 +17,14 @@ from esquadro.document import Command
 from esquadro.message import Message
 from esquadro.regression.evidence import Evidence, chi_square_test
 from esquadro.regression.fit import Fit
-from esquadro.regression.observations import Chunk, Summary
+from esquadro.regression.observations import Chunk, Plan, Summary
 from esquadro.regression.remedy import rerun
 
 _WIDEST_WHITE = 300
 _CACHED_ROWS = 1024
 
 
-def plan(setting: Setting) -> Plan:
+def plan(setting: Setting) -> Plan[Finding]:
     fit = setting.fit
     kind = _robust_kind(fit)
     width = fit.estimate.size + (not fit.estimate.layout.design.intercept)

@@ -2,8 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from esquadro.message import Message
+
+if TYPE_CHECKING:
+    from esquadro.document.charts import Chart
 
 
 @dataclass(frozen=True)
@@ -15,6 +19,12 @@ class Number:
     decimals: int | None = None
     trim: bool = False
     """Whether it is a value as typed, which needs no trailing zeros."""
+    bracketed: bool = False
+
+    def __format__(self, _specification: str) -> str:
+        from esquadro.document.spelling import spell
+
+        return spell(self)
 
 
 @dataclass(frozen=True)
@@ -48,10 +58,27 @@ class Heading:
 
 
 @dataclass(frozen=True)
+class Section:
+    """The start of a part of a long document. Depth 0 is its title."""
+
+    text: Message
+    depth: int = 1
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: Message
+
+
+@dataclass(frozen=True)
 class Note:
     text: Message
     equation: Equation | None = None
     command: Command | None = None
+
+    @property
+    def attachments(self) -> list[Equation | Command]:
+        return [part for part in (self.equation, self.command) if part]
 
 
 @dataclass(frozen=True)
@@ -59,20 +86,40 @@ class Facts:
     """Labelled single figures."""
 
     items: Sequence[tuple[Message, Cell]]
+    caption: Message | None = None
 
 
 @dataclass(frozen=True)
 class Table:
     """The first column names the rows."""
 
-    headers: Sequence[Message | str]
+    headers: Sequence[Cell]
     rows: Sequence[Sequence[Cell]]
     title: Message | None = None
+    caption: Message | None = None
+    """What a page calls it, where a terminal needs no title."""
+    number: int = 0
+    continued: bool = False
 
 
-def headers(*templates: str) -> list[Message | str]:
+@dataclass(frozen=True)
+class Figure:
+    charts: Sequence["Chart"]
+    caption: Message
+    number: int = 0
+
+
+@dataclass(frozen=True)
+class Slider:
+    """Tables of one shape, each for a value of k. Only HTML shows it."""
+
+    frames: Sequence[tuple[Number, Table]]
+    start: int
+
+
+def headers(*templates: str) -> list[Cell]:
     return list(map(Message, templates))
 
 
-Block = Heading | Note | Equation | Facts | Table
+Block = Section | Heading | Paragraph | Note | Command | Equation | Facts | Table | Figure | Slider
 Document = Sequence[Block]

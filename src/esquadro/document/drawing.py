@@ -12,14 +12,16 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, ScalarFormatter
 
 from esquadro.arrays import Floats
 from esquadro.document.charts import Band, Chart, Heatmap, Line, Mark, Points, Rule, Text
 from esquadro.message import printable
 from esquadro.output import atomic_write, check_picture
+from esquadro.translation import current, punctuated, speaking
 
 _PANEL_INCHES = (6.6, 5.4)
+_PAGE_INCHES = 6.5
 _COLOURS = ("#0b5394", "#c0392b", "#1e7b46", "#7d3c98", "#b9650b", "#117a8b", "#444444")
 _DASHES = ("-", "--", ":")
 _GREY = "#8a8a8a"
@@ -39,44 +41,65 @@ _STYLE: Any = {
 class Picture:
     """Shows in Jupyter. `figure` is Matplotlib's, to change at will."""
 
-    def __init__(self, charts: Sequence[Chart], inputs: Iterable[Path]) -> None:
-        self._inputs = list(inputs)
+    def __init__(
+        self, charts: Sequence[Chart], inputs: Iterable[Path], on_page: bool = False
+    ) -> None:
+        """`on_page`, it has the width of the text, and its captions are left to the page."""
+        self._inputs, self._language = list(inputs), current()
         across = 1 if len(charts) == 1 else 2 if len(charts) in (2, 4) else 3
         down = -(-len(charts) // across)
         with matplotlib.rc_context(_STYLE):
             size = (_PANEL_INCHES[0] * across, _PANEL_INCHES[1] * down)
+            if on_page:
+                size = (_PAGE_INCHES, 4.0 if across == 1 else 2.7 * down)
             self.figure = Figure(figsize=size, layout="constrained")
+            if on_page:
+                for chart, axes in zip(
+                    charts, self.figure.subplots(down, across, squeeze=False).flat, strict=False
+                ):
+                    _draw(chart, axes, 9 * (across > 1))
+                return
             panels = self.figure.subfigures(down, across, squeeze=False, wspace=0.03, hspace=0.04)
             for chart, panel in zip(charts, panels.flat, strict=False):
-                _draw(chart, panel.subplots())
+                _draw(chart, panel.subplots(), 10.5)
                 caption = textwrap.fill(str(chart.caption), 100)
                 panel.supxlabel(caption, x=0.02, ha="left", fontsize=8.5, color="#444444")
 
     def save(self, path: str | Path) -> None:
         """As .png, .svg or .pdf."""
         path = check_picture(Path(path))
-        content = self._rendered(path.suffix[1:].lower(), dpi=200)
+        content = self.rendered(path.suffix[1:].lower(), dpi=200)
         with atomic_write(path, self._inputs) as stream:
             stream.write(content)
 
     def _repr_png_(self) -> bytes:
-        return self._rendered("png", dpi=100)
+        return self.rendered("png", dpi=100)
 
-    def _rendered(self, kind: str, dpi: int) -> bytes:
-        with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+    def rendered(self, kind: str, dpi: int) -> bytes:
+        with speaking(self._language), matplotlib.rc_context(_STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph")
             self.figure.savefig(content := io.BytesIO(), format=kind, dpi=dpi)
         return content.getvalue()
 
 
-def _draw(chart: Chart, axes: Axes) -> None:
-    axes.set_title(_short(chart.title, 70), loc="left", fontweight="bold", fontsize=10.5)
+class _Localised(ScalarFormatter):
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return punctuated(super().__call__(x, pos))
+
+
+def _draw(chart: Chart, axes: Axes, title_size: float) -> None:
+    if title_size:
+        axes.set_title(
+            _short(chart.title, 70), loc="left", fontweight="bold", fontsize=title_size, y=1.0
+        )
     axes.set(xlabel=_short(chart.x_label, 80), ylabel=_short(chart.y_label, 60))
     for wanted, name, axis in ((chart.log_x, "x", axes.xaxis), (chart.log_y, "y", axes.yaxis)):
         if wanted:
             axes.set(**{f"{name}scale": "log"})
-            axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+            axis.set_major_formatter(FuncFormatter(lambda value, _: punctuated(f"{value:g}")))
             axis.set_minor_formatter(NullFormatter())
+        else:
+            axis.set_major_formatter(_Localised())
     pens = cycle(product(_DASHES, _COLOURS))
     ends = []
     for mark in chart.marks:
@@ -154,13 +177,15 @@ def _heatmap(heatmap: Heatmap, axes: Axes) -> None:
         axes.set_xticks(range(len(labels)), labels, **(slanted if crowded else {}))  # type: ignore[arg-type]
         axes.set_yticks(range(len(values)), [_short(row) for row in heatmap.rows])
     if max(values.shape) > _MOST_WRITTEN_CELLS:
-        axes.figure.colorbar(image, shrink=0.6)
+        axes.figure.colorbar(image, shrink=0.6, format=_Localised())
         return
     size = 9 if values.shape[1] <= 9 else 6.5
     for (i, j), value in np.ndenumerate(values):
         if abs(value) >= 0.005:
             ink = "white" if abs(value) > 0.62 else "#222222"
-            axes.text(j, i, f"{value:.2f}", ha="center", va="center", fontsize=size, color=ink)
+            axes.text(
+                j, i, punctuated(f"{value:.2f}"), ha="center", va="center", fontsize=size, color=ink
+            )
 
 
 def _label_ends(axes: Axes, ends: list[tuple[float, float, Text, str]]) -> None:

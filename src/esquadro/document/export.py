@@ -34,6 +34,7 @@ def delimited(
 ) -> Iterator[str]:
     separator = ";" if decimal_comma and separator == "," else separator
     for index, frame in enumerate(frames):
+        frame = frame.with_columns(pl.col(pl.List(pl.String)).list.join(" + "))
         inert = [_inert(c) if c.dtype in (pl.String, pl.Categorical, pl.Enum) else c for c in frame]
         safe = pl.DataFrame(inert)
         safe.columns = _inert(pl.Series(frame.columns)).to_list()

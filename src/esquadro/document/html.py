@@ -1,9 +1,36 @@
-"""Documents as an HTML fragment, for notebooks."""
+"""Documents as HTML: a fragment for notebooks, or one page that needs nothing else."""
 
+import json
+import math
+from base64 import b64encode
+from hashlib import sha256
 from html import escape
+from pathlib import Path
 
-from esquadro.document.blocks import Block, Cell, Document, Equation, Facts, Heading, Note, Table
-from esquadro.document.spelling import equation_pieces, is_numeric, spell
+from esquadro.document import paper
+from esquadro.document.blocks import (
+    Block,
+    Cell,
+    Command,
+    Document,
+    Equation,
+    Facts,
+    Figure,
+    Heading,
+    Note,
+    Number,
+    Paragraph,
+    PValue,
+    Section,
+    Slider,
+    Table,
+    headers,
+)
+from esquadro.document.spelling import equation_pieces, spell
+from esquadro.message import Message
+from esquadro.translation import current
+
+_DPI = 130
 
 
 def render_html(document: Document) -> str:
@@ -12,28 +39,94 @@ def render_html(document: Document) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">\n{blocks}\n</div>'
 
 
+def render(document: Document, _stem: str) -> paper.Rendered:
+    style, script = (
+        Path(__file__).with_name(n).read_text("utf-8") for n in ("page.css", "page.js")
+    )
+    digest = b64encode(sha256(script.encode()).digest()).decode()
+    policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; "
+    policy += f"script-src 'sha256-{digest}'"
+    lines = [
+        f'<!DOCTYPE html>\n<html lang="{current()}">\n<head>\n<meta charset="utf-8">',
+        f'<meta http-equiv="Content-Security-Policy" content="{policy}">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f"<title>{escape(paper.title_of(document))}</title>\n<style>{style}</style>\n</head>\n<body>",
+        *map(_block, paper.on_paper(document)),
+        f"<script>{script}</script>\n</body>\n</html>\n",
+    ]
+    return paper.Rendered("\n".join(lines).encode())
+
+
 def _block(block: Block) -> str:
     match block:
+        case Section(text, depth):
+            return f"<h{depth + 1}>{_text(text)}</h{depth + 1}>"
         case Heading(text):
-            return f"<h4>{escape(str(text))}</h4>"
-        case Note(text, equation, command):
-            run = f"<pre>{escape(spell(command.text))}</pre>" if command else ""
-            return f"<p>{escape(str(text))}</p>{_block(equation) if equation else ''}{run}"
+            return f'<p class="lead"><strong>{_text(text)}</strong></p>'
+        case Paragraph(text):
+            return f"<p>{_text(text)}</p>"
+        case Note(text):
+            more = "".join(_block(part) for part in block.attachments)
+            return f"<ul><li>{_text(text)}{more}</li></ul>"
+        case Command(text):
+            return f"<pre>{_text(text)}</pre>"
         case Equation():
-            return f"<p><code>{escape(' '.join(equation_pieces(block)))}</code></p>"
+            pieces = (f"<span>{escape(piece)}</span>" for piece in equation_pieces(block))
+            return f'<p class="equation">{" ".join(pieces)}</p>'
         case Facts(items):
-            return f"<table>{''.join(_row(*item) for item in items)}</table>"
-        case Table(headers, rows, title):
-            head = "".join(f"<th>{escape(spell(header))}</th>" for header in headers)
-            body = "".join(_row(*row) for row in rows)
-            caption = f"<caption>{escape(str(title))}</caption>" if title else ""
-            return f"<table>{caption}<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+            return _table(Table(headers("Measure", "Value"), items))
+        case Table():
+            return _table(block)
+        case Figure():
+            image, title = (
+                b64encode(paper.png_of(block, _DPI)).decode(),
+                "".join(paper.caption_parts(block)),
+            )
+            return (
+                f"<figure><figcaption>{escape(title)}</figcaption>"
+                f'<img alt="{escape(title)}" src="data:image/png;base64,{image}">'
+                f"<p>{escape(paper.legend(block))}</p></figure>"
+            )
+        case Slider():
+            return _slider(block)
 
 
-def _row(*cells: Cell) -> str:
-    return f"<tr>{''.join(map(_cell, cells))}</tr>"
+def _table(table: Table) -> str:
+    sides = ["right" if numeric else "left" for numeric in paper.numeric_columns(table)]
+    head = "".join(
+        f'<th scope="col" style="text-align:{s}">{_text(h)}</th>'
+        for h, s in zip(table.headers, sides, strict=True)
+    )
+    body = "\n".join(f"<tr>{''.join(map(_cell, row, sides))}</tr>" for row in table.rows)
+    title = "".join(paper.caption_parts(table)) if table.number else table.title
+    caption = f"<caption>{_text(title)}</caption>" if title else ""
+    parts = f"{caption}<thead><tr>{head}</tr></thead>\n<tbody>{body}</tbody>"
+    return f'<div class="table"><table>{parts}</table></div>'
 
 
-def _cell(cell: Cell) -> str:
-    side = "right" if is_numeric(cell) else "left"
-    return f'<td style="text-align:{side}">{escape(spell(cell))}</td>'
+def _cell(cell: Cell, side: str) -> str:
+    value = cell.value if isinstance(cell, Number | PValue) else cell
+    key = (
+        f' data-value="{float(value)!r}"'
+        if isinstance(value, int | float) and math.isfinite(value)
+        else ""
+    )
+    return f'<td style="text-align:{side}"{key}>{_text(cell)}</td>'
+
+
+def _slider(slider: Slider) -> str:
+    """Every table is spelt here, so that the page needs no arithmetic of its own."""
+    frames = [
+        [spell(k), [list(map(spell, row[1:])) for row in table.rows]] for k, table in slider.frames
+    ]
+    k, table = slider.frames[slider.start]
+    return (
+        f'<div class="slider" data-frames="{escape(json.dumps(frames, separators=(",", ":")))}">'
+        f"<label>{_text(Message('Move k along the ridge trace:'))} "
+        f'<input type="range" min="0" max="{len(frames) - 1}" value="{slider.start}"> '
+        f"k = <output>{_text(k)}</output></label>{_table(table)}</div>"
+    )
+
+
+def _text(cell: Cell) -> str:
+    return escape(spell(cell))

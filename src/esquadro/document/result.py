@@ -3,14 +3,20 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from esquadro.document.blocks import Document
-from esquadro.document.html import render_html
+from esquadro.document.blocks import Document, Figure
 from esquadro.document.text import render_text
+from esquadro.errors import EsquadroError
+from esquadro.output import check_export, is_document
+from esquadro.speech import language
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from esquadro.document.charts import Chart
     from esquadro.document.drawing import Picture
 
@@ -26,10 +32,42 @@ class Result(ABC):
     def document(self) -> Document:
         """The tables and notes to show, in no particular format."""
 
+    @property
+    @abstractmethod
+    def inputs(self) -> Sequence[Path]:
+        """The files that no output may overwrite."""
+
+    @property
+    def table(self) -> "pl.DataFrame":
+        """Its main table, which is what a .csv file gets."""
+        raise EsquadroError("This result is no one table. Write .html, .docx, .xlsx, .md or .tex.")
+
+    def pages(self) -> Document:
+        """The document for a file, which has room for more."""
+        return self.document()
+
+    def export(
+        self, path: str | PathLike[str], *, lang: str | None = None, decimal_comma: bool = False
+    ) -> None:
+        """Write it as .html, .docx, .xlsx, .md or .tex; or its `table` as .csv, .tsv or .parquet.
+
+        `decimal_comma` makes a .csv file for Brazilian Excel.
+        """
+        from esquadro.document.export import write_rows
+        from esquadro.document.formats import write_document
+
+        with language(lang):
+            if is_document(path := check_export(Path(path))):
+                write_document(self.pages(), path, self.inputs)
+            else:
+                write_rows([self.table], path, self.inputs, decimal_comma)
+
     def __repr__(self) -> str:
         return render_text(self.document())
 
     def _repr_html_(self) -> str:
+        from esquadro.document.html import render_html
+
         return render_html(self.document())
 
 
@@ -40,16 +78,17 @@ class Illustrated(Result):
     def charts(self) -> Sequence["Chart"]:
         """What the pictures show, for any renderer."""
 
-    @property
-    @abstractmethod
-    def inputs(self) -> Sequence[Path]:
-        """The files that no output may overwrite."""
+    def pages(self) -> Document:
+        with suppress(EsquadroError):  # There may be nothing to plot.
+            return [*self.document(), *(Figure([chart], chart.title) for chart in self.charts())]
+        return self.document()
 
-    def plot(self, path: str | Path | None = None) -> "Picture":
+    def plot(self, path: str | Path | None = None, *, lang: str | None = None) -> "Picture":
         """The pictures, which show in Jupyter; with a path, also written as .png, .svg or .pdf."""
         from esquadro.document.drawing import Picture
 
-        picture = Picture(self.charts(), self.inputs)
+        with language(lang):
+            picture = Picture(self.charts(), self.inputs)
         if path is not None:
             picture.save(path)
         return picture

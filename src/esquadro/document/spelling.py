@@ -4,6 +4,7 @@ import math
 
 from esquadro.document.blocks import Cell, Equation, Note, Number, PValue
 from esquadro.message import printable
+from esquadro.translation import punctuated, speaking
 
 _SMALLEST_SHOWN_P = 1e-300
 _LONGEST_EQUATION = 30
@@ -11,26 +12,28 @@ _ABSENT = "."
 
 
 def spell(cell: Cell) -> str:
+    if isinstance(cell, int | Number | PValue):
+        figure = punctuated(text) if (text := _figure(cell)) != _ABSENT else text
+        return f"({figure})" if isinstance(cell, Number) and cell.bracketed else figure
+    return "" if cell is None else printable(str(cell))
+
+
+def _figure(cell: int | Number | PValue) -> str:
     match cell:
-        case None:
-            return ""
         case Number(value, _, int(decimals)) if abs(value) < 1e9:
             return f"{value:z.{decimals}f}"
         case Number(value, digits, trim=True) if abs(value) < 1e12:
-            return f"{value:.{12 if value.is_integer() else digits}g}"
+            return f"{value:z.{12 if float(value).is_integer() else digits}g}"
         case Number(value, digits):
             return _number(value, digits)
         case PValue(value):
             return _p_value(value)
-        case int():
-            return f"{cell:,}"
-        case _:
-            return printable(str(cell))
+    return f"{cell:,}"
 
 
-def brief(value: float, digits: int = 4) -> str:
+def brief(value: float, digits: int = 4) -> Number:
     """For a figure within a sentence."""
-    return spell(Number(value, digits))
+    return Number(value, digits)
 
 
 def is_numeric(cell: Cell) -> bool:
@@ -38,7 +41,9 @@ def is_numeric(cell: Cell) -> bool:
 
 
 def plain_equation(equation: Equation) -> str:
-    return " ".join(equation_pieces(equation, len(equation.terms)))
+    """For JSON, and so with decimal points in any language."""
+    with speaking("en"):
+        return " ".join(equation_pieces(equation, len(equation.terms)))
 
 
 def plain_note(note: Note) -> str:
@@ -52,6 +57,7 @@ def equation_pieces(equation: Equation, most: int = _LONGEST_EQUATION) -> list[s
     for coefficient, name in equation.terms[:most]:
         size = f"{abs(coefficient):.{equation.digits}g}"
         size = f"{float(size):.0f}" if 1 <= abs(coefficient) < 1e9 and "e" in size else size
+        size = punctuated(size)
         product = printable(name if name and size == "1" else f"{size} {name}".rstrip())
         signs = ("", "-") if len(pieces) == 1 else ("+ ", "- ")
         pieces.append(signs[coefficient < 0] + product)

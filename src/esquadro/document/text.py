@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from esquadro.document.blocks import Block, Document, Equation, Facts, Heading, Note, Table
+from esquadro.document.blocks import Block, Document, Equation, Facts, Heading, Note, Section, Table
 from esquadro.document.spelling import equation_pieces, is_numeric, spell
 
 WIDTH = 80
@@ -35,7 +35,7 @@ def wrap(text: str, first: str = "", rest: str = "") -> list[str]:
 
 def _lines(block: Block) -> Iterator[str]:
     match block:
-        case Heading(text):
+        case Section(text) | Heading(text):
             yield from wrap(str(text), rest="  ")
         case Note(text, equation, command):
             yield from wrap(str(text), "* ", "  ")

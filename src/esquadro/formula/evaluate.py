@@ -13,7 +13,7 @@ from esquadro.doubled import Doubled
 from esquadro.errors import EsquadroError
 from esquadro.formula.inputs import Input, as_numbers, gaps, keys_of
 from esquadro.formula.syntax import Call, Chain, Constant, Name, Node, Power, Unary, label
-from esquadro.message import Message, quoted
+from esquadro.message import Message, joined, quoted
 from esquadro.sources import Batch, Values, as_series
 
 FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
@@ -207,7 +207,7 @@ class Rows:
             "change its units or the transformation, or leave such rows out with --where.",
             expression=label(node),
             row=self.numbers()[position],
-            cells="".join(f", {cell}" for cell in cells[:4]).replace(", ", ": ", 1),
+            cells=joined(["", joined(cells[:4])], ": ") if cells else "",
         )
 
 

@@ -62,15 +62,21 @@ def bind_condition(text: str, binder: Binder) -> Node:
             "center() and scale() depend on the rows chosen, so they cannot choose them. "
             "Compare the column with a number."
         )
-    match node:
-        case Chain(_, ((operator, _), *_)) if operator in ("&", "|", *COMPARISONS):
-            return node
-        case Unary("!") | Call("compare_text" | "missing"):
-            return node
+    if is_condition(node):
+        return node
     raise EsquadroError(
         "{text} is not a condition. Compare it with something, as in ano >= 2000.",
         text=quoted(text),
     )
+
+
+def is_condition(node: Node) -> bool:
+    match node:
+        case Chain(_, ((operator, _), *_)):
+            return operator in ("&", "|", *COMPARISONS)
+        case Unary("!") | Call("compare_text" | "missing"):
+            return True
+    return False
 
 
 def select(

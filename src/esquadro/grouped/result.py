@@ -67,7 +67,15 @@ class GroupFits(Result):
     """A row for each group and term."""
     tally: Tally
     reading: Sequence[Message]
-    inputs: Sequence[Path]
+    paths: Sequence[Path]
+
+    @property
+    def inputs(self) -> Sequence[Path]:
+        return self.paths
+
+    @property
+    def table(self) -> pl.DataFrame:
+        return self.coefficients
 
     def to_dict(self) -> dict[str, Any]:
         groups: dict[Any, Any] = {
@@ -84,11 +92,19 @@ class GroupFits(Result):
         }
 
     def document(self) -> Document:
+        return self._document(
+            max(_MOST_SHOWN * self.summary.height // max(self.coefficients.height, 1), 1)
+        )
+
+    def pages(self) -> Document:
+        return self._document(self.summary.height)
+
+    def _document(self, count: int) -> Document:
         title = Message(
             "Least squares by {by}: {formula}", by=listed(self.by), formula=self.design.formula
         )
-        count = max(_MOST_SHOWN * self.summary.height // max(self.coefficients.height, 1), 1)
-        shown = self.summary[:count].fill_null(math.nan)
+        nan = pl.col(pl.Float64).exclude("group").fill_null(math.nan)
+        shown = self.summary[:count].with_columns(nan)
         groups: list[list[Cell]] = [
             [
                 str(group),
@@ -98,32 +114,31 @@ class GroupFits(Result):
                 Number(r2, decimals=4),
                 PValue(p_value),
             ]
-            for group, status, n, sigma, r2, p_value in shown.with_columns(
-                n=self.summary["n"][:count]
-            )
-            .select("group", "status", "n", "sigma", "r2", "f_p_value")
-            .rows()
+            for group, status, n, sigma, r2, p_value in shown.select(
+                "group", "status", "n", "sigma", "r2", "f_p_value"
+            ).rows()
         ]
         own = self.coefficients.filter(
-            pl.col("group").is_in(self.summary["group"][:count].implode())
-        )
+            pl.col("group").is_in(shown["group"].implode())
+        ).with_columns(nan)
         terms: list[list[Cell]] = [
-            [
-                str(group),
-                term,
-                Number(estimate),
-                Number(error, 5),
-                Number(t, decimals=2),
-                PValue(p_value),
-            ]
-            for group, term, estimate, error, t, p_value in own.select(
-                "group", "term", pl.col(_COLUMNS[:4]).fill_null(math.nan)
+            [str(group), term, Number(estimate), Number(error, 5), Number(t, decimals=2), PValue(p)]
+            for group, term, estimate, error, t, p in own.select(
+                "group", "term", *_COLUMNS[:4]
             ).rows()
         ]
         blocks: list[Block] = [
             Heading(title),
-            Table(headers("Group", "Status", "n", "s", "R²", "p-value of F"), groups),
-            Table(headers("Group", "Term", "Estimate", "Std. error", "t", "p-value"), terms),
+            Table(
+                headers("Group", "Status", "n", "s", "R²", "p-value of F"),
+                groups,
+                caption=Message("Measures of fit"),
+            ),
+            Table(
+                headers("Group", "Term", "Estimate", "Std. error", "t", "p-value"),
+                terms,
+                caption=Message("Estimates of the coefficients"),
+            ),
         ]
         return [*blocks, *map(Note, self._notes(count))]
 

@@ -1,13 +1,26 @@
 """The analysis of variance by term, and the comparison of nested fits."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, overload
 
 import numpy as np
 import polars as pl
 
-from esquadro.document import Cell, Document, Note, Number, PValue, Result, Table, finite
+from esquadro.document import (
+    Cell,
+    Document,
+    Heading,
+    Note,
+    Number,
+    PValue,
+    Result,
+    Table,
+    finite,
+    headers,
+)
 from esquadro.document.tables import rows_of, strict, table_of
 from esquadro.errors import EsquadroError
 from esquadro.hypotheses.terms import term_directions
@@ -16,22 +29,28 @@ from esquadro.message import Message
 from esquadro.regression import inference
 from esquadro.regression.describe import heading
 from esquadro.regression.evidence import Evidence, chi_square_test, evidence_table, f_test
-from esquadro.regression.fit import Fit, require_fit
+from esquadro.regression.fit import Fit, OfFit, require_fit
 
 _MEANINGS = {
-    1: "Type I: each term after those typed before it.",
-    2: "Type II: each term after all those that do not contain it.",
-    3: "Type III: each term after all the others, with every level of a factor counting alike.",
+    1: Message("Type I: each term after those typed before it."),
+    2: Message("Type II: each term after all those that do not contain it."),
+    3: Message(
+        "Type III: each term after all the others, with every level of a factor counting alike."
+    ),
 }
 _TYPES = {"1": 1, "2": 2, "3": 3, "I": 1, "II": 2, "III": 3}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TermAnova(Result):
+class TermAnova(OfFit):
     fit: Fit
     type: int
     terms: pl.DataFrame
     """A row for each term: df, ss, ms, f, p_value and partial_eta2."""
+
+    @property
+    def table(self) -> pl.DataFrame:
+        return self.terms
 
     def to_dict(self) -> dict[str, Any]:
         whole = self.fit.anova
@@ -48,14 +67,16 @@ class TermAnova(Result):
             rows.append([term, df, *(cells if df else [Message("aliased"), *[None] * 4])])
         sums = [Number(whole.ss_residual, 8), Number(whole.ms_residual, 8)]
         rows.append([Message("Residual"), whole.df_residual, *sums, None, None, None])
-        headers = ("Term", "df", "Sum of squares", "Mean square", "F", "p-value", "Partial η²")
-        notes = [Message(_MEANINGS[self.type])]
+        titles = headers(
+            "Term", "df", "Sum of squares", "Mean square", "F", "p-value", "Partial η²"
+        )
+        notes = [_MEANINGS[self.type]]
         if self.fit.errors:
             notes += [
                 Message("F is Wald's, so it is no ratio of mean squares."),
                 *self.fit.errors.notes,
             ]
-        table = Table(list(map(Message, headers)), rows)
+        table = Table(titles, rows)
         return [heading(Message("Analysis of variance"), self.fit), table, *map(Note, notes)]
 
 
@@ -65,6 +86,14 @@ class Comparison(Result):
     larger: Fit
     f: Evidence
     likelihood_ratio: Evidence
+
+    @property
+    def inputs(self) -> Sequence[Path]:
+        return [*self.smaller.inputs, *self.larger.inputs]
+
+    @property
+    def table(self) -> pl.DataFrame:
+        return pl.DataFrame(self.to_dict()["tests"])
 
     def to_dict(self) -> dict[str, Any]:
         figures = ("rss", "sigma2_ml", "log_likelihood", "aic", "bic")
@@ -84,12 +113,12 @@ class Comparison(Result):
             [fit.formula, fit.df_residual, Number(fit.rss, 8), *_criteria(fit)]
             for fit in (self.smaller, self.larger)
         ]
-        headers = ("Model", "Residual df", "RSS", "Log-likelihood", "AIC", "BIC")
+        titles = headers("Model", "Residual df", "RSS", "Log-likelihood", "AIC", "BIC")
         note = Message(
             "Both are on the same {n:,} rows. A small p-value favours the larger.", n=self.larger.n
         )
         tests = evidence_table([self.f, self.likelihood_ratio])
-        return [Table(list(map(Message, headers)), rows), tests, Note(note)]
+        return [Heading(Message("Nested models")), Table(titles, rows), tests, Note(note)]
 
 
 def _criteria(fit: Fit) -> list[Number]:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from esquadro.arrays import Floats
-from esquadro.document import Cell, Document, Note, Number, PValue, Result, Table
+from esquadro.document import Cell, Document, Note, Number, PValue, Table, headers
 from esquadro.document.tables import rows_of, table_of
 from esquadro.errors import EsquadroError
 from esquadro.hypotheses.restrictions import Restriction, restrictions
@@ -17,18 +17,22 @@ from esquadro.message import Message, quoted
 from esquadro.regression import inference
 from esquadro.regression.describe import heading
 from esquadro.regression.evidence import Evidence, evidence_table, f_test
-from esquadro.regression.fit import Fit, require_fit
+from esquadro.regression.fit import Fit, OfFit, require_fit
 from esquadro.regression.options import CLASSICAL
 
 _REDUNDANT = 1e-10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Hypothesis(Result):
+class Hypothesis(OfFit):
     fit: Fit
     joint: Evidence
     restrictions: pl.DataFrame
     """A row for each: its left side less its right, with std_error, t, p_value and an interval."""
+
+    @property
+    def table(self) -> pl.DataFrame:
+        return self.restrictions
 
     @property
     def f(self) -> float:
@@ -54,9 +58,12 @@ class Hypothesis(Result):
                 math.nan
             ).rows()
         ]
-        headers = ("Hypothesis", "Left less right", "Std. error", "t", "p-value")
-        text = Message("The covariance is {name}.", name=self.to_dict()["cov"])
-        table = Table(list(map(Message, headers)), rows)
+        titles = headers("Hypothesis", "Left less right", "Std. error", "t", "p-value")
+        text = Message(
+            "The covariance is {name}.",
+            name=Message("classical") if (name := self.to_dict()["cov"]) == CLASSICAL else name,
+        )
+        table = Table(titles, rows, caption=Message("Restrictions"))
         return [
             heading(Message("Test"), self.fit),
             table,

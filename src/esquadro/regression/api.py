@@ -116,6 +116,18 @@ def ols_arrays(
     The terms are called `names`, or as a table's columns are, or else x1, x2 and so on. `weights`
     and `freq` are arrays, and they and `cov` are as for `ols`.
     """
+    return fit_design(*array_problem(X, y, intercept, names, weights, freq, cov), level)
+
+
+def array_problem(
+    X: Any,
+    y: Any,
+    intercept: bool,
+    names: Sequence[str] | None,
+    weights: Any,
+    freq: Any,
+    cov: str | None,
+) -> tuple[Design, Source, FitOptions]:
     given = {"weights": weights, "freq": freq}
     more = {role: values for role, values in given.items() if values is not None}
     source = open_arrays(X, y, names, more)
@@ -124,8 +136,7 @@ def ols_arrays(
         roles: dict[str, Any] = dict(zip(more, source.names[-len(more) - 1 :], strict=False))
         options = FitOptions(cov=cov, **roles)
     types = tuple(map(source.type_of, source.names))
-    design = _array_design(tuple(source.names), types, intercept, options)
-    return fit_design(design, source, options, level)
+    return _array_design(tuple(source.names), types, intercept, options), source, options
 
 
 def fit_source(

@@ -15,6 +15,7 @@ from esquadro.document import (
     PValue,
     Table,
     finite,
+    headers,
     plain_equation,
     plain_note,
 )
@@ -29,7 +30,7 @@ from esquadro.regression.options import CLASSICAL
 from esquadro.regression.relations import aliases, near_dependencies
 from esquadro.sources import reading_line
 
-_TITLES = {
+ESTIMATORS = {
     "ols": Message("Least squares"),
     "wls": Message("Weighted least squares"),
     "ar1": Message("Prais-Winsten"),
@@ -95,13 +96,11 @@ def fit_document(fit: Fit) -> Document:
     if fit.reading:
         notes.insert(0, Note(reading_line(fit.reading)))
     return [
-        heading(_TITLES[fit.estimator], fit),
+        heading(ESTIMATORS[fit.estimator], fit),
         fitted_equation(fit.estimate.layout, fit.estimates),
-        _coefficient_table(fit),
-        _facts(fit),
-        evidence_table([_overall(fit), *fit.instrument_tests])
-        if fit.options.endog
-        else _anova_table(fit),
+        coefficient_table(fit),
+        facts(fit),
+        overall_table(fit),
         *notes,
     ]
 
@@ -145,19 +144,30 @@ def _absorbed_dict(fit: Fit) -> dict[str, Any] | None:
     }
 
 
-def _coefficient_table(fit: Fit) -> Table:
-    percent = f"{100 * fit.level:.10g}"
-    headers = [
+def term_names(fit: Fit) -> list[Cell]:
+    columns = fit.estimate.layout.columns
+    return [Message("Intercept") if column.term is None else column.label for column in columns]
+
+
+def overall_table(fit: Fit) -> Table:
+    if fit.options.endog:
+        return evidence_table([_overall(fit), *fit.instrument_tests])
+    return _anova_table(fit)
+
+
+def coefficient_table(fit: Fit) -> Table:
+    percent = 100 * fit.level
+    titles = [
         Message("Term"),
         Message("Estimate"),
         Message("Std. error"),
         Message("t"),
         Message("p-value"),
-        Message("{percent}% low", percent=percent),
-        Message("{percent}% high", percent=percent),
+        Message("{percent:.10g}% low", percent=percent),
+        Message("{percent:.10g}% high", percent=percent),
     ]
     rows: list[list[Cell]] = []
-    for term, *figures in fit.coefficients.fill_null(math.nan).iter_rows():
+    for term, figures in zip(term_names(fit), fit.coefficient_figures.T.tolist(), strict=True):
         estimate, std_error, t, p_value, low, high = figures
         if math.isnan(estimate):
             rows.append([term, Message("aliased"), *[None] * 5])
@@ -165,10 +175,10 @@ def _coefficient_table(fit: Fit) -> Table:
         bounds = [Number(low, 5), Number(high, 5)]
         tests: list[Cell] = [Number(t, decimals=2), PValue(p_value)]
         rows.append([term, Number(estimate), Number(std_error, 5), *tests, *bounds])
-    return Table(headers, rows)
+    return Table(titles, rows, caption=Message("Estimates of the coefficients"))
 
 
-def _facts(fit: Fit) -> Facts:
+def facts(fit: Fit) -> Facts:
     centred = fit.estimate.has_constant
     within = [(Message("Within R²"), Number(fit.within_r2, decimals=6))]
     return Facts(
@@ -183,7 +193,8 @@ def _facts(fit: Fit) -> Facts:
             (Message("AIC"), Number(fit.aic, decimals=3)),
             (Message("BIC"), Number(fit.bic, decimals=3)),
             (Message("Digits that hold"), fit.digits),
-        ]
+        ],
+        Message("Measures of fit"),
     )
 
 
@@ -206,7 +217,7 @@ def _anova_rows(fit: Fit) -> list[dict[str, Any]]:
 
 
 def _anova_table(fit: Fit) -> Table:
-    headers = ("Source", "df", "Sum of squares", "Mean square", "F", "p-value")
+    titles = headers("Source", "df", "Sum of squares", "Mean square", "F", "p-value")
     names = {
         "absorbed": Message("Absorbed"),
         "model": Message("Model"),
@@ -224,4 +235,4 @@ def _anova_table(fit: Fit) -> Table:
         ]
         for row in _anova_rows(fit)
     ]
-    return Table([Message(header) for header in headers], rows)
+    return Table(titles, rows, caption=Message("Analysis of variance"))

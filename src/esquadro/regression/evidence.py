@@ -4,30 +4,30 @@ import math
 import sys
 from typing import Any, NamedTuple
 
-from esquadro.document import Cell, Number, PValue, Table, finite
+from esquadro.document import Cell, Number, PValue, Table, finite, headers
 from esquadro.message import Message
 
 # A p-value is never 0: one too small for float64 is given as this bound.
 SMALLEST_P = sys.float_info.min
 
 _TITLES = {
-    "breusch_pagan": "Breusch-Pagan",
-    "white": "White",
-    "durbin_watson": "Durbin-Watson",
-    "breusch_godfrey": "Breusch-Godfrey",
-    "reset": "RESET",
-    "lack_of_fit": "Lack of fit",
-    "chow": "Chow",
-    "cusum": "CUSUM",
-    "shapiro_wilk": "Shapiro-Wilk",
-    "jarque_bera": "Jarque-Bera",
-    "zero_mean": "Zero mean",
-    "first_stage_f": "First-stage F",
-    "wu_hausman": "Wu-Hausman",
-    "sargan": "Sargan",
-    "hansen": "Hansen's J",
-    "f": "F",
-    "likelihood_ratio": "Likelihood ratio",
+    "breusch_pagan": Message("Breusch-Pagan"),
+    "white": Message("White"),
+    "durbin_watson": Message("Durbin-Watson"),
+    "breusch_godfrey": Message("Breusch-Godfrey"),
+    "reset": Message("RESET"),
+    "lack_of_fit": Message("Lack of fit"),
+    "chow": Message("Chow"),
+    "cusum": Message("CUSUM"),
+    "shapiro_wilk": Message("Shapiro-Wilk"),
+    "jarque_bera": Message("Jarque-Bera"),
+    "zero_mean": Message("Zero mean"),
+    "first_stage_f": Message("First-stage F"),
+    "wu_hausman": Message("Wu-Hausman"),
+    "sargan": Message("Sargan"),
+    "hansen": Message("Hansen's J"),
+    "f": Message("F"),
+    "likelihood_ratio": Message("Likelihood ratio"),
 }
 
 
@@ -43,7 +43,7 @@ class Evidence(NamedTuple):
 
     @property
     def title(self) -> Message:
-        title = Message(_TITLES[self.test])
+        title = _TITLES[self.test]
         return Message("{title}, {term}", title=title, term=self.term) if self.term else title
 
     def to_dict(self) -> dict[str, Any]:
@@ -81,10 +81,12 @@ def evidence_table(tests: list[Evidence]) -> Table:
         [
             test.title,
             Number(test.statistic, 5),
-            ", ".join(str(df) for df in (test.df, test.df_denominator) if df is not None),
+            Message("{df}, {denominator}", df=test.df, denominator=test.df_denominator)
+            if test.df_denominator
+            else test.df,
             PValue(test.p_value),
         ]
         for test in tests
         if test.reason is None
     ]
-    return Table(list(map(Message, ("Test", "Statistic", "df", "p-value"))), rows)
+    return Table(headers("Test", "Statistic", "df", "p-value"), rows, caption=Message("Tests"))

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from esquadro.arrays import Floats
-from esquadro.document import Document
+from esquadro.document import Document, Result
 from esquadro.doubled import Doubled
 from esquadro.errors import EsquadroError
 from esquadro.message import Message
@@ -275,6 +275,14 @@ class Fit(Model):
 
         return updated(self, new, reading)
 
+    @property
+    def table(self) -> pl.DataFrame:
+        return self.coefficients
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Like a saved model, a pickled one holds no rows."""
+        return vars(self) | {"source": None, "merged_files": self.inputs}
+
     def save(self, path: str | PathLike[str]) -> None:
         from esquadro.regression.storage import write_model
 
@@ -327,6 +335,16 @@ class Fit(Model):
         sizes = inference.in_user_units(solution, sizes)
         p_values = inference.two_sided_p(t, self.df_tests)
         return np.array([sizes[0], sizes[1], t, p_values, sizes[2], sizes[3]])
+
+
+class OfFit(Result):
+    """The result of an analysis of one fit."""
+
+    fit: Fit
+
+    @property
+    def inputs(self) -> Sequence[Path]:
+        return self.fit.inputs
 
 
 def require_fit(fit: object) -> Fit:

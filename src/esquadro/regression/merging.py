@@ -24,8 +24,10 @@ from esquadro.moments.fast import FastMoments
 from esquadro.moments.kernels import choose_kernel
 from esquadro.moments.passes import exact_pass
 from esquadro.regression.absorbed import absorbed_lengths, solved_within
+from esquadro.regression.api import DEFAULT_LEVEL
 from esquadro.regression.estimate import Estimate, require_rows
 from esquadro.regression.fit import Fit, require_fit
+from esquadro.regression.options import FitOptions
 from esquadro.regression.prediction import conversions, open_new
 from esquadro.regression.solve_exact import solve_exact
 from esquadro.regression.solve_fast import solve_fast
@@ -82,6 +84,14 @@ def updated(fit: Fit, new: Any, reading: ReadOptions) -> Fit:
     return replace(
         merged, reading=source.unusual(source.names), merged_files=[*fit.inputs, *source.paths]
     )
+
+
+def extended(fit: Fit | None, design: Design, source: Source, options: FitOptions) -> Fit:
+    """With rows that are known to have the fit's own columns, perhaps with or without weights."""
+    parts = [_read(design, source), *([_stored(fit)] if fit else [])]
+    if fit and not design.is_weighted:
+        design, options = fit.estimate.layout.design, fit.options
+    return Fit(_combined(design, parts), fit.level if fit else DEFAULT_LEVEL, [], None, options)
 
 
 def _fit_of(first: Fit, design: Design, fits: Sequence[Fit], more: list[_Part]) -> Fit:

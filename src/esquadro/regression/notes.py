@@ -22,21 +22,22 @@ from esquadro.sources import looks_numeric
 
 _MOST_ALIASES = 20
 _TIME_UNITS = {
-    "date": "{name} is a date, counted in days since 1970-01-01.",
-    "datetime": "{name} is a date and time, counted in seconds since 1970-01-01.",
-    "time": "{name} is a time, counted in seconds.",
+    "date": Message("{name} is a date, counted in days since 1970-01-01."),
+    "datetime": Message("{name} is a date and time, counted in seconds since 1970-01-01."),
+    "time": Message("{name} is a time, counted in seconds."),
 }
 
 
-def fit_notes(fit: Fit, aliases: list[Relation], near: list[Relation]) -> list[Note]:
+def fit_notes(
+    fit: Fit, aliases: list[Relation], near: list[Relation], in_report: bool = False
+) -> list[Note]:
+    """A report has sections of its own for the rows and for collinearity."""
     estimate = fit.estimate
-    texts = [
-        *row_notes(estimate.layout.design, estimate.tally),
-        *_method(fit),
-        *_undefined(estimate),
-        *_coding(estimate),
-    ]
-    return [*map(Note, texts), *_dependencies(aliases, near, estimate), *_inflation(fit)]
+    texts = [*_method(fit), *_undefined(estimate), *_coding(estimate)]
+    notes = [*map(Note, texts), *_dependencies(aliases, near, estimate)]
+    if in_report:
+        return notes
+    return [*map(Note, row_notes(estimate.layout.design, estimate.tally)), *notes, *_inflation(fit)]
 
 
 def _method(fit: Fit) -> Iterator[Message]:
@@ -95,7 +96,9 @@ def row_notes(design: Design, tally: Tally) -> Iterator[Message]:
             "Rows left out by the condition {where}: {rows:,}.", where=where, rows=tally.unchosen
         )
     if tally.dropped:
-        counts = ", ".join(f"{name} {count:,}" for name, count in tally.gaps.items())
+        counts = joined(
+            Message("{name} {count:,}", name=n, count=count) for n, count in tally.gaps.items()
+        )
         yield Message(
             "Rows dropped for missing values: {rows:,} (by column: {counts}).",
             rows=tally.dropped,
@@ -154,7 +157,7 @@ def _coding(estimate: Estimate) -> Iterator[Message]:
             continue
         kind, _, labels = design.types[name]
         if kind in _TIME_UNITS:
-            yield Message(_TIME_UNITS[kind], name=quoted(name))
+            yield _TIME_UNITS[kind].filled(name=quoted(name))
         elif labels:
             yield Message(
                 "{name} has value labels, and enters as its numeric codes, as in Stata and SPSS. "

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -113,6 +113,19 @@ class Summary(NamedTuple):
     """In place of merging within a batch, for work that is quicker in bulk."""
 
 
+class Plan(NamedTuple, Generic[Value]):
+    """What an analysis needs of a pass that it may share, and how it concludes from that."""
+
+    summaries: dict[str, Summary]
+    conclude: Callable[[dict[str, Any]], Value]
+
+
+def planned(plans: Mapping[str, Plan[Value]]) -> Plan[dict[str, Value]]:
+    """All of them as one."""
+    summaries = {name: one for plan in plans.values() for name, one in plan.summaries.items()}
+    return Plan(summaries, lambda found: {key: plan.conclude(found) for key, plan in plans.items()})
+
+
 @dataclass(frozen=True)
 class Observations:
     """The rows of a fit, read anew at each use, and checked to be the same."""
@@ -206,6 +219,9 @@ class Observations:
             return {name: summaries[name].merge(one[name], other[name]) for name in summaries}
 
         return self.reduce(of_batch, merge)
+
+    def carry_out(self, plan: Plan[Value]) -> Value:
+        return plan.conclude(self.gather(plan.summaries) if plan.summaries else {})
 
     def total(self, summary: Summary) -> Any:
         return self.gather({"": summary})[""]

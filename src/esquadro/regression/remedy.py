@@ -1,11 +1,15 @@
 """What to run next, in the form in which the user gave the data."""
 
+from collections.abc import Mapping
 from typing import Any
+
+import numpy as np
 
 from esquadro.document import Command
 from esquadro.document.invocation import command_line
 from esquadro.formula.design import Design
 from esquadro.formula.syntax import spell_name
+from esquadro.regression.api import DEFAULT_LEVEL
 from esquadro.regression.fit import Fit
 from esquadro.sources.files import Files
 
@@ -13,14 +17,18 @@ from esquadro.sources.files import Files
 def rerun(fit: Fit, command: str = "fit", formula: str | None = None, **options: Any) -> Command:
     """The fit's own data and settings under another command, formula or option."""
     design = fit.estimate.layout.design
-    settings = fit.options.given()
+    settings = fit.options.given() | ({} if fit.level == DEFAULT_LEVEL else {"level": fit.level})
     if fit.source and not isinstance(fit.source, Files):
-        if command != "fit" and formula is None:
-            return Command(f"eq.{command}({', '.join(['fit', *_keywords(options)])})")
         if settings.pop("gmm", False):
             settings["method"] = "gmm"
-        arguments = [repr(formula or design.formula), "data", *_keywords(settings | options)]
-        return Command(f"eq.{'iv' if fit.options.endog else 'ols'}({', '.join(arguments)})")
+        name = "iv" if fit.options.endog else "gls" if fit.estimator == "gls" else "ols"
+        arguments = [repr(formula or design.formula), "data", *["covariance"] * (name == "gls")]
+        arguments += _keywords(settings | options if command == "fit" else settings)
+        call = f"eq.{name}({', '.join(arguments)})"
+        if command == "fit":
+            return Command(call)
+        arguments = [call if command == "report" else "fit", *_keywords(options)]
+        return Command(f"eq.{command}({', '.join(arguments)})")
     files, reading = ["FILE"], {}
     if isinstance(fit.source, Files):
         files, reading = fit.source.patterns, fit.source.options
@@ -51,7 +59,14 @@ def _keywords(options: dict[str, Any]) -> list[str]:
 def _flags(options: dict[str, Any]) -> list[str]:
     flags = []
     for name, given in options.items():
+        if name in ("k", "trace") and isinstance(given, Mapping):
+            given = " ".join(f"{term}={k}" for term, k in given.items())
+        elif name in ("k", "trace") and isinstance(given, list | tuple | np.ndarray):
+            given = " ".join(map(str, given))
         for value in given if isinstance(given, list | tuple | set) else [given]:
             if value is not None and value is not False:
-                flags += ["--" + name.replace("_", "-"), *[str(value)] * (value is not True)]
+                flags += [
+                    "--" + name.removesuffix("_at").replace("_", "-"),
+                    *[str(value)] * (value is not True),
+                ]
     return flags

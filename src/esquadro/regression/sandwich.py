@@ -15,7 +15,7 @@ import polars as pl
 from esquadro.arrays import Floats
 from esquadro.errors import EsquadroError
 from esquadro.formula.evaluate import Rows
-from esquadro.message import Message, quoted
+from esquadro.message import Message, joined, quoted
 from esquadro.regression.estimate import Estimate
 from esquadro.regression.observations import FULL_LEVERAGE, Chunk, Observations, Summary
 from esquadro.regression.options import CovarianceKind
@@ -183,9 +183,8 @@ def _summed(frame: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
 
 
 def _cluster_notes(names: Sequence[str], sizes: Sequence[int]) -> list[Message]:
-    counts = ", ".join(
-        f"{quoted(name)} ({size:,})" for name, size in zip(names, sizes, strict=False)
-    )
+    pairs = zip(names, sizes, strict=False)
+    counts = joined(Message("{name} ({size:,})", name=quoted(n), size=size) for n, size in pairs)
     text = "Standard errors are clustered by {counts}, and tests have {df:,} degrees of freedom."
     notes = [Message(text, counts=counts, df=min(sizes) - 1)]
     if min(sizes) < 30:

@@ -55,7 +55,7 @@ def write_model(path: Path, fit: Fit, shrinkage: dict[str, Any] | None = None) -
         "formula": design.formula,
         "options": fit.options.given(),
         "level": fit.level,
-        "reading": [str(text) for text in fit.reading],
+        "reading": list(fit.reading),
         "columns": [{"name": name, **type_._asdict()} for name, type_ in design.types.items()],
         "standards": [design.standards[call]._asdict() for call in design.standardisers],
         "terms": layout.labels,
@@ -65,10 +65,11 @@ def write_model(path: Path, fit: Fit, shrinkage: dict[str, Any] | None = None) -
         "solution": {**solution._asdict(), "basis": solution.basis._asdict()},
         "cells": layout.cells,
         "absorption": absorption and _absorption_dict(absorption),
-        "errors": fit.errors
-        and {**fit.errors._asdict(), "notes": list(map(str, fit.errors.notes))},
+        "errors": fit.errors and fit.errors._asdict(),
         "whitener": fit.whitener and _whitener_dict(fit.whitener),
-        "instrument_tests": [test.to_dict() for test in fit.instrument_tests],
+        "instrument_tests": [
+            test.to_dict() | {"reason": test.reason} for test in fit.instrument_tests
+        ],
         "shrinkage": shrinkage,
     }
     text = json.dumps(model, default=_plain, allow_nan=False)
@@ -126,6 +127,8 @@ def read_model(path: Path, build: Callable[[Fit, dict[str, Any] | None], Built])
 
 def _plain(value: Any) -> Any:
     """Big integers go as hexadecimal text, which no JSON reader will round."""
+    if isinstance(value, Message):
+        return value.stored()
     if isinstance(value, np.ndarray) and value.dtype == object:
         return [[hex(entry) for entry in row] for row in value.tolist()]
     return value.tolist()
@@ -151,24 +154,18 @@ def _fit(model: dict[str, Any]) -> Fit:
 
 
 def _texts(saved: list[Any]) -> list[Message]:
-    return [Message("{text}", text=str(text)) for text in saved]
+    return list(map(Message.restored, saved))
 
 
 def _evidence(saved: dict[str, Any]) -> Evidence:
-    figures = (
-        math.nan if saved[key] is None else float(saved[key]) for key in ("statistic", "p_value")
+    statistic, p_value = (
+        math.nan if saved[k] is None else float(saved[k]) for k in ("statistic", "p_value")
     )
-    counts = (None if saved[key] is None else int(saved[key]) for key in ("df", "df_denominator"))
-    reason = _texts([saved["reason"]])[0] if saved["reason"] else None
-    test = Evidence(
-        saved["test"],
-        next(figures),
-        next(figures),
-        next(counts),
-        next(counts),
-        saved["term"],
-        reason,
+    df, df_denominator = (
+        None if saved[k] is None else int(saved[k]) for k in ("df", "df_denominator")
     )
+    reason = Message.restored(saved["reason"]) if saved["reason"] else None
+    test = Evidence(saved["test"], statistic, p_value, df, df_denominator, saved["term"], reason)
     _require(bool(test.title))
     return test
 

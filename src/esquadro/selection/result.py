@@ -68,6 +68,10 @@ class Selection(Illustrated):
     def inputs(self) -> Sequence[Path]:
         return self.candidates.fit.inputs
 
+    @property
+    def table(self) -> pl.DataFrame:
+        return self.models
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "formula": self.candidates.fit.formula,
@@ -85,7 +89,7 @@ class Selection(Illustrated):
             figures = [Number(row[key], decimals=4) for key in ("r2", "adj_r2")]
             figures += [Number(row[key], decimals=2) for key in ("cp", "aic", "bic")]
             if self.method == "subsets":
-                rows.append([" ".join(row["terms"]), len(row["terms"]), *figures])
+                rows.append([", ".join(row["terms"]), len(row["terms"]), *figures])
                 continue
             change = (
                 f"+ {row['entered']}"

@@ -16,23 +16,24 @@ from esquadro.document import (
     Table,
     brief,
     finite,
+    headers,
     plain_equation,
 )
 from esquadro.document.tables import rows_of, strict_lists
 from esquadro.message import Message, listed
-from esquadro.regression.describe import fitted_equation, heading
+from esquadro.regression.describe import fitted_equation, heading, term_names
 from esquadro.shrinkage.estimators import COLUMN_FIGURES, OVERALL_FIGURES, Figures
 from esquadro.shrinkage.results import Biased, Comparison, Pcr, Ridge, RidgeTrace
 
 _MOST_TRACE_ROWS = 60
 _LABELS = {
-    "sigma": "Residual std. deviation",
-    "r2": "R²",
-    "effective_df": "Effective degrees of freedom",
-    "variance": "Estimated variance",
-    "squared_bias": "Estimated squared bias",
-    "mse": "Estimated MSE",
-    "bias_percent": "Bias, % (shrinkage)",
+    "sigma": Message("Residual std. deviation"),
+    "r2": Message("R²"),
+    "effective_df": Message("Effective degrees of freedom"),
+    "variance": Message("Estimated variance"),
+    "squared_bias": Message("Estimated squared bias"),
+    "mse": Message("Estimated MSE"),
+    "bias_percent": Message("Bias, % (shrinkage)"),
 }
 
 
@@ -99,18 +100,27 @@ def pcr_document(pcr: Pcr) -> Document:
 
 
 def trace_document(trace: RidgeTrace) -> Document:
-    labels = {"max_vif": "Largest VIF", "effective_df": "Eff. df", "sigma": "Residual sd"}
-    labels |= {"mse": "MSE", "bias_percent": "Bias, %"}
-    labels |= {"press": "PRESS"} if trace.press is not None else {}
+    labels = [
+        "max_vif",
+        "effective_df",
+        "sigma",
+        "mse",
+        "bias_percent",
+        *["press"] * (trace.press is not None),
+    ]
+    titles = headers("k", "Largest VIF", "Eff. df", "Residual sd", "MSE", "Bias, %", "PRESS")
     step = -(-len(trace.k) // _MOST_TRACE_ROWS)
     shown = trace.summary.select("k", *labels).fill_null(math.nan).gather_every(step)
     rows: list[list[Cell]] = [
-        [f"{k:.6g}", *(Number(value, 8 if j == 5 else 5) for j, value in enumerate(figures))]
+        [
+            Number(k, trim=True),
+            *(Number(value, 8 if j == 5 else 5) for j, value in enumerate(figures)),
+        ]
         for k, *figures in shown.iter_rows()
     ]
     title = Message("Ridge trace" if step == 1 else "Ridge trace, one k in {step}", step=step)
     advice = Message("--plot, --outest and --json give each coefficient along the trace.")
-    return [Table([Message("k"), *map(Message, labels.values())], rows, title), Note(advice)]
+    return [Table(titles[: len(labels) + 1], rows, title), Note(advice)]
 
 
 def _overall(figures: Figures) -> dict[str, float | None]:
@@ -153,8 +163,8 @@ def _comparison_blocks(comparisons: Sequence[Comparison]) -> Iterator[Block]:
         if text := reason or (choice and choice.boundary):
             reasons.setdefault(str(text), []).append(rule)
     if rows:
-        headers = ("Rule", "k", "Largest VIF", "Eff. df", "Residual sd", "MSE", "Bias, %")
-        yield Table(list(map(Message, headers)), rows)
+        titles = headers("Rule", "k", "Largest VIF", "Eff. df", "Residual sd", "MSE", "Bias, %")
+        yield Table(titles, rows, caption=Message("Rules for k"))
     for said, rules in reasons.items():
         yield Note(Message("{rules}: {reason}", rules=", ".join(rules), reason=said))
 
@@ -165,7 +175,8 @@ def _biased_blocks(model: Biased, name: Message) -> Iterator[Block]:
     own_k = isinstance(model, Ridge) and model.choice.by_column is not None
     rows: list[list[Cell]] = []
     second: list[list[Cell]] = []
-    for row in table.iter_rows(named=True):
+    for row, term in zip(table.iter_rows(named=True), term_names(model.problem.plain), strict=True):
+        row["term"] = term
         if math.isnan(row["estimate"]):
             rows.append([row["term"], Message("constant"), *[None] * 5])
             continue
@@ -174,17 +185,29 @@ def _biased_blocks(model: Biased, name: Message) -> Iterator[Block]:
         if not math.isnan(row["vif"]):
             sizes = (Number(row[key], decimals=5) for key in COLUMN_FIGURES[3:])
             second.append([row["term"], *sizes, *([Number(row["k"], 4)] if own_k else [])])
-    headers = ("Std. error", "VIF", "Least sq.", "Std. error", "VIF")
-    yield Table([Message("Term"), name, *map(Message, headers)], rows)
-    yield Table(list(map(Message, ["Term", "Standardised", "Std. error", *"k" * own_k])), second)
+    titles = headers("Std. error", "VIF", "Least sq.", "Std. error", "VIF")
+    yield Table(
+        [Message("Term"), name, *titles],
+        rows,
+        caption=Message("Biased estimates beside least squares"),
+    )
+    yield Table(
+        headers("Term", "Standardised", "Std. error", "k")[: 3 + own_k],
+        second,
+        caption=Message("Standardised biased estimates"),
+    )
     overall: list[list[Cell]] = [
         [
-            Message(label),
+            label,
             *(Number(getattr(f, key)[0]) for f in (model.figures, model.least_squares)),
         ]
         for key, label in _LABELS.items()
     ]
-    yield Table([Message(""), name, Message("Least squares")], overall)
+    yield Table(
+        [Message(""), name, Message("Least squares")],
+        overall,
+        caption=Message("Fit, variance and bias"),
+    )
 
 
 def _estimate_cells(row: dict[str, Any], prefix: str) -> list[Cell]:

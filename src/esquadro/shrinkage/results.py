@@ -61,6 +61,10 @@ class RidgeTrace(Illustrated):
     def inputs(self) -> Sequence[Path]:
         return self.problem.fit.inputs
 
+    @property
+    def table(self) -> pl.DataFrame:
+        return self.coefficients
+
     def outest(self, *, seb: bool = False, stb: bool = False) -> pl.DataFrame:
         """PROC REG's OUTEST table with OUTVIF, and if asked OUTSEB and OUTSTB."""
         return outest(self.problem, Rows("RIDGE", self.k, self.figures), seb, stb)
@@ -148,6 +152,10 @@ class Biased(Model):
     @property
     def inputs(self) -> Sequence[Path]:
         return self.problem.fit.inputs
+
+    @property
+    def table(self) -> pl.DataFrame:
+        return self.coefficients
 
     def save(self, path: str | PathLike[str]) -> None:
         from esquadro.regression.storage import write_model

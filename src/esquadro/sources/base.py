@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from esquadro.errors import EsquadroError
-from esquadro.message import Message, listed, quoted
+from esquadro.message import Message, joined, listed, quoted
 from esquadro.sources.options import Settings
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class Decision(NamedTuple):
 
 
 def reading_line(decisions: Iterable[Message]) -> Message:
-    return Message("Reading: {how}.", how="; ".join(map(str, decisions)))
+    return Message("Reading: {how}.", how=joined(decisions, "; "))
 
 
 class Source(ABC):
@@ -82,6 +82,10 @@ class Source(ABC):
     def copy_as_typed(self, names: Sequence[str]) -> None:
         """Keep such columns of a text file as text, so that an identifier 007 stays so."""
         self.settings = self.settings._replace(copied=[*self.settings.copied, *names])
+
+    def is_percent(self, name: str) -> bool:
+        """Whether the column was typed with % signs, and is read as fractions."""
+        return False
 
     def title_of(self, name: str) -> str | None:
         """The variable's label, where the file has one."""

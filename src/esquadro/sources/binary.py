@@ -18,7 +18,7 @@ _FEWEST_PIECE_ROWS, _MOST_PIECE_ROWS = 1 << 20, 1 << 25
 
 
 class ColumnarFile(LazyColumns):
-    def __init__(self, path: Path, label: str, suffix: str) -> None:
+    def __init__(self, path: Path, label: Message, suffix: str) -> None:
         with explained(label):
             scan = pl.scan_parquet if suffix == ".parquet" else pl.scan_ipc
             super().__init__(scan(path.absolute(), glob=False), label)
@@ -39,7 +39,7 @@ class ColumnarFile(LazyColumns):
 class StatisticalFile(LazyColumns):
     """Special missing values are gaps. Labelled codes stay numbers, as in their own programs."""
 
-    def __init__(self, path: Path, label: str) -> None:
+    def __init__(self, path: Path, label: Message) -> None:
         from polars_readstat import ScanReadstat, scan_readstat
 
         with explained(label):

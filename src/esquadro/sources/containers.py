@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from esquadro.errors import EsquadroError
-from esquadro.message import listed, quoted
+from esquadro.message import Message, listed, quoted
 
 ZIP = b"PK\x03\x04"
 _MODULES = {
@@ -54,11 +54,11 @@ def _only_member(raw: IO[bytes], path: Path) -> IO[bytes]:
             names=listed((member.filename for member in members), 5),
         )
     if members[0].flag_bits & 1:
-        raise password_protected(quoted(path.name))
+        raise password_protected(Message('"{path}"', path=path.name))
     return archive.open(members[0])
 
 
-def password_protected(label: str) -> EsquadroError:
+def password_protected(label: Message) -> EsquadroError:
     return EsquadroError("{file} is protected by a password. Save a copy without one.", file=label)
 
 

@@ -1,6 +1,7 @@
 """Paths, globs and standard input as one table."""
 
 import glob
+import hashlib
 import os
 import re
 import sys
@@ -57,6 +58,18 @@ class Files(Source):
     def copy_as_typed(self, names: Sequence[str]) -> None:
         super().copy_as_typed(names)
         self._first.copy_as_typed(names)
+
+    def is_percent(self, name: str) -> bool:
+        return self._first.is_percent(name)
+
+    def digests(self) -> list[str]:
+        """The SHA-256 of each file."""
+        found = []
+        for index, path in enumerate(self._readable):
+            with explained(self._labels[index]), path.open("rb") as stream:
+                found.append(hashlib.file_digest(stream, "sha256").hexdigest())
+            self._require_unchanged(index)
+        return found
 
     def learn(self, decisions: Sequence[Decision]) -> None:
         """What was settled in reading a later file, or by a worker."""
@@ -214,7 +227,7 @@ def _natural_order(path: Path) -> list[str]:
     ]
 
 
-def _refuse_repeats(paths: Sequence[Path], labels: Sequence[str]) -> None:
+def _refuse_repeats(paths: Sequence[Path], labels: Sequence[Message]) -> None:
     seen = set()
     for path, label in zip(paths, labels, strict=True):
         if (resolved := path.resolve()) in seen:
@@ -224,8 +237,8 @@ def _refuse_repeats(paths: Sequence[Path], labels: Sequence[str]) -> None:
         seen.add(resolved)
 
 
-def _label(path: Path) -> str:
-    return "standard input" if str(path) == STANDARD_INPUT else f'"{path}"'
+def _label(path: Path) -> Message:
+    return Message("standard input" if str(path) == STANDARD_INPUT else '"{path}"', path=path)
 
 
 def _stamp(path: Path) -> tuple[int, int]:

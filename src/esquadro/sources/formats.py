@@ -5,6 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from esquadro.errors import EsquadroError
+from esquadro.message import Message
 from esquadro.sources.base import Source
 from esquadro.sources.containers import ZIP, Spool, unpacked
 from esquadro.sources.frames import explained, from_polars
@@ -25,7 +26,7 @@ _SIGNATURES = {
 }
 
 
-def open_file(path: Path, label: str, settings: Settings, keep: list[Spool]) -> Source:
+def open_file(path: Path, label: Message, settings: Settings, keep: list[Spool]) -> Source:
     """Any temporary copy goes into `keep`, and lasts as long as that list."""
     with explained(label), unpacked(path) as (stream, _), path.open("rb") as raw:
         start = stream.read(32)
@@ -48,7 +49,7 @@ def open_file(path: Path, label: str, settings: Settings, keep: list[Spool]) -> 
     return _open(path, label, suffix, settings)
 
 
-def _open(path: Path, label: str, suffix: str | None, settings: Settings) -> Source:
+def _open(path: Path, label: Message, suffix: str | None, settings: Settings) -> Source:
     from esquadro.sources.binary import ColumnarFile, StatisticalFile
     from esquadro.sources.cells.table import CellTable
 

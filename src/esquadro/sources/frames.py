@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from esquadro.errors import EsquadroError
-from esquadro.message import quoted
+from esquadro.message import Message, quoted
 from esquadro.sources.base import (
     Batch,
     ColumnType,
@@ -116,7 +116,8 @@ class PandasColumns(Columns):
 class LazyColumns(Source):
     """A Polars query, run anew for each pass."""
 
-    def __init__(self, query: pl.LazyFrame, label: str = "the LazyFrame") -> None:
+    def __init__(self, query: pl.LazyFrame, label: Message | None = None) -> None:
+        label = label or Message("the LazyFrame")
         self._query, self._label = query, label
         with explained(label):
             self._schema = query.collect_schema()
@@ -144,7 +145,7 @@ class LazyColumns(Source):
 
 
 @contextmanager
-def explained(label: str) -> Iterator[None]:
+def explained(label: Message) -> Iterator[None]:
     """Turn a reader's failure into our error."""
     try:
         yield
@@ -265,5 +266,5 @@ def _from_objects(name: str, values: list[Any]) -> pl.Series:
             name=quoted(name),
             value=quoted(stray),
         )
-    with explained(f"column {quoted(name)}"):
+    with explained(Message("column {name}", name=quoted(name))):
         return pl.Series(values, strict=False)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from esquadro.errors import EsquadroError
-from esquadro.message import listed
+from esquadro.message import Message, listed
 from esquadro.sources.base import Source, fold, require_distinct
 from esquadro.sources.cells.spellings import Spellings
 from esquadro.sources.files import Files
@@ -117,7 +117,7 @@ def _in_memory(data: Any) -> Source:
     if is_pandas(data) and data.ndim == 2:
         return PandasColumns(data)
     if hasattr(data, "__arrow_c_stream__"):
-        with explained("the Arrow table"):
+        with explained(Message("the Arrow table")):
             return from_polars(pl.DataFrame(data))
     if isinstance(data, np.ndarray) and data.dtype.names:
         return from_mapping({name: data[name] for name in data.dtype.names})

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from esquadro.errors import EsquadroError
-from esquadro.message import listed, quoted
+from esquadro.message import Message, listed, quoted
 from esquadro.sources.cells.spellings import Spellings
 
 SPACES = " "
@@ -95,17 +95,17 @@ def _checked(name: str, value: Any) -> Any:
         case (("missing" | "text"), list() | tuple() | set()):
             return tuple(map(str, value))
     expected = {
-        "sep": "one character, or comma, semicolon, tab, bar or spaces",
-        "decimal": "comma or point",
-        "encoding": "a name such as utf-8, utf-16 or cp1252",
-        "header": "a line number, or 0",
-        "footer": "a number of rows",
-        "dates": "dmy or mdy",
+        "sep": Message("one character, or comma, semicolon, tab, bar or spaces"),
+        "decimal": Message("comma or point"),
+        "encoding": Message("a name such as utf-8, utf-16 or cp1252"),
+        "header": Message("a line number, or 0"),
+        "footer": Message("a number of rows"),
+        "dates": Message("dmy or mdy"),
     }
     raise EsquadroError(
         "The option {name} takes {expected}, not {value}.",
         name=name,
-        expected=expected.get(name, "text"),
+        expected=expected.get(name, Message("text")),
         value=quoted(value),
     )
 

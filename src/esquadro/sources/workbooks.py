@@ -31,7 +31,7 @@ class SheetGrid:
     implied_decimal: str | None = None
     share = 1.0
 
-    def __init__(self, path: Path, label: str, settings: Settings) -> None:
+    def __init__(self, path: Path, label: Message, settings: Settings) -> None:
         with explained(label):
             content = _content(path, label)
             # From bytes, the format follows from the content and not from the name.
@@ -39,7 +39,7 @@ class SheetGrid:
             name, cells = _chosen_sheet(
                 book, settings.sheet, label, b"opendocument" in content[:200]
             )
-        self.label = f"{label}, sheet {quoted(name)}"
+        self.label = Message("{file}, sheet {name}", file=label, name=quoted(name))
         head = _records(cells.head(HEAD_RECORDS + (settings.header or 0)))
         self.outline = find_outline(head, settings, self.label)
         body = cells.slice(self.outline.first)
@@ -75,7 +75,7 @@ class SheetGrid:
         self._rows = self._rows.filter(pl.any_horizontal(pl.col(own).is_not_null()))
 
 
-def _content(path: Path, label: str) -> bytes:
+def _content(path: Path, label: Message) -> bytes:
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             _check_size(archive, label)
@@ -87,7 +87,7 @@ def _content(path: Path, label: str) -> bytes:
     return content
 
 
-def _check_size(archive: zipfile.ZipFile, label: str) -> None:
+def _check_size(archive: zipfile.ZipFile, label: Message) -> None:
     if sum(member.file_size for member in archive.infolist()) > limits.WORKBOOK_BYTES:
         raise _too_large(label)
     for name in archive.namelist():
@@ -103,7 +103,7 @@ def _check_size(archive: zipfile.ZipFile, label: str) -> None:
             raise _too_large(label)
 
 
-def _too_large(label: str) -> EsquadroError:
+def _too_large(label: Message) -> EsquadroError:
     return EsquadroError(
         "{file} is past the limit for a workbook: {size} GB unpacked, and {cells:,} cells up to a "
         "sheet's last used one. Delete any stray cells far from the table, or save it as CSV.",
@@ -114,7 +114,7 @@ def _too_large(label: str) -> EsquadroError:
 
 
 def _chosen_sheet(
-    book: fastexcel.ExcelReader, wanted: str | int | None, label: str, is_ods: bool
+    book: fastexcel.ExcelReader, wanted: str | int | None, label: Message, is_ods: bool
 ) -> tuple[str, pl.DataFrame]:
     """By default, the first visible sheet with a table, or failing that with anything."""
     names = book.sheet_names if wanted is None else [_sheet_name(book.sheet_names, wanted, label)]
@@ -136,7 +136,7 @@ def _chosen_sheet(
     )
 
 
-def _sheet_name(names: list[str], wanted: str | int, label: str) -> str:
+def _sheet_name(names: list[str], wanted: str | int, label: Message) -> str:
     if isinstance(wanted, str) and len(matches := NameFinder(names).matches(wanted)) == 1:
         return matches[0]
     if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):

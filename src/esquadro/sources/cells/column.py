@@ -48,6 +48,7 @@ class CellColumn:
         self._remarks: dict[str, Decision] = {}
         self._lock, self._conventions = Lock(), settings.conventions
         self._spellings: Spellings | None = None
+        self.is_percent = False
 
     def learn(self, sample: pl.Series, is_text: bool, is_factor: bool) -> None:
         """Decide the kind from cells as typed, not all of them gaps."""
@@ -158,6 +159,7 @@ class CellColumn:
         if grouping in marked and self.decimal:
             self._remark(Message('"{mark}" between thousands', mark=grouping))
         if "%" in marked:
+            self.is_percent = True
             self._remark(Message("percentages as fractions in {name}", name=quoted(self.name)))
         if "$" in marked:
             self._remark(Message("currency signs dropped from {name}", name=quoted(self.name)))
@@ -173,8 +175,10 @@ class CellColumn:
                     )
                 self._shared("dates", self._order)
         if self._order:
-            first = {"dmy": "the day first in {name}", "mdy": "the month first in {name}"}
-            self._remark(Message(first[self._order], name=quoted(self.name)))
+            text = (
+                "the day first in {name}" if self._order == "dmy" else "the month first in {name}"
+            )
+            self._remark(Message(text, name=quoted(self.name)))
         return parse_dates(cells, self.kind, self._order or "dmy")
 
     def _shared(self, what: str, settled: str | None) -> str | None:

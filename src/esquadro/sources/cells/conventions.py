@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 import polars as pl
 
 from esquadro.errors import EsquadroError
-from esquadro.message import quoted
+from esquadro.message import Message, quoted
 from esquadro.sources.cells.dates import survey_dates
 from esquadro.sources.cells.numbers import Survey, survey
 
@@ -34,13 +34,14 @@ def settle_decimal(
         return earlier
     mark, other = ("point", "comma") if "." in example else ("comma", "point")
     raise EsquadroError(
-        "Column {name} is ambiguous: the {mark} in {example} could be a decimal mark or a "
+        "Column {name} is ambiguous: the {word} in {example} could be a decimal mark or a "
         "thousands separator, and nothing else in the data settles it. Give --decimal {mark} if "
         "it marks decimals, or --decimal {other} if it groups thousands (in Python, "
         "decimal='{other}').",
         name=quoted(name),
         example=quoted(example),
         mark=mark,
+        word=Message("point" if mark == "point" else "comma"),
         other=other,
     )
 

@@ -5,6 +5,7 @@ from typing import Protocol
 
 import polars as pl
 
+from esquadro.message import Message
 from esquadro.sources.base import Decision
 from esquadro.sources.cells.outline import Outline
 
@@ -29,7 +30,7 @@ class Chunk(Protocol):
 
 
 class Grid(Protocol):
-    label: str
+    label: Message
     outline: Outline
     implied_decimal: str | None
     """The decimal mark that goes with the separator."""

@@ -73,7 +73,7 @@ def usual_length(records: Sequence[Record]) -> int:
 
 
 def find_outline(
-    records: Sequence[Record], settings: Settings, label: str, row_names: bool = False
+    records: Sequence[Record], settings: Settings, label: Message, row_names: bool = False
 ) -> Outline:
     """From the first records that are not empty. `row_names` allows for R's unnamed column."""
     shape, header, first = _locate(records, settings.header, label)
@@ -100,7 +100,7 @@ def find_outline(
 
 
 def _locate(
-    records: Sequence[Record], line: int | None, label: str
+    records: Sequence[Record], line: int | None, label: Message
 ) -> tuple["_Shape", int | None, int]:
     """The table's shape, and the indices of its header and of its first row."""
     if not line:
@@ -125,7 +125,7 @@ class _Shape:
         self._used = [j for j, cells in enumerate(columns) if any(cells)]
         self.figures = [j for j, cells in enumerate(columns) if _mostly_figures(cells)]
 
-    def header(self, label: str) -> tuple[int, int]:
+    def header(self, label: Message) -> tuple[int, int]:
         """The indices of the header and of the record that follows it and any row of units."""
         records = self._records
         header = next((i for i, record in enumerate(records) if self._is_full(record)), 0)
@@ -216,7 +216,7 @@ def _mostly_figures(cells: Sequence[str]) -> bool:
 
 
 def _names(
-    header: Record, fields: int, rows: Sequence[list[str]], row_names: bool, label: str
+    header: Record, fields: int, rows: Sequence[list[str]], row_names: bool, label: Message
 ) -> list[str]:
     names = [" ".join(cell.removeprefix(NATIVE).splitlines()) for cell in header.cells]
     while names and not names[-1]:

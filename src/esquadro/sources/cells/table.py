@@ -48,6 +48,9 @@ class CellTable(Source):
     def is_empty(self, name: str) -> bool:
         return self._column(name).name in self._empty
 
+    def is_percent(self, name: str) -> bool:
+        return self._column(name).is_percent
+
     def copy_as_typed(self, names: Sequence[str]) -> None:
         self._as_typed |= self._matching(names)
         self._texts |= self._as_typed

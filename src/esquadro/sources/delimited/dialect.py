@@ -17,7 +17,12 @@ _DECLARED = re.compile(rb'"?sep=([\t!#-/:-@|])"?[,;\t]*\r?\n', re.IGNORECASE)
 _SAMPLE_LINES = 200
 # The mark of several values taken for one.
 _RUN_TOGETHER = re.compile(r'[0-9%][;|,\t]|[;|\t]|[0-9%] +[-0-9][0-9.,]*(?: |$)|"')
-_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+_NAMES = {
+    ",": Message("commas between fields"),
+    ";": Message("semicolons between fields"),
+    "\t": Message("tabs between fields"),
+    "|": Message("bars between fields"),
+}
 
 
 class Dialect(NamedTuple):
@@ -48,7 +53,7 @@ class Dialect(NamedTuple):
         if self.spaces:
             return Message("spaces between fields")
         if self.separator in _NAMES:
-            return Message(f"{_NAMES[self.separator]} between fields")
+            return _NAMES[self.separator]
         return Message('"{mark}" between fields', mark=self.separator)
 
 

@@ -29,7 +29,7 @@ _MASKED_POINT = "\x02"
 
 
 class TextGrid:
-    def __init__(self, path: Path, label: str, settings: Settings) -> None:
+    def __init__(self, path: Path, label: Message, settings: Settings) -> None:
         self.label, self._settings = label, settings
         self.stream = LineStream(path, label, settings.encoding)
         head, declared = without_declaration(self._head())

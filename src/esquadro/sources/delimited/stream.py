@@ -7,6 +7,7 @@ from pathlib import Path
 
 from esquadro import limits
 from esquadro.errors import EsquadroError
+from esquadro.message import Message
 from esquadro.sources.containers import unpacked
 from esquadro.sources.frames import explained
 
@@ -19,7 +20,7 @@ _ENCODING_SAMPLE = 1 << 14
 
 
 class LineStream:
-    def __init__(self, path: Path, label: str, encoding: str | None) -> None:
+    def __init__(self, path: Path, label: Message, encoding: str | None) -> None:
         self._path, self._label = path, label
         self.encoding = encoding
         """None while every byte has been ASCII, which says nothing of the rest."""
@@ -95,7 +96,7 @@ class LineStream:
         return codecs.lookup(min((match.encoding for match in matches), key=_ENCODINGS.index)).name
 
 
-def not_text(label: str) -> EsquadroError:
+def not_text(label: Message) -> EsquadroError:
     return EsquadroError(
         "{file} is binary, in no format that esquadro reads. Save it as CSV, Parquet, Excel, SAS, "
         "Stata or SPSS; if it is text, give --encoding.",
@@ -103,7 +104,7 @@ def not_text(label: str) -> EsquadroError:
     )
 
 
-def line_too_long(label: str) -> EsquadroError:
+def line_too_long(label: Message) -> EsquadroError:
     return EsquadroError(
         "{file} has a line longer than the limit of {limit} MB, or a quote that is never closed.",
         file=label,

@@ -1,0 +1,131 @@
+"""Documents as LaTeX, with booktabs. Letters outside Western scripts need LuaLaTeX or XeLaTeX."""
+
+import re
+
+from esquadro.document import paper
+from esquadro.document.blocks import (
+    Block,
+    Cell,
+    Command,
+    Document,
+    Equation,
+    Figure,
+    Heading,
+    Note,
+    Paragraph,
+    Section,
+    Table,
+)
+from esquadro.document.spelling import equation_pieces, is_numeric, spell
+from esquadro.message import Message
+
+_DPI = 220
+_PREAMBLE = r"""\documentclass[11pt,a4paper]{article}
+\usepackage{iftex}
+\ifPDFTeX\usepackage[T1]{fontenc}\usepackage{lmodern}\else\usepackage{fontspec}\fi
+\usepackage[left=3cm,top=3cm,right=2cm,bottom=2cm]{geometry}
+\usepackage{array,booktabs,longtable,graphicx,float}
+\usepackage[labelsep=endash,font=small]{caption}
+\setlength{\parindent}{0pt}\setlength{\parskip}{6pt}\setlength{\emergencystretch}{4em}
+\setlength{\tabcolsep}{4.5pt}\setlength{\LTcapwidth}{\textwidth}"""
+_COMMANDS = {
+    "\\": "textbackslash",
+    "~": "textasciitilde",
+    "^": "textasciicircum",
+    "<": "textless",
+    ">": "textgreater",
+    "|": "textbar",
+    "`": "textasciigrave",
+    "'": "textquotesingle",
+    '"': "textquotedbl",
+}
+_MATH = {
+    "θ": r"\theta",
+    "λ": r"\lambda",
+    "ρ": r"\rho",
+    "η": r"\eta",
+    "σ": r"\sigma",
+    "Σ": r"\Sigma",
+}
+_MATH |= {"≈": r"\approx", "−": "-", "′": "'", "⁻": "^{-}", "√": r"\surd", "χ": r"\chi"}
+_ESCAPES = str.maketrans(
+    {sign: "\\" + sign for sign in "&%$#_{}"}
+    | {sign: "{" + sign + "}" for sign in "[]*"}
+    | {sign: f"\\{name}{{}}" for sign, name in _COMMANDS.items()}
+    | {sign: f"${symbol}$" for sign, symbol in _MATH.items()}
+)
+
+
+def render(document: Document, stem: str) -> paper.Rendered:
+    figures: dict[str, bytes] = {}
+    words = {"tablename": Message("Table"), "figurename": Message("Figure")}
+    names = "".join(f"\\renewcommand{{\\{name}}}{{{word}}}" for name, word in words.items())
+    blocks = (
+        _block(block, stem, figures) for block in paper.on_paper(document, paper.PAGE_CHARACTERS)
+    )
+    body = "\n\n".join(filter(None, blocks)).replace("\\end{itemize}\n\n\\begin{itemize}\n", "")
+    lines = (_PREAMBLE, names, r"\begin{document}", body, "\\end{document}\n")
+    return paper.Rendered("\n".join(lines).encode(), figures)
+
+
+def _block(block: Block, stem: str, figures: dict[str, bytes]) -> str:
+    match block:
+        case Section(text, 0):
+            return rf"{{\raggedright\Large\bfseries {_text(text)}\par}}"
+        case Section(text, depth):
+            return rf"\{'sub' * (depth - 1)}section*{{{_text(text)}}}"
+        case Heading(text):
+            return rf"\textbf{{{_text(text)}}}\nopagebreak"
+        case Paragraph(text):
+            return _text(text)
+        case Note(text):
+            more = "".join("\n\n" + _block(part, stem, figures) for part in block.attachments)
+            return f"\\begin{{itemize}}\n\\item {_text(text)}{more}\n\\end{{itemize}}"
+        case Command(text):
+            return rf"{{\raggedright\ttfamily\footnotesize {_text(text)}\par}}"
+        case Equation():
+            pieces = (
+                _text(piece).replace("- ", "$-$ ").replace(" ", "~")
+                for piece in equation_pieces(block)
+            )
+            return rf"\begin{{quote}}\raggedright {' '.join(pieces)}\end{{quote}}"
+        case Table():
+            return _table(block)
+        case Figure():
+            figures[name := f"{stem}-{block.number}.png"] = paper.png_of(block, _DPI)
+            lines = (
+                rf"\begin{{figure}}[H]\caption{{{_text(block.caption)}}}",
+                rf"\includegraphics[width=\textwidth]{{{name}}}",
+                rf"{{\small {_text(paper.legend(block))}\par}}\end{{figure}}",
+            )
+            return "\n".join(lines)
+    return ""
+
+
+def _table(table: Table) -> str:
+    widths, numeric = paper.column_widths(table), paper.numeric_columns(table)
+    total = max(sum(widths), 0.7 * paper.PAGE_CHARACTERS)
+    columns = "".join(
+        rf">{{\ragged{'left' if right else 'right'}\arraybackslash}}"
+        rf"p{{\dimexpr {width / total:.3f}\textwidth-2\tabcolsep}}"
+        for width, right in zip(widths, numeric, strict=True)
+    )
+    together = r" \\*" if len(table.rows) < 30 else r" \\"
+    head, *body = (" & ".join(map(_text, row)) + together for row in (table.headers, *table.rows))
+    lines = [
+        r"\addtocounter{table}{-1}" * table.continued
+        + rf"{{\small\begin{{longtable}}{{{columns}}}",
+        rf"\caption{{{_text(table.caption)}}}\\",
+        rf"\toprule {head} \midrule \endfirsthead",
+        rf"\toprule {head} \midrule \endhead",
+        *body,
+        r"\bottomrule \end{longtable}}",
+    ]
+    return "\n".join(lines)
+
+
+def _text(cell: Cell) -> str:
+    text = spell(cell).translate(_ESCAPES).replace("--", "-{}-")
+    if is_numeric(cell):
+        return text.replace("-", "$-$")
+    return re.sub(r"[0-9a-f]{16}(?=[0-9a-f]{16})", r"\g<0>\\allowbreak ", text)

@@ -1,0 +1,107 @@
+"""What the formats for pages share: numbered captions, and tables that fit the page."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import count
+from typing import NamedTuple
+
+from esquadro.document.blocks import (
+    Block,
+    Document,
+    Facts,
+    Figure,
+    Heading,
+    Section,
+    Table,
+    headers,
+)
+from esquadro.document.spelling import is_numeric, spell
+from esquadro.message import Message
+
+PAGE_CHARACTERS = 92
+_NAME_CHARACTERS = 26
+
+
+class Rendered(NamedTuple):
+    content: bytes
+    beside: dict[str, bytes] = {}  # noqa: RUF012 (never changed)
+    """Files to write in the same folder, by name."""
+
+
+def on_paper(document: Document, width: int | None = None) -> Iterator[Block]:
+    """The first heading is the title. A table of more than `width` characters goes in parts."""
+    tables, figures, subject = count(1), count(1), Message("Results")
+    for index, block in enumerate(document):
+        if isinstance(block, Facts):
+            block = Table(headers("Measure", "Value"), block.items, caption=block.caption)
+        if isinstance(block, Heading) and not index:
+            block = Section(block.text, 0)
+        if isinstance(block, Table):
+            block = replace(
+                block, caption=block.caption or block.title or subject, number=next(tables)
+            )
+            yield from _parts(block, width) if width else [block]
+        else:
+            subject = block.text if isinstance(block, Section) else subject
+            yield replace(block, number=next(figures)) if isinstance(block, Figure) else block
+
+
+def title_of(document: Document) -> str:
+    first = document[0]
+    return str(first.text) if isinstance(first, Heading | Section) else "esquadro"
+
+
+def caption_parts(block: Table | Figure) -> tuple[str, str, str]:
+    """What goes before the number, the number, and what follows it."""
+    kind = Message("Table") if isinstance(block, Table) else Message("Figure")
+    return f"{kind} ", str(block.number), f" – {block.caption}"
+
+
+def legend(figure: Figure) -> str:
+    """How to read each of its charts."""
+    if len(figure.charts) == 1:
+        return str(figure.charts[0].caption)
+    return " ".join(f"{chart.title}: {chart.caption}" for chart in figure.charts)
+
+
+def numeric_columns(table: Table) -> list[bool]:
+    return [
+        bool(j) and any(is_numeric(row[j]) for row in table.rows) for j in range(len(table.headers))
+    ]
+
+
+def column_widths(table: Table) -> list[int]:
+    """In characters. Words may wrap, and figures may not."""
+    widths = []
+    for j, (header, numeric) in enumerate(zip(table.headers, numeric_columns(table), strict=True)):
+        longest = max((len(spell(row[j])) for row in table.rows), default=0)
+        words = max(map(len, spell(header).split()), default=0)
+        widths.append(max(longest if numeric else min(longest, _NAME_CHARACTERS), words) + 3)
+    return widths
+
+
+def png_of(figure: Figure, dpi: int) -> bytes:
+    from esquadro.document.drawing import Picture
+
+    return Picture(figure.charts, (), on_page=True).rendered("png", dpi)
+
+
+def _parts(table: Table, width: int) -> Iterator[Table]:
+    (first, *widths), panels, used = column_widths(table), [[0]], 0
+    for j, own in enumerate(widths, start=1):
+        if first + used + own > width and used:
+            panels, used = [*panels, [0]], 0
+        panels[-1].append(j)
+        used += own
+    for index, panel in enumerate(panels):
+        rows = [[row[j] for j in panel] for row in table.rows]
+        caption = (
+            Message("{caption} (continued)", caption=table.caption) if index else table.caption
+        )
+        yield replace(
+            table,
+            headers=[table.headers[j] for j in panel],
+            rows=rows,
+            caption=caption,
+            continued=bool(index),
+        )

@@ -1,0 +1,1 @@
+"""From a fit to a whole report, and several models side by side."""

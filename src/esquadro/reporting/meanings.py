@@ -1,0 +1,321 @@
+"""Each coefficient in plain words, as a comparison of rows and never as a cause."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from esquadro.document import brief
+from esquadro.formula.binding import Factor, Numeric, Variable
+from esquadro.formula.design import keys_of_term
+from esquadro.formula.inputs import keys_of
+from esquadro.formula.layout import INTERCEPT, level_label, reference_level
+from esquadro.formula.selection import is_condition
+from esquadro.formula.syntax import Call, Constant, Name, Node, Power, label
+from esquadro.formula.terms import Term
+from esquadro.message import Message, joined, quoted
+from esquadro.regression.fit import Fit
+
+_LOGS = {"log": 1.0, "log2": math.log(2), "log10": math.log(10)}
+_LARGEST_LOG = 50
+
+
+class _Change(NamedTuple):
+    """A difference between two rows."""
+
+    words: Message
+    size: float
+    """In units of the column."""
+
+
+def meanings(fit: Fit) -> Iterator[Message]:
+    return _Reader(fit).sentences()
+
+
+class _Reader:
+    def __init__(self, fit: Fit) -> None:
+        self._fit, self._layout = fit, fit.estimate.layout
+        self._design = design = self._layout.design
+        self._figures = fit.coefficient_figures.T.tolist()
+        self._log = _log_of(design.response.nodes[0])
+        self._terms = {frozenset(term) for term in design.terms}
+
+    def sentences(self) -> Iterator[Message]:
+        curves = set()
+        for j, column in enumerate(self._layout.columns):
+            if math.isnan(self._figures[j][0]):
+                continue
+            term = () if column.term is None else self._design.terms[column.term]
+            if not term:
+                sentence = self._baseline(j, None)
+            elif len(term) > 1:
+                sentence = self._interaction(j, term)
+            elif isinstance(term[0], Factor):
+                sentence = self._level(j, term[0])
+            elif len(tied := self._tied(term[0])) > 1:
+                if tied[0] not in curves:
+                    curves.add(tied[0])
+                    yield self._curve(tied)
+                continue
+            else:
+                sentence = self._slope(j, term[0])
+            name = Message("Intercept") if column.label == INTERCEPT and not term else column.label
+            yield joined([Message("{term}:", term=name), sentence, *self._doubt(j)], " ")
+
+    def _doubt(self, j: int) -> list[Message]:
+        low, high = self._figures[j][4:]
+        unclear = low <= 0 <= high and self._layout.columns[j].term is not None
+        return [Message("The data cannot tell this from zero.")] * unclear
+
+    def _interval(self, low: float, high: float, percent: bool = False) -> Message:
+        if math.isnan(low):
+            return Message("")
+        ends = [Message("{x}%", x=brief(end)) if percent else brief(end) for end in (low, high)]
+        return Message(
+            " ({level:g}% interval: {low} to {high})",
+            level=100 * self._fit.level,
+            low=ends[0],
+            high=ends[1],
+        )
+
+    def _plainly(self, j: int) -> Message:
+        estimate, *_, low, high = self._figures[j]
+        return joined([brief(estimate), self._interval(low, high)], "")
+
+    def _difference(self, j: int, size: float) -> Message:
+        """What goes with a change of this size in column j."""
+        estimate, *_, low, high = (figure * size for figure in self._figures[j])
+        percent = (
+            self._log is not None and not max(abs(estimate), abs(low), abs(high)) > _LARGEST_LOG
+        )
+        name = self._design.response.label
+        if self._log and percent:
+            name = label(self._log[0])
+            estimate, low, high = (
+                100 * math.expm1(x * self._log[1]) for x in (estimate, low, high)
+            )
+        if estimate < 0:
+            low, high = -high, -low
+        if percent:
+            text = (
+                "typically have {size}% more {name}"
+                if estimate >= 0
+                else "typically have {size}% less {name}"
+            )
+        else:
+            text = "average {size} more {name}" if estimate >= 0 else "average {size} less {name}"
+        return joined(
+            [
+                Message(text, size=brief(abs(estimate)), name=name),
+                self._interval(low, high, percent),
+            ],
+            "",
+        )
+
+    def _baseline(self, j: int, level: Message | None) -> Message:
+        text = (
+            "where every other term is 0 or at its reference, which may lie outside the data, the "
+            "expected {name} is {value}."
+        )
+        sentence = Message(text, name=self._design.response.label, value=self._plainly(j))
+        return Message("for {level}, {rest}", level=level, rest=sentence) if level else sentence
+
+    def _slope(self, j: int, variable: Numeric) -> Message:
+        change = self._change(j, variable.nodes[0])
+        return Message(
+            "rows {change} {difference}{where}.",
+            change=change.words,
+            difference=self._difference(j, change.size),
+            where=self._where((variable,)),
+        )
+
+    def _change(self, j: int, node: Node) -> _Change:
+        if is_condition(node):
+            return _Change(Message("where {condition} holds", condition=label(node)), 1.0)
+        if log := _log_of(node):
+            return _Change(
+                Message("with 1% more {name}", name=label(log[0])), math.log(1.01) / log[1]
+            )
+        if isinstance(node, Call) and node.function == "scale":
+            return _Change(
+                Message("with one standard deviation more {name}", name=label(node.arguments[0])),
+                1.0,
+            )
+        if isinstance(node, Call) and node.function == "center":
+            node = node.arguments[0]
+        term = self._layout.columns[j].label
+        name = node.name if isinstance(node, Name) and node.name in self._design.types else None
+        kind = self._design.types[name].kind if name else "number"
+        if kind in ("date", "datetime"):
+            return _Change(
+                Message("one day later in {name}", name=name), 1.0 if kind == "date" else 86_400.0
+            )
+        if name and self._fit.source and self._fit.source.is_percent(name):
+            return _Change(Message("with one percentage point more {name}", name=name), 0.01)
+        if (step := self._step(j)) != 1 and kind != "integer":
+            return _Change(
+                Message("with {step:,g} more {name}", step=step, name=name or term), step
+            )
+        return _Change(Message("with one unit more {name}", name=name or term), 1.0)
+
+    def _step(self, j: int) -> float:
+        """1, unless that is far from the differences that the data have."""
+        solution = self._fit.estimate.solution
+        deviation = math.ldexp(solution.spreads[j] / solution.root_mass, int(solution.exponents[j]))
+        return (
+            1.0
+            if not deviation or 0.1 <= deviation < 5000
+            else 10.0 ** math.floor(math.log10(deviation))
+        )
+
+    def _level(self, j: int, factor: Factor) -> Message:
+        own = self._levels(j, (factor,))[factor]
+        if self._design.constant_term == (factor,):
+            return self._baseline(j, own)
+        return Message(
+            "compared with {reference}, rows with {level} {difference}{where}.",
+            reference=self._reference(factor),
+            level=own,
+            difference=self._difference(j, 1.0),
+            where=self._where((factor,)),
+        )
+
+    def _interaction(self, j: int, term: Term) -> Message:
+        numbers = [variable for variable in term if isinstance(variable, Numeric)]
+        levels, response = self._levels(j, term), self._design.response.label
+        lower = [frozenset(term) - {variable} in self._terms for variable in term]
+        values = {"name": response, "value": self._plainly(j), "where": self._where(term)}
+        simple = len(term) == 2 and all(len(self._tied(number)) < 2 for number in numbers)
+        if simple and len(numbers) == 2:
+            text = (
+                "with each unit of {other}, the slope of {name} on {one} changes by {value}{where}."
+            )
+            return Message(text, one=numbers[0].label, other=numbers[1].label, **values)
+        if simple and numbers:
+            ((factor, level),) = levels.items()
+            if not self._has_reference(j, factor):
+                text = "for {level}, the slope of {name} on {one} is {value}{where}."
+                return Message(text, one=numbers[0].label, level=level, **values)
+            text = (
+                "the slope of {name} on {one} for {level}, less that for {reference}, is "
+                "{value}{where}."
+            )
+            return Message(
+                text, one=numbers[0].label, level=level, reference=self._reference(factor), **values
+            )
+        if simple and all(lower):
+            (one, level), (other, other_level) = levels.items()
+            text = (
+                "the difference in {name} between {level} and {reference}, taken for "
+                "{other_level}, less the same difference for {other_reference}, is {value}{where}."
+            )
+            return Message(
+                text,
+                level=level,
+                reference=self._reference(one),
+                other_level=other_level,
+                other_reference=self._reference(other),
+                **values,
+            )
+        return Message(
+            "each unit of this product adds {value} to the fitted {name}, beyond the other terms.",
+            **values,
+        )
+
+    def _curve(self, tied: list[int]) -> Message:
+        """Columns of which none can change without the others."""
+        nodes, names = [self._node(j) for j in tied], joined(self._layout.labels[j] for j in tied)
+        match nodes:
+            case [base, Power(other, Constant(2.0))] if base == other and not self._crossed(
+                keys_of([base])
+            ):
+                linear, square = (self._figures[j][0] for j in tied)
+                mean = float(self._fit.estimate.means()[tied[0]])
+                text = (
+                    "{terms}: the slope of {name} on {one} is not constant. It is {slope} at the "
+                    "mean, {mean}, and the curve has its {extreme} at {turn}, which may lie "
+                    "outside the data."
+                )
+                if square and not math.isnan(linear + square):
+                    extreme = Message("lowest point") if square > 0 else Message("highest point")
+                    return Message(
+                        text,
+                        terms=names,
+                        name=self._design.response.label,
+                        one=label(base),
+                        slope=brief(linear + 2 * square * mean),
+                        mean=brief(mean),
+                        extreme=extreme,
+                        turn=brief(-linear / (2 * square)),
+                    )
+        text = (
+            "{terms}: none of these can change without the others, so they are read together, as "
+            "one curve or surface."
+        )
+        return Message(text, terms=names)
+
+    def _node(self, j: int) -> Node:
+        source = self._layout.columns[j].source
+        return self._design.dense[source - 1] if isinstance(source, int) else Name("")
+
+    def _tied(self, variable: Numeric) -> list[int]:
+        """The columns, outside interactions, that share an input with it."""
+        own, design = set(keys_of(variable.nodes)), self._design
+        alone = (
+            j
+            for j, column in enumerate(self._layout.columns)
+            if column.term is not None
+            and len(term := design.terms[column.term]) == 1
+            and own & set(keys_of_term(term))
+        )
+        return list(alone) or [0] * len(variable.nodes)
+
+    def _crossed(self, keys: tuple[str, ...]) -> bool:
+        return any(
+            len(term) > 1 and set(keys) & set(keys_of_term(term)) for term in self._design.terms
+        )
+
+    def _where(self, term: Term) -> Message:
+        """What an interaction with other variables confines the coefficient to."""
+        keys, others = set(keys_of_term(term)), dict[Variable, None]()
+        for higher in self._design.terms:
+            if len(higher) > 1 and higher != term and keys <= set(keys_of_term(higher)):
+                others |= dict.fromkeys(v for v in higher if not keys & set(keys_of_term((v,))))
+        conditions = [
+            self._reference(v) if isinstance(v, Factor) else Message("{name} = 0", name=v.label)
+            for v in others
+        ]
+        return (
+            Message(", when {conditions}", conditions=joined(conditions))
+            if conditions
+            else Message("")
+        )
+
+    def _levels(self, j: int, term: Term) -> dict[Factor, Message]:
+        source, factors = self._layout.columns[j].source, [v for v in term if isinstance(v, Factor)]
+        cell = () if isinstance(source, int) else source[1]
+        return {
+            factor: self._named(factor, level) for factor, level in zip(factors, cell, strict=True)
+        }
+
+    def _has_reference(self, j: int, factor: Factor) -> bool:
+        own = sum(column.term == self._layout.columns[j].term for column in self._layout.columns)
+        return own < len(self._layout.levels[factor.column])
+
+    def _reference(self, factor: Factor) -> Message:
+        return self._named(
+            factor, reference_level(self._design, factor, self._layout.levels[factor.column])
+        )
+
+    def _named(self, factor: Factor, level: str) -> Message:
+        return Message(
+            "{name} = {level}",
+            name=factor.column,
+            level=quoted(level_label(self._design, factor, level)),
+        )
+
+
+def _log_of(node: Node) -> tuple[Node, float] | None:
+    """The argument, and the natural log of the base."""
+    if isinstance(node, Call) and node.function in _LOGS:
+        return node.arguments[0], _LOGS[node.function]
+    return None

@@ -1,0 +1,84 @@
+"""The methods paragraph: what was done to which data, and how to do it again."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from esquadro.document import Block, Note, Paragraph
+from esquadro.formula.inputs import read_inputs
+from esquadro.message import Message, quoted
+from esquadro.regression.describe import ESTIMATORS
+from esquadro.regression.fit import Fit
+from esquadro.regression.remedy import rerun
+from esquadro.sources import Source, as_series
+from esquadro.sources.files import Files
+from esquadro.version import __version__
+
+_MOST_LISTED = 5
+
+
+def checksums(fit: Fit) -> list[Message]:
+    source = fit.source
+    if source is None or source.cluster:
+        return []
+    if not isinstance(source, Files):
+        digest = _of_columns(source, fit.estimate.layout.design.keys)
+        return [Message("SHA-256 of the columns used: {digest}", digest=digest)]
+    digests = source.digests()
+    if len(digests) > _MOST_LISTED:
+        digest = hashlib.sha256("".join(digests).encode()).hexdigest()
+        return [
+            Message(
+                "SHA-256 of the {count:,} files' own, in order: {digest}",
+                count=len(digests),
+                digest=digest,
+            )
+        ]
+    pairs = zip(source.paths, digests, strict=True)
+    return [
+        Message("SHA-256 of {name}: {digest}", name=quoted(path.name), digest=d)
+        for path, d in pairs
+    ]
+
+
+def methods(
+    fit: Fit, output: Path | None, options: Mapping[str, Any], sums: list[Message]
+) -> Iterator[Block]:
+    text = (
+        "The model {formula} was fitted to {n:,} observations with esquadro {version}. Method: "
+        "{method}. Covariance of the estimates: {covariance}. Tests are two-sided, and intervals "
+        "are of {level:g}%. At least {digits} digits of each estimate and standard error hold."
+    )
+    robust = fit.options.kind.name != "classical" and fit.errors
+    covariance = fit.errors.name if robust and fit.errors else Message("classical")
+    values = {"formula": fit.formula, "n": fit.n, "version": __version__, "digits": fit.digits}
+    yield Paragraph(
+        Message(
+            text,
+            method=ESTIMATORS[fit.estimator],
+            covariance=covariance,
+            level=100 * fit.level,
+            **values,
+        )
+    )
+    named = {"output": output.name if output else "report.html", **options}
+    yield Note(Message("To make this report again:"), command=rerun(fit, "report", **named))
+    yield from map(Note, sums)
+
+
+def _of_columns(source: Source, keys: list[str]) -> str:
+    """Column by column, so that the size of the batches changes nothing."""
+    digests = [hashlib.sha256(key.encode()) for key in keys]
+    for batch in read_inputs(source, keys):
+        for key, digest in zip(keys, digests, strict=True):
+            values = as_series(batch.columns[key])
+            if values.dtype.is_numeric():
+                digest.update(values.cast(pl.Float64).to_numpy().tobytes())
+            else:
+                digest.update(
+                    (values.cast(pl.String).fill_null("") + "\0").str.join("").item().encode()
+                )
+    return hashlib.sha256(b"".join(digest.digest() for digest in digests)).hexdigest()

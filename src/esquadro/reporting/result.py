@@ -1,0 +1,158 @@
+"""The report."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from esquadro.dependence.result import Collinearity, collinearity
+from esquadro.document import Block, Document, Result, Section
+from esquadro.errors import EsquadroError
+from esquadro.hypotheses import wald
+from esquadro.message import Message
+from esquadro.output import check_document, check_output
+from esquadro.regression import steps as derivation
+from esquadro.regression.fit import Fit, require_fit
+from esquadro.regression.standardised import TROUBLESOME_VIF
+from esquadro.reporting import provenance, sections
+from esquadro.reporting.meanings import meanings
+from esquadro.reporting.study import Study, study
+from esquadro.shrinkage import api as shrinkage
+from esquadro.shrinkage.results import Pcr, Ridge
+from esquadro.speech import language
+from esquadro.translation import current
+
+# Where collinearity calls for ridge, steady coefficients are the aim.
+_DEFAULT_RULE = "vif"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report(Result):
+    fit: Fit
+    study: Study | None
+    """None for a saved model, which has no rows."""
+    collinearity: Collinearity | None
+    biased: Ridge | Pcr | None
+    tests: Sequence[wald.Hypothesis]
+    steps: derivation.Steps | None
+    checksums: list[Message]
+    output: Path | None
+    options: Mapping[str, Any]
+
+    @property
+    def inputs(self) -> Sequence[Path]:
+        return self.fit.inputs
+
+    def to_dict(self) -> dict[str, Any]:
+        parts: dict[str, Result | None] = {
+            "fit": self.fit,
+            "check": self.study.check if self.study else None,
+            "influence": self.study.influence if self.study else None,
+            "collinearity": self.collinearity,
+            "ridge": self.biased,
+            "steps": self.steps,
+        }
+        return {key: part and part.to_dict() for key, part in parts.items()} | {
+            "tests": [test.to_dict() for test in self.tests],
+            "meanings": list(map(str, meanings(self.fit))),
+            "checksums": list(map(str, self.checksums)),
+        }
+
+    def document(self) -> Document:
+        """The summary alone. The whole goes to a file."""
+        return list(sections.summary(self.fit, self.study, self.collinearity, self.biased))
+
+    def pages(self) -> Document:
+        fit, rows = self.fit, self.study
+        title = Message("Regression of {name}", name=fit.estimate.layout.design.response.label)
+        blocks: list[Block] = [Section(title, 0), *self.document()]
+        blocks += [*sections.data(fit, rows), *sections.model(fit, rows)]
+        if self.tests:
+            blocks += [
+                Section(Message("Hypotheses")),
+                *(b for t in self.tests for b in t.document()[1:]),
+            ]
+        blocks += sections.assumptions(rows) if rows else ()
+        blocks += sections.collinearity(self.collinearity) if self.collinearity else ()
+        blocks += sections.shrinkage(self.biased) if self.biased else ()
+        blocks += sections.influence(rows) if rows else ()
+        if self.steps:
+            blocks += [Section(Message("Step by step")), *self.steps.document()[1:]]
+        options = {**self.options, "lang": current()}
+        return [
+            *blocks,
+            Section(Message("Methods")),
+            *provenance.methods(fit, self.output, options, self.checksums),
+        ]
+
+
+def report(
+    fit: Fit,
+    output: str | PathLike[str] | None = None,
+    *,
+    lang: str | None = None,
+    k: Any = None,
+    max_vif: float | None = None,
+    trace: shrinkage.Grid | None = None,
+    pcomit: int | None = None,
+    test: str | Sequence[str] = (),
+    break_at: object = None,
+    id: str | None = None,
+    steps: bool = False,
+) -> Report:
+    """Write a whole report on a fit, as .html, .docx, .xlsx, .md or .tex.
+
+    Args:
+        fit: The fit. A loaded model's report lacks what needs the rows.
+        output: The file. Without it, the report is returned for `export`.
+        lang: pt or en; by default, that of the user's locale.
+        k: As for `ridge`, and so are `max_vif` and `trace`. With none of them, ridge is shown
+            where collinearity calls for it, by the rule vif.
+        pcomit: In place of ridge, omit this many principal components.
+        test: Hypotheses, as for `test`.
+        break_at: As for `check`.
+        id: A column that names the influential rows.
+        steps: Add the derivation.
+    """
+    path, speaking = None if output is None else check_document(Path(output)), language(lang)
+    if path:
+        check_output(path, require_fit(fit).inputs)
+    asked = {"k": k, "max_vif": max_vif, "trace": trace}
+    if pcomit is not None and any(value is not None for value in asked.values()):
+        raise EsquadroError("--pcomit replaces ridge, so it takes no --k, --trace or --plot.")
+    hypotheses = [test] if isinstance(test, str) else list(test)
+    tests = [wald.test(fit, text) for text in hypotheses]
+    derived = derivation.steps(fit) if steps else None
+    diagnosis, biased = _diagnosis(require_fit(fit)), None
+    wanted = any(value is not None for value in asked.values())
+    if wanted or (pcomit is None and diagnosis and sections.is_collinear(diagnosis)):
+        limit = TROUBLESOME_VIF if max_vif is None else max_vif
+        biased = shrinkage.ridge(fit, _DEFAULT_RULE if k is None else k, max_vif=limit, trace=trace)
+    with ThreadPoolExecutor(1) as pool:
+        sums = pool.submit(provenance.checksums, fit)
+        rows = study(fit, break_at, id) if fit.source else None
+    options = asked | {
+        "pcomit": pcomit,
+        "test": hypotheses or None,
+        "break_at": break_at,
+        "id": id,
+        "steps": steps or None,
+    }
+    model = biased if pcomit is None else shrinkage.pcr(fit, pcomit)
+    result = Report(fit, rows, diagnosis, model, tests, derived, sums.result(), path, options)
+    if path:
+        with speaking:
+            result.export(path)
+    return result
+
+
+def _diagnosis(fit: Fit) -> Collinearity | None:
+    design = fit.estimate.layout.design
+    undefined = fit.options.endog or (fit.whitener and not design.intercept)
+    return (
+        None
+        if undefined or len(fit.terms) - design.intercept < 2
+        else collinearity(fit, matrices=False)
+    )

@@ -1,0 +1,235 @@
+"""The sections of a report. One with nothing to say stays short."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from esquadro.dependence import describe as dependence
+from esquadro.dependence.result import Collinearity
+from esquadro.diagnostics.check import ASSUMPTIONS, VERDICTS
+from esquadro.document import (
+    Block,
+    Cell,
+    Figure,
+    Heading,
+    Note,
+    Number,
+    Paragraph,
+    Section,
+    Slider,
+    Table,
+    brief,
+    headers,
+)
+from esquadro.document.charts import Chart
+from esquadro.inspection import column_details
+from esquadro.message import Message, joined, listed
+from esquadro.regression import describe
+from esquadro.regression.evidence import evidence_table
+from esquadro.regression.fit import Fit
+from esquadro.regression.notes import fit_notes, row_notes
+from esquadro.regression.relations import aliases
+from esquadro.regression.standardised import TROUBLESOME_VIF
+from esquadro.reporting.meanings import meanings
+from esquadro.reporting.study import Study
+from esquadro.shrinkage.charts import default_grid
+from esquadro.shrinkage.results import Pcr, Ridge
+from esquadro.sources import reading_line
+
+_MOST_MEANINGS, _MOST_SLIDING_TERMS, _FRAMES = 40, 60, 60
+
+
+def summary(
+    fit: Fit, study: Study | None, diagnosis: Collinearity | None, biased: Ridge | Pcr | None
+) -> Iterator[Block]:
+    yield Section(Message("Summary"))
+    response = fit.estimate.layout.design.response.label
+    if math.isfinite(fit.r2 + fit.sigma):
+        text = (
+            "On {n:,} observations, the model accounts for {share:.1f}% of the variation in "
+            "{name}, and a typical residual is {sigma}."
+        )
+        yield Note(
+            Message(text, n=fit.n, share=100 * fit.r2, name=response, sigma=brief(fit.sigma))
+        )
+    if fit.estimate.solution.perfect or not fit.df_residual:
+        yield Note(Message("The fit leaves too few residuals, or only rounding, to check."))
+        return
+    slopes = fit.coefficients[fit.estimate.layout.design.intercept :]
+    signs = []
+    if len(above := slopes.filter(slopes["ci_low"] > 0)["term"]):
+        signs.append(Message("Clearly above zero: {names}.", names=listed(above, 14)))
+    if len(below := slopes.filter(slopes["ci_high"] < 0)["term"]):
+        signs.append(Message("Clearly below zero: {names}.", names=listed(below, 14)))
+    lead = Message("Coefficients, by their {level:g}% intervals.", level=100 * fit.level)
+    if slopes.height:
+        yield Note(joined([lead, *(signs or [Message("None is clearly apart from zero.")])], " "))
+    if study:
+        yield from _verdicts(study)
+    if diagnosis and (is_collinear(diagnosis) or diagnosis.exact_dependencies):
+        advice = [Message("Steadier, biased estimates are given beside those of least squares.")]
+        yield Note(joined([dependence.verdict(diagnosis), *advice * bool(biased)], " "))
+    elif diagnosis:
+        yield Note(Message("Collinearity does no harm here."))
+    if study and study.influence and (warning := study.influence.warning()):
+        yield Note(warning)
+
+
+def is_collinear(diagnosis: Collinearity) -> bool:
+    return diagnosis.max_vif > TROUBLESOME_VIF and not all(
+        one.harmless for one in diagnosis.dependencies
+    )
+
+
+def _verdicts(study: Study) -> Iterator[Block]:
+    failing = {key: f for key, f in study.check.findings.items() if f.verdict == "matters"}
+    for key, finding in failing.items():
+        advice, command = next(iter(finding.remedies), (Message(""), None))
+        text = Message(
+            "An assumption fails: {name}. {advice}",
+            name=str(ASSUMPTIONS[key]).lower(),
+            advice=advice,
+        )
+        yield Note(text, command=command)
+    if not failing:
+        few = [Message("With so few rows, though, the tests have little power.")] * bool(
+            study.check.notes()
+        )
+        yield Note(
+            joined([Message("No assumption that was tested fails by enough to matter."), *few], " ")
+        )
+
+
+def data(fit: Fit, study: Study | None) -> Iterator[Block]:
+    yield Section(Message("Data"))
+    tally, design = fit.estimate.tally, fit.estimate.layout.design
+    used = Message("Of {read:,} rows read, {used:,} were used.", read=tally.read, used=tally.used)
+    reading = [reading_line(fit.reading)] if fit.reading else []
+    yield Paragraph(joined([used, *row_notes(design, tally), *reading], " "))
+    columns = study.columns if study else ()
+    rows: list[list[Cell]] = [
+        [
+            c.name,
+            Number(c.mean, 5),
+            Number(c.sd, 4),
+            *(Number(end, 6, trim=True) for end in (c.minimum, c.maximum)),
+        ]
+        for c in columns
+        if c.type == "number"
+    ]
+    if rows:
+        caption = Message(
+            "The rows used, unweighted"
+            if design.is_weighted
+            else "Descriptive statistics of the rows used"
+        )
+        yield Table(
+            headers("Variable", "Mean", "Std. dev.", "Minimum", "Maximum"), rows, caption=caption
+        )
+    yield from (Note(text) for column in columns for text in column_details(column))
+
+
+def model(fit: Fit, study: Study | None) -> Iterator[Block]:
+    yield Section(Message("Model"))
+    yield Paragraph(
+        Message("{method} gives this equation:", method=describe.ESTIMATORS[fit.estimator])
+    )
+    yield describe.fitted_equation(fit.estimate.layout, fit.estimates)
+    yield from [describe.facts(fit), describe.overall_table(fit)]
+    if study and "line" in study.charts:
+        yield Figure([study.charts["line"]], study.charts["line"].title)
+    yield from [Section(Message("Coefficients")), describe.coefficient_table(fit)]
+    yield Paragraph(
+        Message(
+            "Each comparison below is between rows that are alike in the other terms. It is an "
+            "association in these data, and need not be a cause."
+        )
+    )
+    yield from map(Note, islice(sentences := meanings(fit), _MOST_MEANINGS))
+    if next(sentences, None):
+        yield Note(Message("The other coefficients are read in the same way."))
+    if notes := fit_notes(fit, aliases(fit.estimate), [], in_report=True):
+        yield from [Heading(Message("Notes")), *notes]
+
+
+def assumptions(study: Study) -> Iterator[Block]:
+    yield Section(Message("Assumptions"))
+    check, findings = study.check, study.check.findings
+    if not study.charts:
+        yield Paragraph(findings["linear"].said[0])
+        return
+    yield from [check.verdict_table(), *map(Paragraph, check.notes())]
+    if (
+        tests := evidence_table([test for finding in findings.values() for test in finding.tests])
+    ).rows:
+        yield replace(tests, caption=Message("Tests of the assumptions"))
+    for key, finding in findings.items():
+        yield Section(
+            Message(
+                "{title}: {verdict}", title=ASSUMPTIONS[key], verdict=VERDICTS[finding.verdict]
+            ),
+            2,
+        )
+        yield Paragraph(joined([*finding.said, *finding.reasons()], " "))
+        yield from (Note(text, command=command) for text, command in finding.remedies)
+    chosen = [study.charts[name] for name in ("residuals", "quantiles", "spread", "order")]
+    yield Figure(chosen, Message("The residuals"))
+
+
+def collinearity(diagnosis: Collinearity) -> Iterator[Block]:
+    yield Section(Message("Collinearity"))
+    yield Paragraph(dependence.verdict(diagnosis))
+    if not (diagnosis.max_vif > TROUBLESOME_VIF or diagnosis.exact_dependencies):
+        return
+    yield from dependence.findings(diagnosis, most=3)
+    if len(diagnosis.centered.terms) > 2:
+        yield _figure(diagnosis.charts()[0])
+
+
+def shrinkage(biased: Ridge | Pcr) -> Iterator[Block]:
+    is_ridge = isinstance(biased, Ridge)
+    yield Section(Message("Ridge regression" if is_ridge else "Principal-component regression"))
+    yield from biased.document()[1:]
+    if isinstance(biased, Ridge):
+        yield from map(_figure, biased.charts())
+        if len(biased.terms) <= _MOST_SLIDING_TERMS:
+            yield _slider(biased)
+
+
+def _slider(ridge: Ridge) -> Slider:
+    own = ridge.k if ridge.choice.by_column is None else 0.0
+    grid = np.unique(ridge.trace.k) if ridge.trace else default_grid(ridge.problem, own or None)
+    ks = np.unique([0.0, own, *grid[:: -(-len(grid) // _FRAMES)]])
+    figures, titles = (
+        ridge.problem.figures(ridge.problem.ridge(ks)),
+        headers("Term", "Estimate", "Std. error", "VIF"),
+    )
+    frames = []
+    for k, *columns in zip(ks.tolist(), *figures[:3], strict=True):
+        rows: Sequence[Sequence[Cell]] = [
+            [
+                term,
+                Number(b),
+                Number(error, 4),
+                None if math.isnan(vif) else Number(vif, decimals=3),
+            ]
+            for term, b, error, vif in zip(
+                describe.term_names(ridge.problem.plain), *columns, strict=True
+            )
+        ]
+        frames.append((Number(k, 4, trim=True), Table(titles, rows)))
+    return Slider(frames, int(np.searchsorted(ks, own)))
+
+
+def influence(study: Study) -> Iterator[Block]:
+    if study.influence:
+        yield from (Section(Message("Influential rows")), *study.influence.document()[1:])
+        if "leverage" in study.charts and study.influence.warning():
+            yield _figure(study.charts["leverage"])
+
+
+def _figure(chart: Chart) -> Figure:
+    return Figure([chart], chart.title)
