@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, strategies as st
-from oracle import refused
+from hypothesis import given, settings, strategies as st
+from oracle import SERIES, assert_alike, refused
 
 import esquadro as eq
 
@@ -73,6 +73,26 @@ def test_biased_models_of_every_released_format_open_whole(name, estimator):
     )
 
 
+KINDS = {
+    "weighted": lambda: eq.ols("y ~ x + f", SERIES, weights="w", freq="year", where="z > -1"),
+    "clustered": lambda: eq.ols("y ~ x + f", SERIES, cov="cluster:farm,year"),
+    "ar1": lambda: eq.ols("y ~ x", SERIES, ar1=True, order="t", cov="hac"),
+    "fgls": lambda: eq.ols("y ~ x", SERIES, fgls=True),
+    "gls": lambda: eq.gls("y ~ x", SERIES, np.eye(600) + 0.1),
+    "gmm": lambda: eq.iv("y ~ x + d", SERIES, endog="d", instruments="u", method="gmm"),
+    "absorbed": lambda: eq.ols("y ~ x | f:g + year", SERIES),
+    "merged": lambda: eq.ols("y ~ x + f", SERIES[:9]).update(SERIES[9:]),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_every_released_format_opens_whole(kind):
+    """Other tests hold the fresh fits to R and the textbook."""
+    loaded, fresh = eq.load(Path(__file__).parent / f"models/kinds/v1-{kind}.json"), KINDS[kind]()
+    assert_alike(loaded.to_dict(), fresh.to_dict(), ("digits", "method", "notes"))
+    np.testing.assert_allclose(*(one.predict(SERIES, "prediction") for one in (loaded, fresh)))
+
+
 def test_other_files_are_refused(write):
     for content in (
         b"",
@@ -88,10 +108,12 @@ def test_other_files_are_refused(write):
         eq.load(write('{"format": "esquadro-model", "version": 99}'))
 
 
+@settings(max_examples=400)
 @given(st.data(), st.sampled_from([None, "x", -1, 1e308, [], {}, [[1]], True]))
 def test_a_damaged_model_opens_or_is_refused(tmp_path, data, junk):
-    eq.ols("y ~ scale(x) + f + I(2 * x)", DATA).save(path := tmp_path / "m.json")
-    part = model = json.loads(path.read_text())
+    saved = data.draw(st.sampled_from(sorted((Path(__file__).parent / "models").rglob("*.json"))))
+    path, rows = tmp_path / "m.json", SERIES if saved.parent.name == "kinds" else DATA
+    part = model = json.loads(saved.read_text())
     while True:
         key = data.draw(st.sampled_from(list(part) if isinstance(part, dict) else range(len(part))))
         if not (isinstance(part[key], dict | list) and part[key] and data.draw(st.integers(0, 4))):
@@ -101,8 +123,8 @@ def test_a_damaged_model_opens_or_is_refused(tmp_path, data, junk):
     path.write_text(json.dumps(model))
     with contextlib.suppress(eq.EsquadroError), np.errstate(all="ignore"):
         fit = eq.load(path)
-        assert "Least squares" in str(fit)
-        assert fit.predict(DATA, "prediction").height == DATA.height
+        assert " ~ " in str(fit)
+        assert fit.predict(rows, "prediction").height == rows.height
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from esquadro.arrays import Floats
 from esquadro.regression.api import DEFAULT_LEVEL, array_problem, fit_design
@@ -41,7 +41,7 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _problem(self, X: Any, y: Any, weights: Any, first: bool) -> Any:
         X, y = validate_data(self, X, y, y_numeric=True, reset=first)
-        weights = None if weights is None else _check_sample_weight(weights, X, np.float64)
+        weights = None if weights is None else check_array(weights, ensure_2d=False)
         names = getattr(self, "feature_names_in_", None)
         return array_problem(X, y, self.fit_intercept, names, weights, None, None)
 

@@ -48,6 +48,7 @@ def localised(command: click.Command) -> click.Command:
     command.params = list(map(copy, [*command.params, lang_option]))
     first, newline, examples = (command.help or "").partition("\n")
     command.help = translated(first) + newline + examples
+    command.short_help = translated(first)
     command.options_metavar = translated("[OPTIONS]")
     for parameter in command.params:
         parameter.metavar = parameter.metavar and translated(parameter.metavar)

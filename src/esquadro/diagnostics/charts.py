@@ -21,6 +21,7 @@ from esquadro.regression.observations import FULL_LEVERAGE, Chunk, Observations,
 from esquadro.regression.ordering import Ordered
 
 _CELLS_A_DEVIATION = 16
+_FEWEST_FOR_TREND = 30
 _MOST_ADDED_VARIABLES = 6
 _FITTED, _STANDARDISED = Message("Fitted value"), Message("Standardised residual")
 
@@ -92,7 +93,7 @@ class _Panels:
         )
 
         def draw(sums: pl.DataFrame) -> Chart:
-            label = Message("Root of the standardised residual's size")
+            label = Message("√|standardised residual|")
             return Chart(
                 Message("Scale and location"),
                 caption,
@@ -322,7 +323,8 @@ def _trend(sums: pl.DataFrame) -> Line:
         pl.col("part").first().over("across")
     )
     means = points_of(stretches.group_by("part", maintain_order=True).sum())
-    return Line(means.x, means.y, trend=True)
+    shown = len(means.x) * (total >= _FEWEST_FOR_TREND)
+    return Line(means.x[:shown], means.y[:shown], trend=True)
 
 
 def _box_cox(power: BoxCox) -> Chart:

@@ -213,6 +213,10 @@ class Influence(OfFit, Illustrated):
         }
 
     def document(self) -> Document:
+        return [heading(Message("Influence"), self.fit), *self.findings(in_full=True)]
+
+    def findings(self, in_full: bool) -> Document:
+        """`in_full`, with the estimates that leaving the rows out would give."""
         fit, (leverages, distances, outliers) = self.fit, map(int, self.totals.counts)
         facts: list[tuple[Message, Cell]] = [
             (Message("Observations"), fit.n),
@@ -222,10 +226,7 @@ class Influence(OfFit, Illustrated):
             (Message("Cook's distance over 4/n"), distances),
             (Message("Outliers (Bonferroni, 5%)"), outliers),
         ]
-        blocks: list[Block] = [
-            heading(Message("Influence"), fit),
-            Facts(facts, Message("Measures of influence")),
-        ]
+        blocks: list[Block] = [Facts(facts, Message("Measures of influence"))]
         if fit.estimate.absorption:
             blocks.append(
                 Note(
@@ -237,7 +238,7 @@ class Influence(OfFit, Illustrated):
             )
         if not self.top.height:
             return [*blocks, Note(Message("No row stands out."))]
-        return [*blocks, self._row_table(), *self._change_blocks()]
+        return [*blocks, self._row_table(), *self._change_blocks(in_full)]
 
     def charts(self) -> list[Chart]:
         from esquadro.diagnostics.charts import leverage_charts
@@ -261,7 +262,7 @@ class Influence(OfFit, Illustrated):
             [Message("Row"), *labels[1:], *titles], rows, Message("The most influential rows")
         )
 
-    def _change_blocks(self) -> Iterator[Block]:
+    def _change_blocks(self, in_full: bool) -> Iterator[Block]:
         changes = self.without_top.drop_nulls("without")
         if self.top["cooks_d"].null_count():
             text = (
@@ -286,10 +287,11 @@ class Influence(OfFit, Illustrated):
             .rows()
         ]
         titles = headers("Term", "Estimate", "Without those rows", "Change, in std. errors")
-        yield Table(titles, rows, caption=Message("The estimates without those rows"))
+        if in_full:
+            yield Table(titles, rows, caption=Message("The estimates without those rows"))
         yield Note(
             self.warning()
-            or Message("Leaving that out moves no estimate by as much as one standard error.")
+            or Message("Leaving them out moves no estimate by as much as one standard error.")
         )
 
     def warning(self) -> Message | None:

@@ -53,11 +53,13 @@ def plan(setting: Setting) -> Plan[Finding]:
         sizes = {"autocorrelation": rho, "durbin_watson_p_negative": above}
         said = [Message("Successive residuals have a correlation of {rho:z.3f}.", rho=rho)]
         if not setting.is_ordered:
-            text = (
-                "That means something only if the rows are in order of time or place, so there is "
-                "no verdict without --order COLUMN. For rows in groups, use --cov cluster:COLUMN."
+            said.append(
+                Message("That means something only if the rows are in order of time or place.")
             )
-            return Finding("untested", [*said, Message(text)], tests, sizes, [])
+            hint = Message(
+                "For a verdict, give --order COLUMN. For rows in groups, use --cov cluster:COLUMN."
+            )
+            return Finding("untested", said, tests, sizes, [(hint, None)])
         ratios = setting.error_ratios(robust.finish(found["hac"]))
         said.append(ratio_text(Message("Newey-West"), ratios))
         either_side = [tests[0]._replace(p_value=2 * min(below, above)), tests[1]]

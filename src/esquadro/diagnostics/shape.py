@@ -119,9 +119,10 @@ def exogeneity(setting: Setting) -> Plan[Finding]:
         text = (
             "The residuals cannot show this: least squares makes them uncorrelated with the terms. "
             "If a term is measured with error, or moves with something left out, its estimate is "
-            "biased. With an instrument for it, give --endog TERM --instruments Z."
+            "biased."
         )
-        return Plan({}, lambda _: Finding("untested", [Message(text)], [], {}, []))
+        hint = Message("With an instrument for it, give --endog and --instruments.")
+        return Plan({}, lambda _: Finding("untested", [Message(text)], [], {}, [(hint, None)]))
     *first, hausman, overidentified = tests
     weakest = min((test.statistic for test in first if not test.reason), default=math.inf)
     said, remedies = [], list[tuple[Message, Command | None]]()

@@ -69,7 +69,7 @@ def plan(setting: Setting, split: Break | None) -> Plan[Finding]:
         return _Walk(float(path[-1]), (low, high))
 
     def conclude(found: dict[str, Any]) -> Finding:
-        chow, share = Evidence("chow", reason=Message("It needs a break, as in --break.")), math.nan
+        chow, share = Evidence("chow", reason=Message("No break was named.")), math.nan
         said, remedies = [], list[tuple[Message, Command | None]]()
         if split:
             if not 0 < found["regime"] < setting.n:
@@ -92,11 +92,13 @@ def plan(setting: Setting, split: Break | None) -> Plan[Finding]:
             )
             said.append(Message(text, row=row, shift=shift))
         elif not cusum.reason:
-            said.append(Message("CUSUM has no verdict without --order COLUMN."))
+            said.append(Message("CUSUM means something only if the rows are in order."))
         is_large = share > _NOTICEABLE_SHARE or (setting.is_ordered and shift > _NOTICEABLE_SHIFT)
         if (verdict := verdict_of(tests, is_large)) == "matters":
             said.append(Message("One set of estimates then averages over regimes that differ."))
             remedies.append(_remedy(setting, split))
+        elif verdict == "untested":
+            remedies.append((Message("For a verdict, give --break or --order."), None))
         return Finding(
             verdict, said, [chow, cusum], {"share_of_rss": share, "shift": shift}, remedies
         )

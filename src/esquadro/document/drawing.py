@@ -3,7 +3,8 @@
 import io
 import textwrap
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import cycle, product
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,10 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, ScalarFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter, ScalarFormatter
+from PIL import Image
 
 from esquadro.arrays import Floats
 from esquadro.document.charts import Band, Chart, Heatmap, Line, Mark, Points, Rule, Text
@@ -68,18 +71,33 @@ class Picture:
     def save(self, path: str | Path) -> None:
         """As .png, .svg or .pdf."""
         path = check_picture(Path(path))
-        content = self.rendered(path.suffix[1:].lower(), dpi=200)
+        with self._drawing():
+            self.figure.savefig(content := io.BytesIO(), format=path.suffix[1:].lower(), dpi=200)
         with atomic_write(path, self._inputs) as stream:
-            stream.write(content)
+            stream.write(content.getvalue())
+
+    def small_png(self, dpi: int) -> bytes:
+        """Of 256 colours, a third of the size; and drawn once, where `savefig` draws twice."""
+        self.figure.set_dpi(dpi)
+        with self._drawing():
+            pixels, size = FigureCanvasAgg(self.figure).print_to_buffer()  # type: ignore[no-untyped-call]
+        image = Image.frombuffer("RGBA", size, pixels).convert("RGB")
+        image = image.quantize(method=Image.Quantize.FASTOCTREE)
+        # The palette's colours are means, which would tint the paper.
+        palette = np.array(image.getpalette()).reshape(-1, 3)
+        palette[palette.min(axis=1) >= 250] = 255
+        image.putpalette(palette.ravel().tolist())
+        image.save(content := io.BytesIO(), "png", dpi=(dpi, dpi))
+        return content.getvalue()
 
     def _repr_png_(self) -> bytes:
-        return self.rendered("png", dpi=100)
+        return self.small_png(100)
 
-    def rendered(self, kind: str, dpi: int) -> bytes:
+    @contextmanager
+    def _drawing(self) -> Iterator[None]:
         with speaking(self._language), matplotlib.rc_context(_STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph")
-            self.figure.savefig(content := io.BytesIO(), format=kind, dpi=dpi)
-        return content.getvalue()
+            yield
 
 
 class _Localised(ScalarFormatter):
@@ -100,6 +118,7 @@ def _draw(chart: Chart, axes: Axes, title_size: float) -> None:
             axis.set_minor_formatter(NullFormatter())
         else:
             axis.set_major_formatter(_Localised())
+            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     pens = cycle(product(_DASHES, _COLOURS))
     ends = []
     for mark in chart.marks:

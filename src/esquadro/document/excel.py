@@ -1,4 +1,4 @@
-"""Documents as a workbook: the words and figures on the first sheet, then a sheet a table."""
+"""Documents as a workbook: the words on the first sheet, a sheet a table, and the figures."""
 
 import io
 import math
@@ -10,6 +10,7 @@ import xlsxwriter
 
 from esquadro.document import paper
 from esquadro.document.blocks import (
+    Block,
     Cell,
     Command,
     Document,
@@ -29,46 +30,56 @@ from esquadro.message import Message
 from esquadro.translation import speaking
 
 _MOST_ROWS = 1_048_576
-_TEXT_WIDTH, _DPI, _ROWS_AN_INCH = 110, 110, 4.8
+_TEXT_WIDTH, _LINE_CHARACTERS, _ROW_POINTS = 84, 72, 15
+_DPI, _FIGURE_ROWS = 130, 29
 
 
 def render(document: Document, _stem: str) -> paper.Rendered:
     book = xlsxwriter.Workbook(content := io.BytesIO(), {"in_memory": True})
     style = cache(lambda **properties: book.add_format(properties))
-    first, row = book.add_worksheet(str(Message("Text"))), 0
+    first, row, figures = book.add_worksheet(str(Message("Text"))), 0, []
     first.set_column(0, 0, _TEXT_WIDTH)
     _fit_to_page(first)
     for block in paper.on_paper(document):
-        lines: list[str] = []
-        match block:
-            case Section(text) | Heading(text):
-                row += bool(row)
-                _write_text(first, row, 0, str(text), style(bold=True, text_wrap=True))
-                row += 1
-            case Table():
-                lines = ["".join(paper.caption_parts(block))]
-                _table(book, block, style)
-            case Figure():
-                lines = ["".join(paper.caption_parts(block)), paper.legend(block)]
-            case Note(text):
-                lines = [str(text), *map(_line, block.attachments)]
-            case Paragraph(text):
-                lines = [str(text)]
-            case Equation() | Command():
-                lines = [_line(block)]
-        for line in lines:
-            _write_text(first, row, 0, line, style(text_wrap=True, valign="top"))
+        is_title = isinstance(block, Section | Heading)
+        row += is_title and bool(row)
+        for line in _lines(block):
+            _write_text(first, row, 0, line, style(bold=is_title, text_wrap=True, valign="top"))
+            first.set_row(row, min(_ROW_POINTS * (len(line) // _LINE_CHARACTERS + 1), 400))
             row += 1
-        if isinstance(block, Figure):
-            image = paper.png_of(block, _DPI)
-            first.insert_image(row, 0, "figure.png", {"image_data": io.BytesIO(image)})
-            row += math.ceil(int.from_bytes(image[20:24]) / _DPI * _ROWS_AN_INCH) + 1
+        if isinstance(block, Table):
+            _table(book, block, style)
+        figures += [block] if isinstance(block, Figure) else []
+    if figures:
+        _figures(book.add_worksheet(str(Message("Figures"))), figures, style(bold=True))
     book.close()
     return paper.Rendered(content.getvalue())
 
 
-def _line(block: Equation | Command) -> str:
-    return spell(block.text) if isinstance(block, Command) else " ".join(equation_pieces(block))
+def _lines(block: Block) -> list[str]:
+    match block:
+        case Section(text) | Heading(text) | Paragraph(text):
+            return [str(text)]
+        case Note(text):
+            return [str(text), *(line for part in block.attachments for line in _lines(part))]
+        case Command(command):
+            return [spell(command)]
+        case Equation():
+            return [" ".join(equation_pieces(block))]
+        case Table():
+            return ["".join(paper.caption_parts(block))]
+        case Figure():
+            return ["".join(paper.caption_parts(block)), paper.legend(block)]
+    return []
+
+
+def _figures(sheet: Any, figures: list[Figure], style: Any) -> None:
+    for index, figure in enumerate(figures):
+        _write_text(sheet, index * _FIGURE_ROWS, 0, _lines(figure)[0], style)
+        image = {"image_data": io.BytesIO(paper.png_of(figure, _DPI))}
+        sheet.insert_image(index * _FIGURE_ROWS + 1, 0, "figure.png", image)
+    sheet.set_h_pagebreaks(list(range(_FIGURE_ROWS, len(figures) * _FIGURE_ROWS, _FIGURE_ROWS)))
+    _fit_to_page(sheet)
 
 
 def _table(book: Any, table: Table, style: Any) -> None:

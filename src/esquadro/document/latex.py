@@ -20,13 +20,15 @@ from esquadro.document.spelling import equation_pieces, is_numeric, spell
 from esquadro.message import Message
 
 _DPI = 220
+_LONGEST_WHOLE_TABLE = 35
 _PREAMBLE = r"""\documentclass[11pt,a4paper]{article}
 \usepackage{iftex}
 \ifPDFTeX\usepackage[T1]{fontenc}\usepackage{lmodern}\else\usepackage{fontspec}\fi
 \usepackage[left=3cm,top=3cm,right=2cm,bottom=2cm]{geometry}
 \usepackage{array,booktabs,longtable,graphicx,float}
-\usepackage[labelsep=endash,font=small]{caption}
+\usepackage[labelsep=endash,font=small,skip=4pt,tableposition=top]{caption}
 \setlength{\parindent}{0pt}\setlength{\parskip}{6pt}\setlength{\emergencystretch}{4em}
+\newcommand{\room}{\par\vskip 0pt plus 12em\penalty-100\vskip 0pt plus -12em\relax}
 \setlength{\tabcolsep}{4.5pt}\setlength{\LTcapwidth}{\textwidth}"""
 _COMMANDS = {
     "\\": "textbackslash",
@@ -73,7 +75,7 @@ def _block(block: Block, stem: str, figures: dict[str, bytes]) -> str:
         case Section(text, 0):
             return rf"{{\raggedright\Large\bfseries {_text(text)}\par}}"
         case Section(text, depth):
-            return rf"\{'sub' * (depth - 1)}section*{{{_text(text)}}}"
+            return rf"\room\{'sub' * (depth - 1)}section*{{{_text(text)}}}"
         case Heading(text):
             return rf"\textbf{{{_text(text)}}}\nopagebreak"
         case Paragraph(text):
@@ -104,24 +106,27 @@ def _block(block: Block, stem: str, figures: dict[str, bytes]) -> str:
 
 def _table(table: Table) -> str:
     widths, numeric = paper.column_widths(table), paper.numeric_columns(table)
-    total = max(sum(widths), 0.7 * paper.PAGE_CHARACTERS)
+    total = max(sum(widths) + 1, 0.7 * paper.PAGE_CHARACTERS)
     columns = "".join(
         rf">{{\ragged{'left' if right else 'right'}\arraybackslash}}"
         rf"p{{\dimexpr {width / total:.3f}\textwidth-2\tabcolsep}}"
         for width, right in zip(widths, numeric, strict=True)
     )
-    together = r" \\*" if len(table.rows) < 30 else r" \\"
-    head, *body = (" & ".join(map(_text, row)) + together for row in (table.headers, *table.rows))
-    lines = [
-        r"\addtocounter{table}{-1}" * table.continued
-        + rf"{{\small\begin{{longtable}}{{{columns}}}",
-        rf"\caption{{{_text(table.caption)}}}\\",
-        rf"\toprule {head} \midrule \endfirsthead",
-        rf"\toprule {head} \midrule \endhead",
-        *body,
-        r"\bottomrule \end{longtable}}",
-    ]
-    return "\n".join(lines)
+    head, *body = (" & ".join(map(_text, row)) + r" \\" for row in (table.headers, *table.rows))
+    caption = rf"\caption{{{_text(table.caption)}}}"
+    top = rf"\toprule {head} \midrule"
+    if len(body) < _LONGEST_WHOLE_TABLE:
+        start = rf"\begin{{table}}[H]\centering\small{caption}\begin{{tabular}}{{{columns}}}"
+        lines = [start, top, *body, r"\bottomrule \end{tabular}\end{table}"]
+    else:
+        start = rf"{{\small\begin{{longtable}}{{{columns}}}{caption}\\"
+        lines = [
+            start,
+            rf"{top} \endfirsthead {top} \endhead",
+            *body,
+            r"\bottomrule \end{longtable}}",
+        ]
+    return r"\addtocounter{table}{-1}" * table.continued + "\n".join(lines)
 
 
 def _text(cell: Cell) -> str:

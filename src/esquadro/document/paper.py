@@ -19,7 +19,7 @@ from esquadro.document.spelling import is_numeric, spell
 from esquadro.message import Message
 
 PAGE_CHARACTERS = 92
-_NAME_CHARACTERS = 26
+_FEWEST_NAME_CHARACTERS, _NAME_CHARACTERS = 15, 30
 
 
 class Rendered(NamedTuple):
@@ -77,13 +77,15 @@ def column_widths(table: Table) -> list[int]:
         longest = max((len(spell(row[j])) for row in table.rows), default=0)
         words = max(map(len, spell(header).split()), default=0)
         widths.append(max(longest if numeric else min(longest, _NAME_CHARACTERS), words) + 3)
+    if (excess := sum(widths) - PAGE_CHARACTERS) > 0:
+        widths[0] = max(widths[0] - excess, min(widths[0], _FEWEST_NAME_CHARACTERS))
     return widths
 
 
 def png_of(figure: Figure, dpi: int) -> bytes:
     from esquadro.document.drawing import Picture
 
-    return Picture(figure.charts, (), on_page=True).rendered("png", dpi)
+    return Picture(figure.charts, (), on_page=True).small_png(dpi)
 
 
 def _parts(table: Table, width: int) -> Iterator[Table]:

@@ -134,7 +134,9 @@ def _table(file: Any, table: Table) -> None:
     widths, numeric = paper.column_widths(table), paper.numeric_columns(table)
     grid = file.add_table(len(table.rows) + 1, len(widths))
     grid.autofit, style = False, file.styles[_TABLE].style_id
-    sizes = [Cm(_TEXT_CM * width / sum(widths)) for width in widths]
+    sizes = [
+        Cm(_TEXT_CM * width / max(sum(widths), 0.6 * paper.PAGE_CHARACTERS)) for width in widths
+    ]
     for column, size in zip(grid.columns, sizes, strict=True):
         column.width = size
     last = len(table.rows)

@@ -170,7 +170,7 @@ def require_rows(design: Design, tally: Tally) -> None:
             where=quoted(design.where),
         )
     if tally.weightless:
-        raise EsquadroError("Every complete row has a weight or frequency of 0, so none is left.")
+        raise EsquadroError("Every complete row has a weight or frequency of zero.")
     raise EsquadroError(
         "Every row has a gap in a column that the model uses. Gaps are in {names}, the most "
         "first. Leave out the emptiest.",

@@ -23,7 +23,7 @@ from esquadro.document.tables import strict_lists
 from esquadro.errors import EsquadroError
 from esquadro.message import Message
 from esquadro.regression import inference
-from esquadro.regression.describe import heading
+from esquadro.regression.describe import heading, term_names
 from esquadro.regression.fit import Fit, OfFit, require_fit
 
 _MOST_COLUMNS = 20
@@ -58,7 +58,7 @@ class Steps(OfFit):
         plain = {
             k: strict_lists(v) if isinstance(v, np.ndarray) else finite(float(v)) for k, v in own
         }
-        return {"terms": self._terms, **plain}
+        return {"terms": self.fit.coefficients.drop_nulls("estimate")["term"].to_list(), **plain}
 
     def document(self) -> Document:
         fit, first = self.fit, self._by_means() if self._is_simple else self._by_matrices()
@@ -70,9 +70,9 @@ class Steps(OfFit):
         return [*blocks, *self._fitting(), *self._testing()]
 
     @property
-    def _terms(self) -> list[str]:
+    def _terms(self) -> list[Cell]:
         aliased = self.fit.estimate.solution.aliased
-        return [term for term, gone in zip(self.fit.terms, aliased, strict=True) if not gone]
+        return [term for term, gone in zip(term_names(self.fit), aliased, strict=True) if not gone]
 
     @property
     def _is_simple(self) -> bool:
@@ -113,7 +113,7 @@ class Steps(OfFit):
         both = np.column_stack([own["xty"], estimates])
         yield self._matrix(Message("X′y, and the inverse times it"), ["X′y", "b"], both)
 
-    def _matrix(self, title: Message, names: Sequence[str], values: Floats) -> Table:
+    def _matrix(self, title: Message, names: Sequence[Cell], values: Floats) -> Table:
         rows: list[list[Cell]] = [
             [term, *map(self._number, row)] for term, row in zip(self._terms, values, strict=True)
         ]

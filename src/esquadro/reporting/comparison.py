@@ -11,6 +11,7 @@ import polars as pl
 from esquadro.document import Block, Cell, Document, Heading, Note, Number, Result, Table, finite
 from esquadro.document.tables import rows_of
 from esquadro.errors import EsquadroError
+from esquadro.formula.layout import INTERCEPT
 from esquadro.message import Message
 from esquadro.regression.fit import Fit
 from esquadro.shrinkage.results import Biased
@@ -63,7 +64,12 @@ class SideBySide(Result):
         ]
         for term in dict.fromkeys(term for model in models for term in model.terms):
             pairs = [one.get(term) for one in own]
-            rows.append([term, *(Number(pair[0], 5) if pair else None for pair in pairs)])
+            rows.append(
+                [
+                    Message("Intercept") if term == INTERCEPT else term,
+                    *(Number(pair[0], 5) if pair else None for pair in pairs),
+                ]
+            )
             rows.append(
                 [None, *(Number(pair[1], 4, bracketed=True) if pair else None for pair in pairs)]
             )

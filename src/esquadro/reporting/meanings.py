@@ -93,8 +93,14 @@ class _Reader:
             estimate, low, high = (
                 100 * math.expm1(x * self._log[1]) for x in (estimate, low, high)
             )
-        if estimate < 0:
-            low, high = -high, -low
+        if low < 0 < high:
+            ends = [
+                Message("{x}%", x=brief(end)) if percent else brief(end) for end in (-low, high)
+            ]
+            text = " ({level:g}% interval: from {less} less to {more} more)"
+            interval = Message(text, level=100 * self._fit.level, less=ends[0], more=ends[1])
+        else:
+            interval = self._interval(min(abs(low), abs(high)), max(abs(low), abs(high)), percent)
         if percent:
             text = (
                 "typically have {size}% more {name}"
@@ -104,10 +110,7 @@ class _Reader:
         else:
             text = "average {size} more {name}" if estimate >= 0 else "average {size} less {name}"
         return joined(
-            [
-                Message(text, size=brief(abs(estimate)), name=name),
-                self._interval(low, high, percent),
-            ],
+            [Message(text, size=brief(abs(estimate)), name=name), interval],
             "",
         )
 

@@ -54,7 +54,12 @@ def methods(
     )
     robust = fit.options.kind.name != "classical" and fit.errors
     covariance = fit.errors.name if robust and fit.errors else Message("classical")
-    values = {"formula": fit.formula, "n": fit.n, "version": __version__, "digits": fit.digits}
+    values = {
+        "formula": fit.formula.replace("`", ""),
+        "n": fit.n,
+        "version": __version__,
+        "digits": fit.digits,
+    }
     yield Paragraph(
         Message(
             text,

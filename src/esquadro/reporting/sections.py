@@ -71,6 +71,8 @@ def summary(
         yield from _verdicts(study)
     if diagnosis and (is_collinear(diagnosis) or diagnosis.exact_dependencies):
         advice = [Message("Steadier, biased estimates are given beside those of least squares.")]
+        if biased and biased.mse > biased.least_squares.mse[0]:
+            advice.append(Message("Their estimated mean squared error is larger, though."))
         yield Note(joined([dependence.verdict(diagnosis), *advice * bool(biased)], " "))
     elif diagnosis:
         yield Note(Message("Collinearity does no harm here."))
@@ -135,13 +137,15 @@ def data(fit: Fit, study: Study | None) -> Iterator[Block]:
 def model(fit: Fit, study: Study | None) -> Iterator[Block]:
     yield Section(Message("Model"))
     yield Paragraph(
-        Message("{method} gives this equation:", method=describe.ESTIMATORS[fit.estimator])
+        Message("{method}. The fitted equation is:", method=describe.ESTIMATORS[fit.estimator])
     )
     yield describe.fitted_equation(fit.estimate.layout, fit.estimates)
-    yield from [describe.facts(fit), describe.overall_table(fit)]
+    yield describe.facts(fit)
+    yield describe.overall_table(fit)
     if study and "line" in study.charts:
         yield Figure([study.charts["line"]], study.charts["line"].title)
-    yield from [Section(Message("Coefficients")), describe.coefficient_table(fit)]
+    yield Section(Message("Coefficients"))
+    yield describe.coefficient_table(fit)
     yield Paragraph(
         Message(
             "Each comparison below is between rows that are alike in the other terms. It is an "
@@ -152,7 +156,8 @@ def model(fit: Fit, study: Study | None) -> Iterator[Block]:
     if next(sentences, None):
         yield Note(Message("The other coefficients are read in the same way."))
     if notes := fit_notes(fit, aliases(fit.estimate), [], in_report=True):
-        yield from [Heading(Message("Notes")), *notes]
+        yield Heading(Message("Notes"))
+        yield from notes
 
 
 def assumptions(study: Study) -> Iterator[Block]:
@@ -161,7 +166,8 @@ def assumptions(study: Study) -> Iterator[Block]:
     if not study.charts:
         yield Paragraph(findings["linear"].said[0])
         return
-    yield from [check.verdict_table(), *map(Paragraph, check.notes())]
+    yield check.verdict_table()
+    yield from map(Paragraph, check.notes())
     if (
         tests := evidence_table([test for finding in findings.values() for test in finding.tests])
     ).rows:
@@ -174,7 +180,8 @@ def assumptions(study: Study) -> Iterator[Block]:
             2,
         )
         yield Paragraph(joined([*finding.said, *finding.reasons()], " "))
-        yield from (Note(text, command=command) for text, command in finding.remedies)
+        if finding.verdict == "matters":
+            yield from (Note(text, command=command) for text, command in finding.remedies)
     chosen = [study.charts[name] for name in ("residuals", "quantiles", "spread", "order")]
     yield Figure(chosen, Message("The residuals"))
 
@@ -226,7 +233,8 @@ def _slider(ridge: Ridge) -> Slider:
 
 def influence(study: Study) -> Iterator[Block]:
     if study.influence:
-        yield from (Section(Message("Influential rows")), *study.influence.document()[1:])
+        yield Section(Message("Influential rows"))
+        yield from study.influence.findings(in_full=bool(study.influence.warning()))
         if "leverage" in study.charts and study.influence.warning():
             yield _figure(study.charts["leverage"])
 
