@@ -12,7 +12,7 @@ _HOMES = {
     "hypotheses.anova": ("anova",),
     "hypotheses.wald": ("test",),
     "errors": ("EsquadroError",),
-    "grouped.result": ("GroupFits", "ols_by"),
+    "grouped.api": ("GroupFits", "ols_by"),
     "regression.merging": ("merge",),
     "selection.result": ("Selection", "select"),
     "regression.steps": ("steps",),
@@ -34,7 +34,8 @@ if TYPE_CHECKING:
     from esquadro.diagnostics.check import Check as Check, check as check
     from esquadro.diagnostics.influence import Influence as Influence, influence as influence
     from esquadro.errors import EsquadroError as EsquadroError
-    from esquadro.grouped.result import GroupFits as GroupFits, ols_by as ols_by
+    from esquadro.grouped.api import ols_by as ols_by
+    from esquadro.grouped.result import GroupFits as GroupFits
     from esquadro.herd import simulate_herd as simulate_herd
     from esquadro.hypotheses.anova import anova as anova
     from esquadro.hypotheses.wald import test as test

@@ -11,7 +11,6 @@ from pathlib import Path
 
 DOMAIN = "esquadro"
 LOCALES = Path(__file__).parent / "locales"
-LANGUAGES = ("en", "pt")
 
 _DECIMAL_COMMA = str.maketrans(".,", ",.")
 _CHOSEN: ContextVar[str | None] = ContextVar("language", default=None)

@@ -63,7 +63,7 @@ def fit(
     from esquadro.cli.model import fitted, requested
 
     if by:
-        from esquadro.grouped.result import fit_groups
+        from esquadro.grouped.api import fit_groups
 
         if test or steps or effects or save:
             raise EsquadroError("--test, --steps, --effects and --save are for one fit, not --by.")

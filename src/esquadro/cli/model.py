@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from esquadro.errors import EsquadroError
-from esquadro.formula.design import build_design, declared_factors
+from esquadro.formula.building import build_design, declared_factors
 from esquadro.formula.syntax import (
     Call,
     Chain,

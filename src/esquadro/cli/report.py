@@ -46,7 +46,7 @@ def report(output: Path, by: tuple[str, ...], as_json: bool, **model: Any) -> No
     files = {key: model.pop(key) for key in ("outest", "outseb", "outstb", "plot")}
     effects, save, decimal_comma = (model.pop(key) for key in ("effects", "save", "decimal_comma"))
     if by:
-        from esquadro.grouped.result import fit_groups
+        from esquadro.grouped.api import fit_groups
 
         if any((*own.values(), *files.values(), effects, save)):
             raise EsquadroError(

@@ -20,10 +20,10 @@ from esquadro.document import Command
 from esquadro.formula.evaluate import Rows
 from esquadro.formula.syntax import Name, spell_name
 from esquadro.message import Message
+from esquadro.moments.keys import key_column
 from esquadro.regression.evidence import Evidence, added_terms_test
 from esquadro.regression.observations import Chunk, Plan, Summary
 from esquadro.regression.remedy import rerun
-from esquadro.regression.sandwich import group_key
 
 _NOTICEABLE_SHARE = 0.02
 _MOST_SQUARED = 50
@@ -142,7 +142,7 @@ def _cells(setting: Setting) -> Summary:
             return None
         sums = [pl.Series(n, v) for n, v in zip(("mass", "sum"), np.hstack(parts), strict=True)]
         return summed(
-            pl.DataFrame([*(group_key(rows, k).alias(n) for n, k in keys.items()), *sums])
+            pl.DataFrame([*(key_column(rows, k).alias(n) for n, k in keys.items()), *sums])
         )
 
     def merge(one: pl.DataFrame | None, other: pl.DataFrame | None) -> pl.DataFrame | None:

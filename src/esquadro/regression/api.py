@@ -6,7 +6,8 @@ from functools import lru_cache
 from typing import Any, Literal, Unpack
 
 from esquadro.errors import EsquadroError
-from esquadro.formula.design import Design, Roles, build_design, declared_factors
+from esquadro.formula.building import build_design, declared_factors
+from esquadro.formula.design import Design, Roles
 from esquadro.formula.syntax import spell_name, text_constants
 from esquadro.regression.estimate import estimate
 from esquadro.regression.fit import Fit

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from esquadro.regression.observations import Observations
     from esquadro.regression.sandwich import Covariance
 
-_COEFFICIENT_COLUMNS = ("estimate", "std_error", "t", "p_value", "ci_low", "ci_high")
+COEFFICIENT_COLUMNS = ("estimate", "std_error", "t", "p_value", "ci_low", "ci_high")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -107,7 +107,7 @@ class Fit(Model):
     @cached_property
     def coefficients(self) -> pl.DataFrame:
         """A row for each term: estimate, std_error, t, p_value, ci_low and ci_high."""
-        figures = zip(_COEFFICIENT_COLUMNS, self.coefficient_figures, strict=True)
+        figures = zip(COEFFICIENT_COLUMNS, self.coefficient_figures, strict=True)
         columns = [pl.Series(name, values, nan_to_null=True) for name, values in figures]
         return pl.Series("term", self.terms, pl.String).to_frame().hstack(columns)
 

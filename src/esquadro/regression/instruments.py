@@ -11,7 +11,8 @@ import numpy as np
 
 from esquadro.arrays import Floats
 from esquadro.errors import EsquadroError
-from esquadro.formula.design import Design, keys_of_term, other_terms
+from esquadro.formula.building import other_terms
+from esquadro.formula.design import Design, keys_of_term
 from esquadro.message import Message, listed
 from esquadro.regression import sandwich
 from esquadro.regression.estimate import estimate as least_squares

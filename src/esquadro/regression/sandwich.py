@@ -16,11 +16,11 @@ from esquadro.arrays import Floats
 from esquadro.errors import EsquadroError
 from esquadro.formula.evaluate import Rows
 from esquadro.message import Message, joined, quoted
+from esquadro.moments.keys import key_column
 from esquadro.regression.estimate import Estimate
 from esquadro.regression.observations import FULL_LEVERAGE, Chunk, Observations, Summary
 from esquadro.regression.options import CovarianceKind
 from esquadro.regression.sequences import MOST_REPEATS, Pairs, pair_sums
-from esquadro.sources import as_series
 
 _MOST_NAMED_ROWS = 10
 
@@ -142,7 +142,7 @@ def _clustered(estimate: Estimate, _kind: CovarianceKind, _: Floats | None) -> M
         columns = [pl.Series(str(j), values) for j, values in enumerate(np.hstack(scores))]
         named = zip(keys, design.clusters, strict=True)
         return _summed(
-            pl.DataFrame([*(group_key(rows, name).alias(k) for k, name in named), *columns]), keys
+            pl.DataFrame([*(key_column(rows, name).alias(k) for k, name in named), *columns]), keys
         )
 
     def finish(sums: pl.DataFrame) -> Covariance:
@@ -171,11 +171,6 @@ def _clustered(estimate: Estimate, _kind: CovarianceKind, _: Floats | None) -> M
         return _summed(pl.concat([one, other], how="vertical_relaxed"), keys)
 
     return Meat(Summary(lambda c: _regressors(c) * c.counted(c.residual), merge, of_batch), finish)
-
-
-def group_key(rows: Rows, key: str) -> pl.Series:
-    values = as_series(rows.values(key))
-    return values.cast(pl.String) if values.dtype == pl.Categorical else values
 
 
 def _summed(frame: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:

@@ -17,7 +17,8 @@ from esquadro.absorption.effects import Absorption
 from esquadro.arrays import Floats
 from esquadro.errors import EsquadroError
 from esquadro.formula.blocks import Cell
-from esquadro.formula.design import Design, build_design
+from esquadro.formula.building import build_design
+from esquadro.formula.design import Design
 from esquadro.formula.evaluate import Standard
 from esquadro.formula.layout import Layout, lay_out
 from esquadro.formula.selection import Tally

@@ -1,0 +1,136 @@
+"""From the text of a formula and the names of the data to a design."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+
+from esquadro import limits
+from esquadro.errors import EsquadroError
+from esquadro.formula.binding import Binder, Factor, Numeric, Variable
+from esquadro.formula.design import Design, Roles, keys_of_term
+from esquadro.formula.inputs import Input, keys_of
+from esquadro.formula.selection import bind_condition
+from esquadro.formula.syntax import (
+    Call,
+    Chain,
+    Name,
+    Node,
+    label,
+    parse_expression,
+    parse_formula,
+    walk,
+)
+from esquadro.formula.terms import Expansion, Term, too_wide
+from esquadro.message import quoted
+from esquadro.sources import ColumnType, NameFinder
+
+
+def build_design(
+    formula: str, roles: Roles, names: Sequence[str], type_of: Callable[[str], ColumnType]
+) -> Design:
+    left, right = parse_formula(formula)
+    binder = Binder(NameFinder(names), type_of)
+    response = Numeric((binder.arithmetic(left),), label(left))
+    responding = {Input.of(key).column for key in keys_of(response.nodes)}
+    if not responding:
+        raise EsquadroError(
+            "The response {text} names no column. If it is a name, put it between backticks.",
+            text=quoted(response.label),
+        )
+    weights, frequency = (None if text is None else binder.quantity(text) for text in roles[1:3])
+    absorbed: tuple[tuple[str, ...], ...] = ()
+    if isinstance(right, Chain) and [operator for operator, _ in right.rest] == ["|"]:
+        absorbed = _absorbed(right.rest[0][1], binder)
+        right = right.first
+    clusters = tuple(map(binder.find, roles.clusters))
+    grouping = (*clusters, *map(binder.find, roles.by), *(key for f in absorbed for key in f))
+    instruments = _terms(roles.instruments, binder) if roles.instruments else ()
+    outside = (key for term in instruments for key in keys_of_term(term))
+    masking = (*keys_of(filter(None, (weights, frequency))), *grouping, *outside)
+    # A column that only weights, groups or instruments is not among those that "." means.
+    alone = (node.name for node in (weights, frequency) if isinstance(node, Name))
+    taken = {*responding, *alone, *grouping, *(key for t in instruments for key in keys_of_term(t))}
+    expansion = Expansion(right, binder.variable, lambda: (n for n in names if n not in taken))
+    terms = tuple(term for term in expansion.terms if not any(map(_is_offset, term)))
+    _check_terms(response, terms, expansion.intercept or bool(absorbed))
+    intercept = expansion.intercept and not absorbed
+    condition = None if roles.where is None else bind_condition(roles.where, binder)
+    order = None if roles.order is None else binder.find(roles.order)
+    types = {name: binder.types[name] for name in names if name in binder.types}
+    offsets = _offsets([term for term in expansion.terms if any(map(_is_offset, term))])
+    return Design(
+        *(formula, roles.where, types, response, terms, offsets, intercept, condition),
+        masking=(*masking, order) if order else masking,
+        weights=weights,
+        frequency=frequency,
+        clusters=clusters,
+        order=order,
+        instruments=instruments,
+        absorbed=absorbed,
+    )
+
+
+def _absorbed(node: Node, binder: Binder) -> tuple[tuple[str, ...], ...]:
+    """Every column counts as a factor. One that is also within an interaction adds nothing."""
+
+    def factor(part: Node) -> Factor:
+        variable = (
+            Factor(binder.find(part.name), "") if isinstance(part, Name) else binder.variable(part)
+        )
+        if not isinstance(variable, Factor):
+            raise EsquadroError(
+                'Only columns, and interactions such as a:b, go after "|"; not {text}.',
+                text=quoted(label(part)),
+            )
+        return Factor(variable.column, "")
+
+    terms = Expansion(node, factor, tuple).terms
+    if not 0 < len(terms) <= limits.ABSORBED_FACTORS:
+        raise EsquadroError('Name 1 to {most} factors after "|".', most=limits.ABSORBED_FACTORS)
+    own = (term for term in terms if not any(set(term) < set(other) for other in terms))
+    return tuple(keys_of_term(term) for term in own)
+
+
+def other_terms(design: Design, text: str) -> tuple[Term, ...]:
+    """Terms of the columns that the design already has."""
+    return _terms(text, Binder(NameFinder(design.types), design.types.__getitem__))
+
+
+def _terms(text: str, binder: Binder) -> tuple[Term, ...]:
+    node = Name(text) if binder.is_column(text) else parse_expression(text)
+    return tuple(Expansion(node, binder.variable, tuple).terms)
+
+
+def declared_factors(formula: str) -> list[str]:
+    """The names in C() or after "|", whose words a reader must not take for typos."""
+    if isinstance(formula, str) and not re.search(r"C\s*\(|\|", formula):
+        return []
+    right = parse_formula(formula)[1]
+    calls = (node for node in walk(right) if isinstance(node, Call))
+    inside = [call.arguments[0] for call in calls if call.function == "C"]
+    if isinstance(right, Chain) and right.rest[0][0] == "|":
+        inside += walk(right.rest[0][1])
+    return [node.name for node in inside if isinstance(node, Name)]
+
+
+def _is_offset(variable: Variable) -> bool:
+    return isinstance(variable, Numeric) and variable.is_offset
+
+
+def _offsets(terms: list[Term]) -> tuple[Numeric, ...]:
+    if any(len(term) > 1 for term in terms):
+        raise EsquadroError("An offset cannot be part of an interaction. Add it with +.")
+    return tuple(variable for (variable,) in terms if isinstance(variable, Numeric))
+
+
+def _check_terms(response: Numeric, terms: tuple[Term, ...], intercept: bool) -> None:
+    if not terms and not intercept:
+        raise EsquadroError("The model has nothing to estimate. Add a term or keep the intercept.")
+    if (response,) in terms:
+        raise EsquadroError(
+            "The response {name} is also a predictor. Take it off the right side.",
+            name=quoted(response.label),
+        )
+    widths = (math.prod(len(v.nodes) for v in term if isinstance(v, Numeric)) for term in terms)
+    if sum(widths) > limits.DESIGN_COLUMNS:
+        raise too_wide()
