@@ -1,6 +1,8 @@
-"""The one exception that bad input raises."""
+"""The one exception that bad input raises, and the checks of arguments that many share."""
 
 from functools import partial
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from esquadro.message import Message
@@ -18,3 +20,21 @@ class EsquadroError(ValueError):
 
     def __str__(self) -> str:
         return str(self.message)
+
+
+def names_of(given: object) -> list[str]:
+    """An argument that takes no name, one, or several."""
+    names = [] if given is None else [given] if isinstance(given, str) else given
+    if isinstance(names, list | tuple | set) and all(isinstance(name, str) for name in names):
+        return list(names)
+    raise EsquadroError(
+        "A name, or a list of names, is needed; not a {kind}.", kind=type(given).__name__
+    )
+
+
+def path_of(given: object) -> Path:
+    if not isinstance(given, str | PathLike) or "\0" in str(given):
+        raise EsquadroError(
+            "The name of a file is needed; not a {kind}.", kind=type(given).__name__
+        )
+    return Path(given)

@@ -47,7 +47,7 @@ def simulate_herd(calves: int = CALVES, seed: int = 0) -> pl.DataFrame:
     contemporary group.
     """
     for value, least, most in ((calves, 1, _MOST_CALVES), (seed, 0, 2**63)):
-        if not (isinstance(value, Integral) and least <= value <= most):
+        if isinstance(value, bool) or not (isinstance(value, Integral) and least <= value <= most):
             raise EsquadroError(
                 "A herd has from 1 to {most:,} calves, and its seed is a whole number from 0.",
                 most=_MOST_CALVES,

@@ -1,9 +1,9 @@
 """Opening a saved model of any kind."""
 
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
+from esquadro.errors import path_of
 from esquadro.regression.fit import Fit
 from esquadro.regression.prediction import Model
 from esquadro.regression.storage import read_model
@@ -19,4 +19,4 @@ def load(path: str | PathLike[str]) -> Any:
 
         return restored(fit, shrinkage)
 
-    return read_model(Path(path), build)
+    return read_model(path_of(path), build)

@@ -17,7 +17,9 @@ _PLAIN_FIELD = re.compile(r"\{\w+(?::z?,?(?:\.[0-9]{1,2})?[fg]?)?\}")
 class _Localising(Formatter):
     def format_field(self, value: Any, specification: str) -> str:
         text = format(value, specification)
-        return punctuated(text) if isinstance(value, Real) else text
+        if not isinstance(value, Real):
+            return text
+        return punctuated(f"{float(text):.0f}" if "e+0" in text else text)
 
 
 @dataclass(frozen=True, init=False)

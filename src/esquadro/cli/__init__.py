@@ -25,6 +25,7 @@ from esquadro.cli.select import select
 from esquadro.cli.terminal import complain, spell_out
 from esquadro.errors import EsquadroError
 from esquadro.message import Message
+from esquadro.output import reason_of
 from esquadro.speech import language
 from esquadro.translation import translated
 
@@ -47,7 +48,12 @@ class _Commands(click.Group):
             own = localised(self)
             assert isinstance(own, _Commands)
             own.subcommand_metavar, own.asked = translated("COMMAND [ARGS]..."), asked
-            return super(_Commands, own).main(args, *more, **options)
+            try:
+                return super(_Commands, own).main(args, *more, **options)
+            except OSError as error:
+                complain(Message("Cannot write the output: {reason}.", reason=reason_of(error)))
+                sys.stdout = None  # Or leaving would try to flush it again.
+                sys.exit(BAD_INPUT)
 
     def invoke(self, context: click.Context) -> None:
         try:

@@ -21,8 +21,17 @@ _CONSUMPTION = {
 
 @click.command()
 @click.argument("folder", type=Path, default=".")
-@click.option("--rows", type=int, default=192_145, show_default=True, help="Calves to simulate.")
-@click.option("--seed", type=int, default=0, show_default=True, help="Another gives another herd.")
+@click.option(
+    "--rows", type=int, metavar="N", default=192_145, show_default=True, help="Calves to simulate."
+)
+@click.option(
+    "--seed",
+    type=int,
+    metavar="N",
+    default=0,
+    show_default=True,
+    help="Another gives another herd.",
+)
 def example(folder: Path, rows: int, seed: int) -> None:
     """Write example data: a simulated herd, and a table of consumption."""
     from esquadro.herd import simulate_herd

@@ -66,6 +66,7 @@ def requested(
     factors = [
         *declared_factors(terms),
         *by,
+        *options.kind.clusters,
         *(name for one in absorb for name in (one, *one.split(":"))),
     ]
     source = open_source(files, reading, factors, mentioned, None, (), scheduler)

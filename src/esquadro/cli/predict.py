@@ -1,6 +1,5 @@
 """`esquadro predict`."""
 
-import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from esquadro.cli.options import decimal_comma_option, level_option, reading_options
-from esquadro.cli.terminal import remark
-from esquadro.message import Message, printable
+from esquadro.cli.terminal import print_rows, remark
+from esquadro.message import Message
 
 if TYPE_CHECKING:
     import polars as pl
@@ -53,8 +52,7 @@ def predict(
         write_rows(frames, output, [model, *source.paths], decimal_comma)
     else:
         for text in delimited(frames, decimal_comma):
-            shown = "\n".join(map(printable, text.split("\n"))) if sys.stdout.isatty() else text
-            print(shown, end="", flush=True)
+            print_rows(text)
     if unusual := source.unusual(source.names):
         remark(reading_line(unusual))
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from esquadro.document import Result
 from esquadro.document.text import wrap
-from esquadro.message import Message
+from esquadro.message import Message, printable
 from esquadro.output import is_document
 
 _SPELT_OUT = {"≈": "~", "θ": "theta", "λ": "lambda", "ρ": "rho", "η": "eta", "σ": "sigma", "²": "2"}
@@ -45,9 +45,20 @@ def show(
         print(result, *others, sep="\n\n", flush=True)
 
 
+def print_rows(text: str) -> None:
+    """Redirected rows are a file, and so in UTF-8, whatever the console lacks."""
+    if sys.stdout and sys.stdout.isatty():
+        print("\n".join(map(printable, text.split("\n"))), end="", flush=True)
+    elif sys.stdout:
+        sys.stdout.buffer.write(text.encode())
+        sys.stdout.buffer.flush()
+
+
 def remark(text: Message) -> None:
     """Wrapped for people, and on one line for logs and scripts."""
-    print("\n".join(wrap(str(text))) if sys.stderr.isatty() else text, file=sys.stderr)
+    print(
+        "\n".join(wrap(str(text))) if sys.stderr and sys.stderr.isatty() else text, file=sys.stderr
+    )
 
 
 def complain(text: Message) -> None:

@@ -26,7 +26,7 @@ from esquadro.document import (
 )
 from esquadro.document.tables import rows_of
 from esquadro.message import Message, joined, listed, quoted
-from esquadro.regression.describe import heading, relation_dict
+from esquadro.regression.describe import heading, relation_dict, term_cell
 from esquadro.regression.standardised import TROUBLESOME_VIF
 
 _WEAKEST_SHOWN = 4
@@ -137,7 +137,7 @@ def verdict(result: Collinearity) -> Message:
     if harmed:
         text = "Collinearity biases nothing, but widens the intervals of {names}."
         parts.append(Message(text, names=listed(harmed, 14)))
-    elif result.centered.terms:
+    elif result.centered.terms and not exact:
         parts.append(Message("This collinearity is harmless to the fit."))
     return joined(parts, " ")
 
@@ -263,7 +263,7 @@ def _matrices(result: Collinearity) -> Iterator[Table]:
 def _proportions(title: Message, components: Components, last: int = 0) -> Table:
     titles = [Number(index, 4, trim=True) for index in components.condition_indices[-last:]]
     rows: list[list[Cell]] = [
-        [term, *(Number(share, decimals=4) for share in shares)]
+        [term_cell(term), *(Number(share, decimals=4) for share in shares)]
         for term, shares in zip(components.terms, components.proportions[-last:].T, strict=True)
     ]
     return Table([Message("Term"), *titles], rows, title)
@@ -271,10 +271,13 @@ def _proportions(title: Message, components: Components, last: int = 0) -> Table
 
 def _triangle(title: Message, labels: Sequence[str], matrix: Floats) -> Table:
     rows: list[list[Cell]] = [
-        [label, *(Number(r, decimals=4) if j <= i else None for j, r in enumerate(matrix[i]))]
+        [
+            term_cell(label),
+            *(Number(r, decimals=4) if j <= i else None for j, r in enumerate(matrix[i])),
+        ]
         for i, label in enumerate(labels)
     ]
-    return Table([Message("Term"), *labels], rows, title)
+    return Table([Message("Term"), *map(term_cell, labels)], rows, title)
 
 
 def _exact(findings: Sequence[Finding]) -> Iterator[Block]:

@@ -87,4 +87,10 @@ def _equation(
     # Enough digits that rounding the equation costs less than its own error.
     reach = np.abs(slopes).sum() + np.abs(offsets).sum()
     digits = math.ceil(math.log10(reach / max(unexplained, 1e-30) ** 0.5) + 0.7)
-    return Equation(labels[left], terms, approximate=True, digits=min(max(digits, 3), 15))
+    return Equation(
+        labels[left],
+        terms,
+        approximate=True,
+        digits=min(max(digits, 3), 15),
+        effects=design.estimate.layout.design.absorbed_labels,
+    )

@@ -131,7 +131,9 @@ class Setting:
         solution = self.fit.estimate.solution
         rows = solution.whitening()[np.ix_(~solution.aliased, ~solution.aliased)]
         ratios = inference.deviations(rows, robust.matrix) / np.linalg.norm(rows, axis=1)
-        ratios = ratios / self.sigma if len(ratios) else np.ones(1)
+        ratios = (
+            ratios[np.isfinite(ratios)] / self.sigma if np.isfinite(ratios).any() else np.ones(1)
+        )
         return float(ratios.min()), float(ratios.max())
 
     def meat(self, name: str) -> sandwich.Meat:
@@ -143,6 +145,8 @@ def regress(gram: Floats, squares: Floats) -> tuple[int, float]:
 
     `squares` are those of the columns before anything was taken from them.
     """
+    if not len(squares):
+        return 0, 0.0
     lengths = np.sqrt(squares)
     # A column that is only the rounding of a zero must not be scaled up to matter.
     lengths = np.where(lengths > 1e-9 * lengths.max(), lengths, np.inf)

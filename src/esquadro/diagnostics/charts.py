@@ -36,7 +36,7 @@ def check_panels(fit: Fit, observations: Observations, added_variables: bool) ->
         "quantiles": panels.quantiles(),
         "spread": panels.spread(),
     }
-    if not fit.options.endog and _has_leverages(fit):
+    if not fit.options.endog and _has_leverages(fit) and fit.rank:
         chosen["leverage"] = panels.leverage()
     chosen |= {"order": panels.in_order(), "line": panels.line()}
     if added_variables and not fit.options.endog:

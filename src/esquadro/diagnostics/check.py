@@ -91,7 +91,7 @@ class Check(OfFit, Illustrated):
         from esquadro.diagnostics.charts import check_charts
 
         if self.observations is None:
-            raise EsquadroError("The fit is perfect, so it has no residuals to plot.")
+            raise EsquadroError("The fit leaves too few residuals, or only rounding, to check.")
         return check_charts(
             self.fit, self.observations, self.findings["linear"].sizes.get("box_cox")
         )

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -28,11 +27,10 @@ from esquadro.document import (
 from esquadro.document.charts import Chart
 from esquadro.document.export import write_rows
 from esquadro.document.tables import rows_of, table_of
-from esquadro.errors import EsquadroError
-from esquadro.formula.layout import INTERCEPT
+from esquadro.errors import EsquadroError, path_of
 from esquadro.message import Message, joined, quoted
 from esquadro.regression import inference
-from esquadro.regression.describe import heading
+from esquadro.regression.describe import heading, term_cell
 from esquadro.regression.fit import Fit, OfFit, require_fit
 from esquadro.regression.observations import FULL_LEVERAGE, Observations, Plan, Summary
 
@@ -95,7 +93,9 @@ class Influence(OfFit, Illustrated):
 
     def write(self, path: str | PathLike[str], decimal_comma: bool = False) -> None:
         """The same, streamed to a .csv, .tsv or .parquet file."""
-        write_rows(_tables(self.measurer, lambda _: None), Path(path), self.inputs, decimal_comma)
+        write_rows(
+            _tables(self.measurer, lambda _: None), path_of(path), self.inputs, decimal_comma
+        )
 
     def to_dict(self) -> dict[str, Any]:
         keys = ("n_high_leverage", "n_high_cooks_d", "n_outliers")
@@ -171,7 +171,7 @@ class Influence(OfFit, Illustrated):
         largest = changes.sort(pl.col("change_in_errors").abs(), descending=True)
         rows: list[list[Cell]] = [
             [
-                Message("Intercept") if term == INTERCEPT else term,
+                term_cell(term),
                 Number(estimate),
                 Number(without),
                 Number(change, decimals=2),
@@ -201,7 +201,7 @@ class Influence(OfFit, Illustrated):
             "Leaving out the most influential rows ({rows}) moves {term} by {size:.1f} standard "
             "errors. Check them for slips; leave a row out only for a reason.",
             rows=joined(map(str, rows)),
-            term=quoted(Message("Intercept") if term == INTERCEPT else term),
+            term=quoted(term_cell(term)),
             size=abs(size),
         )
 
@@ -235,15 +235,15 @@ def influence(
     def add(found: Totals) -> None:
         totals[:] = [totals[0].merge(found) if totals else found]
 
-    write_rows(_tables(measurer, add), Path(output), fit.inputs, decimal_comma)
+    write_rows(_tables(measurer, add), path_of(output), fit.inputs, decimal_comma)
     return Influence(fit, totals[0], measurer)
 
 
 def why_no_influence(fit: Fit) -> Message | None:
     if fit.options.endog:
         return Message("Influence is for least squares, not instruments.")
-    if fit.estimate.solution.perfect or fit.df_residual < 2:
-        return Message("Influence needs residuals, and at least 2 degrees of freedom for them.")
+    if fit.estimate.solution.perfect or fit.df_residual < 2 or not fit.rank:
+        return Message("Influence needs an estimate, and residuals with 2 degrees of freedom.")
     if fit.whitener and fit.whitener.is_serial:
         return Message("With correlated errors no row can be left out alone. Use the plain fit.")
     absorption = fit.estimate.absorption

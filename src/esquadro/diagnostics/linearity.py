@@ -163,6 +163,8 @@ def _lack_of_fit(setting: Setting, cells: pl.DataFrame | None) -> Evidence:
     if cells.height == setting.n:
         return Evidence("lack_of_fit", reason=Message("No row of predictors repeats."))
     between = math.fsum((cells["sum"] ** 2 / cells["mass"]).to_list())
+    if between > (1 - 1e-10) * fit.df_residual:
+        return Evidence("lack_of_fit", reason=Message("The rows that repeat do not differ at all."))
     return added_terms_test(
         "lack_of_fit", between, fit.df_residual, cells.height - fit.rank, fit.df_residual
     )

@@ -40,6 +40,8 @@ class Equation:
     terms: Sequence[tuple[float, str]]
     approximate: bool = False
     digits: int = 6
+    effects: Sequence[str] = ()
+    """The absorbed factors whose effects are added."""
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from PIL import Image
 
 from esquadro.arrays import Floats
 from esquadro.document.charts import Band, Chart, Heatmap, Line, Mark, Points, Rule, Text
+from esquadro.errors import path_of
 from esquadro.message import printable
 from esquadro.output import atomic_write, check_picture
 from esquadro.translation import current, punctuated, speaking
@@ -70,7 +71,7 @@ class Picture:
 
     def save(self, path: str | Path) -> None:
         """As .png, .svg or .pdf."""
-        path = check_picture(Path(path))
+        path = check_picture(path_of(path))
         with self._drawing():
             self.figure.savefig(content := io.BytesIO(), format=path.suffix[1:].lower(), dpi=200)
         with atomic_write(path, self._inputs) as stream:

@@ -3,8 +3,6 @@
 To add one, write a module with a `render` function, and list it in `output.DOCUMENT_FORMATS`.
 """
 
-import re
-import unicodedata
 from collections.abc import Sequence
 from contextlib import ExitStack
 from importlib import import_module
@@ -12,7 +10,7 @@ from pathlib import Path
 
 from esquadro.document.blocks import Document
 from esquadro.document.paper import Rendered
-from esquadro.output import DOCUMENT_FORMATS, atomic_write, check_document
+from esquadro.output import DOCUMENT_FORMATS, atomic_write, check_document, figure_stem
 
 
 def write_document(document: Document, path: Path, inputs: Sequence[Path]) -> None:
@@ -20,7 +18,7 @@ def write_document(document: Document, path: Path, inputs: Sequence[Path]) -> No
     module = import_module(
         f"esquadro.document.{DOCUMENT_FORMATS[check_document(path).suffix.lower()]}"
     )
-    rendered: Rendered = module.render(document, _plain_stem(path))
+    rendered: Rendered = module.render(document, figure_stem(path))
     files = {path: rendered.content} | {
         path.with_name(n): own for n, own in rendered.beside.items()
     }
@@ -29,9 +27,3 @@ def write_document(document: Document, path: Path, inputs: Sequence[Path]) -> No
             stream = stack.enter_context(atomic_write(target, inputs))
             stream.write(content)
             stream.flush()
-
-
-def _plain_stem(path: Path) -> str:
-    """For the figures' names, which Markdown and LaTeX must take as they are."""
-    name = unicodedata.normalize("NFC", f"{path.stem}-{path.suffix[1:]}-figure")
-    return re.sub(r"[^\w-]", "_", name)

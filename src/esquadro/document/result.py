@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from esquadro.document.blocks import Document, Figure
 from esquadro.document.text import render_text
-from esquadro.errors import EsquadroError
+from esquadro.errors import EsquadroError, path_of
 from esquadro.output import check_export, is_document
 from esquadro.speech import language
 
@@ -57,7 +57,7 @@ class Result(ABC):
         from esquadro.document.formats import write_document
 
         with language(lang):
-            if is_document(path := check_export(Path(path))):
+            if is_document(path := check_export(path_of(path))):
                 write_document(self.pages(), path, self.inputs)
             else:
                 write_rows([self.table], path, self.inputs, decimal_comma)

@@ -63,7 +63,9 @@ def equation_pieces(equation: Equation, most: int = _LONGEST_EQUATION) -> list[s
         pieces.append(signs[coefficient < 0] + product)
     if len(equation.terms) > most:
         pieces.append("+ ...")
-    return pieces if equation.terms else [*pieces, "0"]
+    for name in equation.effects:
+        pieces.append(f"{'+ ' * (len(pieces) > 1)}[{printable(name)}]")
+    return pieces if pieces[1:] else [*pieces, "0"]
 
 
 def _number(value: float, digits: int) -> str:

@@ -91,6 +91,10 @@ class Design:
         return f"{self.spelt((self.response,))} ~ {right}{split_absorbed(self.formula)[1]}"
 
     @cached_property
+    def absorbed_labels(self) -> list[str]:
+        return [":".join(names) for names in self.absorbed]
+
+    @cached_property
     def absorbed_keys(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(key for names in self.absorbed for key in names))
 

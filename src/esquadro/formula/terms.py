@@ -33,7 +33,8 @@ class Expansion:
                 term = (self._bind(node),)
                 return {frozenset(term): term}
             case Dot():
-                return self._counted((self._bind(Name(name)),) for name in self._others())
+                _check_count(len(names := list(self._others())))
+                return self._counted((self._bind(Name(name)),) for name in names)
             case Unary("+" | "-"):
                 return self._sum([("+", node)])
             case Chain(first, (("+" | "-", _), *_) as rest):

@@ -54,7 +54,7 @@ def ols_by(
         raise EsquadroError("by= takes the name of a column, or a list of them.")
     options = FitOptions(where, weights, freq, cov, order, ar1, fgls)
     return fit_groups(
-        formula, opened(formula, data, where, reading, client, names), options, level, names
+        formula, opened(formula, data, options, reading, client, names), options, level, names
     )
 
 

@@ -24,6 +24,7 @@ from esquadro.document.tables import rows_of
 from esquadro.formula.design import Design
 from esquadro.formula.selection import Tally
 from esquadro.message import Message, listed
+from esquadro.regression.describe import term_cell
 from esquadro.regression.fit import COEFFICIENT_COLUMNS
 from esquadro.regression.notes import row_notes
 from esquadro.sources import reading_line
@@ -104,7 +105,14 @@ class GroupFits(Result):
             pl.col("group").is_in(shown["group"].implode())
         ).with_columns(nan)
         terms: list[list[Cell]] = [
-            [str(group), term, Number(estimate), Number(error, 5), Number(t, decimals=2), PValue(p)]
+            [
+                str(group),
+                term_cell(term),
+                Number(estimate),
+                Number(error, 5),
+                Number(t, decimals=2),
+                PValue(p),
+            ]
             for group, term, estimate, error, t, p in own.select(
                 "group", "term", *COEFFICIENT_COLUMNS[:4]
             ).rows()

@@ -9,6 +9,7 @@ from typing import Any, overload
 import numpy as np
 import polars as pl
 
+from esquadro.arrays import Floats
 from esquadro.document import (
     Cell,
     Document,
@@ -158,6 +159,8 @@ def anova(fit: Fit, other: Fit | None = None, *, type: int | str = 2) -> TermAno
 def _compared(smaller: Fit, larger: Fit) -> Comparison:
     if any(fit.errors or fit.estimator not in ("ols", "wls", "gls") for fit in (smaller, larger)):
         raise EsquadroError("Such fits do not compare by RSS. Test the extra terms with --test.")
+    if bool(smaller.whitener) != bool(larger.whitener):
+        raise EsquadroError("Such fits do not compare by RSS. Test the extra terms with --test.")
     require_errors(larger)
     _require_nested(smaller, larger)
     small, large = (fit.estimate.solution for fit in (smaller, larger))
@@ -174,16 +177,11 @@ def _require_nested(smaller: Fit, larger: Fit) -> None:
     designs = [fit.estimate.layout.design for fit in (smaller, larger)]
     if designs[0].response != designs[1].response:
         raise EsquadroError("The two fits have different responses, so they do not compare.")
-    sizes = [
-        (
-            math.ldexp(s.means[-1] / 2**20, int(s.exponents[-1])),
-            math.ldexp(s.norms[-1] / 2**20, int(s.exponents[-1])),
-        )
-        for s in (smaller.estimate.solution, larger.estimate.solution)
-    ]
-    targets = [(design.offset, design.absorbed) for design in designs]
-    apart = np.abs(np.subtract(sizes[0], sizes[1])).max()
-    alike = targets[0] != targets[1] or apart <= 1e-10 * sizes[0][1]
+    logs = [fit.estimate.tally.log_weights for fit in (smaller, larger)]
+    alike = math.isclose(logs[0], logs[1], rel_tol=1e-9, abs_tol=1e-9)
+    if designs[0].offset == designs[1].offset:
+        one, other = map(_mean_and_deviation, (smaller, larger))
+        alike &= bool(np.abs(one - other).max() <= 1e-9 * np.abs(one).max())
     if smaller.n != larger.n or not alike:
         raise EsquadroError(
             "The two fits are not on the same rows and weights ({one:,} and {other:,} rows). Leave "
@@ -202,17 +200,26 @@ def _require_nested(smaller: Fit, larger: Fit) -> None:
         )
 
 
+def _mean_and_deviation(fit: Fit) -> Floats:
+    """Of the target, whatever the model."""
+    solution = fit.estimate.solution
+    deviation = math.hypot(solution.spreads[-1], fit.absorbed_norm) / solution.root_mass
+    return np.array([fit.estimate.means()[-1], math.ldexp(deviation, int(solution.exponents[-1]))])
+
+
 def _nested_on_rows(smaller: Fit, larger: Fit) -> bool:
     """As x is within C(x): then the two fits' difference is what the larger adds."""
-    if (
-        not (smaller.source and larger.source)
-        or larger.estimate.layout.design.is_weighted
-        or larger.whitener
-    ):
+
+    def residuals(fit: Fit) -> Floats:
+        found = fit.observations().map(
+            lambda chunks: [c.counted(np.ones(1)) ** 0.5 * c.residual for c in chunks]
+        )
+        whole = np.concatenate([part for parts in found for part in parts])
+        scaled: Floats = np.ldexp(whole, int(fit.estimate.solution.exponents[-1])) / larger.sigma
+        return scaled
+
+    if not (smaller.source and larger.source):
         return False
-    small, large = (
-        fit.residuals()["residual"].to_numpy() / larger.sigma for fit in (smaller, larger)
-    )
-    return bool(
-        abs((small - large) @ large) <= 1e-9 * np.linalg.norm(small) * np.linalg.norm(large)
-    )
+    small, large = residuals(smaller), residuals(larger)
+    bound = 1e-9 * np.linalg.norm(small) * np.linalg.norm(large)
+    return len(small) == len(large) and bool(abs((small - large) @ large) <= bound)

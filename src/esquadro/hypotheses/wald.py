@@ -94,6 +94,10 @@ def test(fit: Fit, hypothesis: str) -> Hypothesis:
         weights = np.ldexp(weights, units - scales[:, None])
         gaps = weights @ -solution.relations[:-1, -1] - np.ldexp(values, -scales)
     combinations = weights @ solution.whitening()[:, ~solution.aliased]
+    if not np.abs(gaps).max() < 1e100:
+        raise EsquadroError(
+            "{text} is too far from the estimates to test.", text=quoted(hypothesis)
+        )
     directions, triangle = np.linalg.qr(combinations[independent].T)
     joint = joint_test(fit, directions, np.linalg.solve(triangle.T, gaps[independent]))
     if math.isnan(joint.statistic):

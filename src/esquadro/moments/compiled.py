@@ -4,29 +4,22 @@ Columns arrive as addresses and strides, so one compiled version serves any numb
 and none is copied whole. The caller keeps the arrays alive.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import carray, njit, types
+from numba import carray, types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic
 
 from esquadro.arrays import Floats, Integers
+from esquadro.compiling import jit
 
 BLOCK_ROWS = 512
 # Rows a power of two apart would compete for the same cache sets.
 _ROW_LENGTH = BLOCK_ROWS + 8
 _TILE = 4
 _WIDEST_FETCHING = 32
-
-Function = TypeVar("Function")
-
-
-def jit(*fastmath: str) -> Callable[[Function], Function]:
-    decorate = njit(nogil=True, cache=True, fastmath=set(fastmath))
-    return cast("Callable[[Function], Function]", decorate)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

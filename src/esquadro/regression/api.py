@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any, Literal, Unpack
 
-from esquadro.errors import EsquadroError
+from esquadro.errors import EsquadroError, names_of
 from esquadro.formula.building import build_design, declared_factors
 from esquadro.formula.design import Design, Roles
 from esquadro.formula.syntax import spell_name, text_constants
@@ -52,7 +52,7 @@ def ols(
         reading: Overrides for what is otherwise worked out from a file; see `ReadOptions`.
     """
     options = FitOptions(where, weights, freq, cov, order, ar1, fgls)
-    return fit_source(formula, opened(formula, data, where, reading, client), options, level)
+    return fit_source(formula, opened(formula, data, options, reading, client), options, level)
 
 
 def gls(
@@ -69,7 +69,7 @@ def gls(
 
     It is a matrix with a row and a column for each row of the data, or for each row used.
     """
-    source = opened(formula, data, where, reading, client)
+    source = opened(formula, data, FitOptions(where), reading, client)
     return fit_source(formula, source, FitOptions(where), level, [covariance])
 
 
@@ -94,11 +94,11 @@ def iv(
     `endog` names the formula's endogenous columns, and `instruments` those from outside it: each
     as terms, ``"z1 + z2"``, or as a list. GMM weights by `cov`, which for it is hc0 by default.
     """
-    if method not in ("2sls", "gmm") or not (endog and instruments):
+    if str(method) not in ("2sls", "gmm") or not (names_of(endog) and names_of(instruments)):
         raise EsquadroError('iv needs endog and instruments, and its method is "2sls" or "gmm".')
     options = FitOptions(where, weights, freq, cov, order)
     options = options._replace(endog=endog, instruments=instruments, gmm=method == "gmm")
-    return fit_source(formula, opened(formula, data, where, reading, client), options, level)
+    return fit_source(formula, opened(formula, data, options, reading, client), options, level)
 
 
 def ols_arrays(
@@ -133,11 +133,11 @@ def array_problem(
     more = {role: values for role, values in given.items() if values is not None}
     source = open_arrays(X, y, names, more)
     options = _PLAIN
-    if more or cov:
+    if more or cov is not None:
         roles: dict[str, Any] = dict(zip(more, source.names[-len(more) - 1 :], strict=False))
-        options = FitOptions(cov=cov, **roles)
+        options = FitOptions(cov=None if cov is None else str(cov), **roles)
     types = tuple(map(source.type_of, source.names))
-    return _array_design(tuple(source.names), types, intercept, options), source, options
+    return _array_design(tuple(source.names), types, bool(intercept), options), source, options
 
 
 def fit_source(
@@ -166,12 +166,15 @@ def on_the_same_rows(fit: Fit, formula: str) -> tuple[Fit, Fit]:
 def opened(
     formula: str,
     data: Any,
-    where: str | None,
+    options: FitOptions,
     reading: ReadOptions,
     client: Any,
     by: Sequence[str] = (),
 ) -> Source:
-    factors, mentioned = [*declared_factors(formula), *by], text_constants(formula, where)
+    factors, mentioned = (
+        [*declared_factors(formula), *by, *options.roles().clusters],
+        text_constants(formula, options.where),
+    )
     return open_source(data, reading, factors, mentioned, scheduler=client)
 
 

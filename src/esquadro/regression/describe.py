@@ -20,7 +20,7 @@ from esquadro.document import (
     plain_note,
 )
 from esquadro.document.tables import rows_of, strict
-from esquadro.formula.layout import Layout
+from esquadro.formula.layout import INTERCEPT, Layout
 from esquadro.message import Message
 from esquadro.regression import inference
 from esquadro.regression.evidence import Evidence, evidence_table
@@ -128,8 +128,8 @@ def fitted_equation(layout: Layout, estimates: Floats) -> Equation:
         if not math.isnan(estimate)
     ]
     offsets = [(1.0, offset.label) for offset in layout.design.offsets]
-    effects = [(1.0, f"[{':'.join(names)}]") for names in layout.design.absorbed]
-    return Equation(layout.design.response.label, [*terms, *offsets, *effects])
+    design = layout.design
+    return Equation(design.response.label, [*terms, *offsets], effects=design.absorbed_labels)
 
 
 def _absorbed_dict(fit: Fit) -> dict[str, Any] | None:
@@ -144,9 +144,12 @@ def _absorbed_dict(fit: Fit) -> dict[str, Any] | None:
     }
 
 
+def term_cell(term: str) -> Message | str:
+    return Message("Intercept") if term == INTERCEPT else term
+
+
 def term_names(fit: Fit) -> list[Cell]:
-    columns = fit.estimate.layout.columns
-    return [Message("Intercept") if column.term is None else column.label for column in columns]
+    return list(map(term_cell, fit.terms))
 
 
 def overall_table(fit: Fit) -> Table:

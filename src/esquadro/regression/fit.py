@@ -14,7 +14,7 @@ import polars as pl
 from esquadro.arrays import Floats
 from esquadro.document import Document, Result
 from esquadro.doubled import Doubled
-from esquadro.errors import EsquadroError
+from esquadro.errors import EsquadroError, path_of
 from esquadro.message import Message
 from esquadro.regression import inference
 from esquadro.regression.estimate import Estimate
@@ -286,7 +286,7 @@ class Fit(Model):
     def save(self, path: str | PathLike[str]) -> None:
         from esquadro.regression.storage import write_model
 
-        write_model(Path(path), self)
+        write_model(path_of(path), self)
 
     def to_dict(self) -> dict[str, Any]:
         from esquadro.regression.describe import fit_dict
@@ -321,7 +321,7 @@ class Fit(Model):
 
     @property
     def _parameters(self) -> int:
-        return self.rank + 1 + self.options.ar1
+        return self.rank + 1 + bool(self.options.ar1)
 
     @property
     def coefficient_figures(self) -> Floats:

@@ -83,7 +83,9 @@ def with_covariance(observations: Observations, given: Any) -> Observations:
         used = observations.residuals()["row"].to_numpy() - 1
         matrix = matrix[np.ix_(used, used)]
     root = _cholesky(matrix)
-    return _whitened(observations, Given(root), -2 * float(np.log(root.diagonal()).sum()))
+    variances = matrix.diagonal()
+    shared = float(variances[0]) if np.allclose(variances, variances[0], 1e-12, 0) else None
+    return _whitened(observations, Given(root, shared), -2 * float(np.log(root.diagonal()).sum()))
 
 
 def _cholesky(matrix: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -58,16 +59,18 @@ def scaled_estimates(solution: Solution, df_residual: int, spread: Floats | None
     if spread is None:
         std_errors = np.sqrt(np.vecdot(whitening, whitening)) * sigma
     else:
-        std_errors = deviations(whitening[:, ~solution.aliased], spread)
+        std_errors = deviations(whitening[:, ~solution.aliased], spread) if sigma else 0 * estimates
     estimates[solution.aliased] = std_errors[solution.aliased] = np.nan
     return Scaled(estimates, std_errors, sigma)
 
 
 def deviations(combinations: Floats, spread: Floats) -> Floats:
-    """The standard deviation of each row's combination. Two-way clusters can leave it undefined."""
+    """The standard deviation of each row's combination. Clusters can leave it undefined."""
     variances = np.vecdot(combinations @ spread, combinations)
     rounding = 1e-14 * np.vecdot(combinations, combinations) * np.abs(spread).max(initial=0)
-    return np.sqrt(np.where(variances < -rounding, np.nan, np.maximum(variances, 0)))
+    return np.sqrt(
+        np.where(variances > rounding, variances, np.where(combinations.any(axis=1), np.nan, 0))
+    )
 
 
 def wald(values: Floats, spread: Floats) -> float:
@@ -131,10 +134,17 @@ def two_sided_p(t: Floats, df: float | Floats) -> Floats:
     return np.maximum(2 * stdtr(1.0 * df, -np.abs(t)), SMALLEST_P)
 
 
+@lru_cache(maxsize=64)
 def critical_t(level: float, df: int) -> float:
-    from scipy.special import stdtrit
+    """SciPy's older inverses keep only 10 digits, and a step of Newton's wins the rest."""
+    from scipy.special import betaln, stdtr, stdtrit
 
-    return -float(stdtrit(float(df), (1 - level) / 2))
+    tail = (1 - level) / 2
+    t = float(stdtrit(float(df), tail))
+    if not math.isfinite(t):
+        return -t
+    density = math.exp(-(df + 1) / 2 * math.log1p(t * t / df) - betaln(df / 2, 0.5)) / df**0.5
+    return float((stdtr(float(df), t) - tail) / density) - t
 
 
 def checked_level(level: float) -> float:

@@ -58,6 +58,13 @@ def merge(*fits: Fit | Iterable[Fit]) -> Fit:
         _require_mergeable(other)
         _require_alike(first, other)
     _require_one_spelling(given)
+    if len(
+        {
+            (fit.n, fit.estimate.solution.factor.tobytes(), fit.estimate.means().tobytes())
+            for fit in given
+        }
+    ) < len(given):
+        raise EsquadroError("A model is given twice, so its rows would count double.")
     design = first.estimate.layout.design
     if len({fit.options.where for fit in given}) > 1:
         first = replace(first, options=first.options._replace(where=None))

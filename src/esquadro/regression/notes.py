@@ -72,7 +72,10 @@ def _method(fit: Fit) -> Iterator[Message]:
         yield from fit.errors.notes
         yield Message("F is Wald's test, under the covariance of the estimates.")
         if np.isnan(fit.std_errors[~fit.estimate.solution.aliased]).any():
-            yield Message("A two-way clustered variance came out negative. Cluster by one column.")
+            yield Message(
+                "A robust variance came out zero or negative, so it has no test. Use more "
+                "clusters, or one column of them."
+            )
         elif math.isnan(fit.f) and fit.anova.df_model and not fit.estimate.solution.perfect:
             yield Message("F is undefined: that covariance is not positive definite.")
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from esquadro import limits
 from esquadro.errors import EsquadroError
 from esquadro.formula.design import Roles
@@ -11,6 +13,7 @@ from esquadro.formula.syntax import spell_name
 from esquadro.message import quoted
 
 CLASSICAL = "classical"
+_FLAGS = ("ar1", "fgls", "gmm")
 _HETEROSKEDASTIC = ("hc0", "hc1", "hc2", "hc3")
 
 
@@ -35,7 +38,11 @@ class FitOptions(NamedTuple):
     gmm: bool = False
 
     def given(self) -> dict[str, Any]:
-        return {name: value for name, value in self._asdict().items() if value}
+        return {
+            name: True if name in _FLAGS else value
+            for name, value in self._asdict().items()
+            if value
+        }
 
     @property
     def needs_residuals(self) -> bool:
@@ -67,6 +74,8 @@ class FitOptions(NamedTuple):
         for name in ("weights", "freq", "order"):
             if not isinstance(getattr(self, name), str | None):
                 raise EsquadroError("{name}= takes the name of a column of the data.", name=name)
+        if not all(isinstance(flag, int | np.bool_ | None) for flag in (self.ar1, self.fgls)):
+            raise EsquadroError("ar1= and fgls= take True or False.")
         if bool(self.endog) != bool(self.instruments) or (self.gmm and not self.endog):
             raise EsquadroError("Instrumental variables need both --endog and --instruments.")
         clashes = ("ar1 fgls", "ar1 endog", "fgls endog", "fgls weights", "ar1 freq")

@@ -12,7 +12,7 @@ import polars as pl
 from esquadro.arrays import Floats
 from esquadro.document import Result
 from esquadro.doubled import Doubled
-from esquadro.errors import EsquadroError
+from esquadro.errors import EsquadroError, names_of
 from esquadro.formula.blocks import Block, coded_columns, levels_of, usable_rows
 from esquadro.formula.evaluate import Rows
 from esquadro.formula.inputs import Input, keys_of, read_inputs
@@ -24,6 +24,7 @@ from esquadro.progress import progress
 from esquadro.regression import inference
 from esquadro.regression.estimate import Estimate
 from esquadro.regression.rowwise import Projector
+from esquadro.regression.whiteners import Given
 from esquadro.sources import NameFinder, ReadOptions, Source, open_source
 
 if TYPE_CHECKING:
@@ -87,16 +88,22 @@ class Predictions:
         keep: Sequence[str],
         options: Mapping[str, Any],
     ) -> None:
-        if interval is not None and interval not in get_args(Interval):
+        if interval is not None and str(interval) not in get_args(Interval):
             raise EsquadroError(
                 'The interval is "confidence" or "prediction", not {given}.', given=quoted(interval)
             )
-        self._keep = list(dict.fromkeys([keep] if isinstance(keep, str) else keep))
+        self._keep = list(dict.fromkeys(names_of(keep)))
         if clashes := _OWN_COLUMNS.intersection(self._keep):
             raise EsquadroError("Cannot copy {name}: the output has its own.", name=listed(clashes))
         self._model, self._interval = model, interval
         self._fit, self._projector, self._predict = model._predictor()
         self._estimate = self._fit.estimate
+        whitener = self._fit.whitener
+        if interval == "prediction" and isinstance(whitener, Given) and whitener.variance is None:
+            raise EsquadroError(
+                "The rows' variances differ, so that of a new row is unknown. Ask for a "
+                "confidence interval."
+            )
         if interval and self._estimate.absorption and self._fit.errors:
             raise EsquadroError(
                 "Absorbed effects have only classical errors. Predict with no interval, or fit "

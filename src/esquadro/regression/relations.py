@@ -58,5 +58,7 @@ def _relation(estimate: Estimate, j: int) -> Relation:
         slopes = np.ldexp(slopes, solution.exponents[j] - solution.exponents[:j])
     terms = [(float(slopes[i]), names[i]) for i in np.flatnonzero(shown)]
     unexplained = float(residual / sizes[j]) ** 2 if sizes[j] else 0.0
-    equation = Equation(layout.labels[j], terms, approximate=not solution.aliased[j])
+    equation = Equation(
+        layout.labels[j], terms, not solution.aliased[j], effects=layout.design.absorbed_labels
+    )
     return Relation(equation, unexplained)

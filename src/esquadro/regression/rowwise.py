@@ -95,6 +95,9 @@ class Projector:
         """Whether each row obeys the aliases, without which its prediction is arbitrary."""
         weights = self._solution.basis.high[:, :-1][:, self._solution.aliased].T
         typical = np.abs(columns.high) + self._sizes[:, None] / self.root_mass
+        if self.absorption:
+            effects = np.abs(self.absorption.high).max(axis=0)
+            typical += 1e-3 * np.ldexp(effects, -self._solution.exponents)[:, None]
         broken = np.abs(weights @ columns.high) > _ESTIMABLE * (np.abs(weights) @ typical)
         return ~np.asarray(broken.any(axis=0))
 

@@ -164,6 +164,11 @@ def _clustered(estimate: Estimate, _kind: CovarianceKind, _: Floats | None) -> M
                 total -= (-1) ** count * len(scores) / (len(scores) - 1) * (scores.T @ scores)
                 sizes.append(len(scores))
         total *= (estimate.tally.n - 1) / estimate.df_residual
+        # Terms that are constant within clusters can leave each one's scores a sum of 0.
+        total *= (
+            np.abs(total).max(initial=0)
+            > 1e-16 * estimate.solution.residual_norms[-1] ** 2 / estimate.tally.n
+        )
         name = "cluster:" + ",".join(design.clusters)
         return Covariance(name, total, min(sizes) - 1, _cluster_notes(design.clusters, sizes))
 

@@ -21,6 +21,7 @@ from esquadro.document import (
 )
 from esquadro.document.tables import strict_lists
 from esquadro.errors import EsquadroError
+from esquadro.formula.syntax import label
 from esquadro.message import Message
 from esquadro.regression import inference
 from esquadro.regression.describe import heading, term_names
@@ -64,9 +65,25 @@ class Steps(OfFit):
         fit, first = self.fit, self._by_means() if self._is_simple else self._by_matrices()
         blocks: list[Block] = [heading(Message("Step by step"), fit), *first]
         if fit.estimate.layout.design.is_weighted:
-            blocks.insert(1, Note(Message("Every mean and sum here is weighted.")))
+            blocks.insert(
+                1,
+                Note(
+                    Message(
+                        "Every mean and sum here is weighted, and 1/n stands for 1 over the sum "
+                        "of the weights."
+                    )
+                ),
+            )
         if fit.estimate.absorption:
-            blocks.insert(1, Note(Message("Every column here is less its absorbed effects.")))
+            blocks.insert(
+                1,
+                Note(
+                    Message(
+                        "Every column here is less its absorbed effects, so R² is within the "
+                        "groups."
+                    )
+                ),
+            )
         return [*blocks, *self._fitting(), *self._testing()]
 
     @property
@@ -88,7 +105,7 @@ class Steps(OfFit):
 
     def _by_means(self) -> Iterator[Block]:
         own, (a, b) = self.figures, self.fit.estimates
-        x, y = self._terms[1], self.fit.estimate.layout.design.response.label
+        x, y = self._terms[1], label(self.fit.estimate.layout.design.target)
         yield Heading(Message("1. The estimates, with x = {x} and y = {y}", x=x, y=y))
         yield self._line(
             Message("The means are mx = {x} and my = {y}."), x=own["mean_x"], y=own["mean_y"]
@@ -176,6 +193,8 @@ def steps(fit: Fit) -> Steps:
             "The steps are shown for least squares with classical errors, and 1 to {most} terms.",
             most=_MOST_COLUMNS,
         )
+    if np.abs(fit.estimate.solution.exponents).max() > 450:
+        raise EsquadroError("The squares of these values are out of range. Change their units.")
     return Steps(fit)
 
 

@@ -27,7 +27,7 @@ from esquadro.moments.conversion import as_fast
 from esquadro.moments.exact import ExactMoments
 from esquadro.moments.fast import FastMoments, moved
 from esquadro.moments.passes import exact_pass
-from esquadro.output import atomic_write
+from esquadro.output import atomic_write, reason_of
 from esquadro.regression.estimate import Estimate
 from esquadro.regression.evidence import Evidence
 from esquadro.regression.fit import Fit
@@ -102,7 +102,7 @@ def read_model(path: Path, build: Callable[[Fit, dict[str, Any] | None], Built])
             return build(_fit(model), model["shrinkage"])
     except OSError as error:
         raise EsquadroError(
-            'Cannot read "{path}": {reason}.', path=path, reason=error.strerror
+            'Cannot read "{path}": {reason}.', path=path, reason=reason_of(error)
         ) from error
     except (
         ArithmeticError,
@@ -137,11 +137,18 @@ def _plain(value: Any) -> Any:
 
 def _whitener_dict(whitener: Whitener) -> dict[str, Any]:
     """A given covariance is as large as the data, and only the rows need it."""
-    return {"name": whitener.name, **({} if isinstance(whitener, Given) else vars(whitener))}
+    return {
+        "name": whitener.name,
+        **{key: own for key, own in vars(whitener).items() if key != "root"},
+    }
 
 
 def _fit(model: dict[str, Any]) -> Fit:
     options = FitOptions(**model["options"])
+    _require(
+        options.given() == model["options"]
+        and all(isinstance(flag, bool) for flag in (options.ar1, options.fgls, options.gmm))
+    )
     estimate = _estimate(model, options)
     rank, errors = estimate.size, None
     if saved := model["errors"]:
@@ -179,8 +186,10 @@ def _whitener(saved: dict[str, Any] | None, rank: int) -> Whitener | None:
             return Ar1(float(saved["rho"]))
         case Variance.name if saved:
             return Variance(_floats(saved["slopes"], rank), float(saved["constant"]))
-        case Given.name:
-            return Given(np.zeros((0, 0)))
+        case Given.name if saved and (
+            saved["variance"] is None or 0 < saved["variance"] < math.inf
+        ):
+            return Given(np.zeros((0, 0)), saved["variance"])
     raise ValueError(saved)
 
 
@@ -191,6 +200,7 @@ def _estimate(model: dict[str, Any], options: FitOptions) -> Estimate:
     whole = {
         key: int(counts[key]) for key in ("read", "unchosen", "dropped", "weightless", "repeats")
     }
+    _require(all(0 <= count < 1 << 80 for count in whole.values()))
     tally = Tally(**whole, gaps=gaps, log_weights=float(counts["log_weights"]))
     cells = [(int(part), tuple(map(str, levels))) for part, levels in model["cells"]]
     layout = lay_out(design, cells, tally.n)
@@ -217,6 +227,11 @@ def _absorption(saved: dict[str, Any], layout: Layout) -> Absorption:
         pl.DataFrame({str(j): own for j, own in enumerate(columns)}) for columns in saved["levels"]
     ]
     _require([frame.width for frame in keys] == list(map(len, layout.design.absorbed)))
+    _require(
+        not any(
+            column.null_count() or column.dtype.is_nested() for frame in keys for column in frame
+        )
+    )
     meetings = np.array(saved["meetings"], np.int64).reshape(len(keys), -1)
     crossing = Crossing(keys, meetings, _floats(saved["weights"], meetings.shape[1]))
     _require(meetings.min() >= 0 and bool((meetings.max(axis=1) + 1 == crossing.sizes).all()))
@@ -280,6 +295,8 @@ def _solution(saved: dict[str, Any], size: int) -> Solution:
         total_norm=float(saved["total_norm"]),
         perfect=bool(saved["perfect"]),
     )
+    lengths = (solution.root_mass, solution.model_norm, solution.total_norm)
+    _require(solution.root_mass > 0 and all(0 <= length < 1e160 for length in lengths))
     excused = np.append(solution.aliased, solution.perfect)
     _require(solution.method in ("fast", "refined", "exact"))
     _require(bool((excused | (solution.residual_norms > 0)).all()))

@@ -68,6 +68,8 @@ class Given:
     is_serial: ClassVar[bool] = True
     root: Floats
     """Its lower Cholesky factor. A loaded model has none."""
+    variance: float | None
+    """That of every row, if they share one."""
 
     def begin(self) -> Whiten:
         from scipy.linalg import solve_triangular
@@ -84,7 +86,7 @@ class Given:
         return whiten
 
     def alone(self, _rows: Floats) -> float:
-        return 1.0
+        return math.nan if self.variance is None else math.pow(self.variance, -0.5)
 
 
 Whitener = Ar1 | Variance | Given

@@ -11,8 +11,8 @@ import polars as pl
 from esquadro.document import Block, Cell, Document, Heading, Note, Number, Result, Table, finite
 from esquadro.document.tables import rows_of
 from esquadro.errors import EsquadroError
-from esquadro.formula.layout import INTERCEPT
 from esquadro.message import Message
+from esquadro.regression.describe import term_cell
 from esquadro.regression.fit import Fit
 from esquadro.shrinkage.results import Biased
 
@@ -66,7 +66,7 @@ class SideBySide(Result):
             pairs = [one.get(term) for one in own]
             rows.append(
                 [
-                    Message("Intercept") if term == INTERCEPT else term,
+                    term_cell(term),
                     *(Number(pair[0], 5) if pair else None for pair in pairs),
                 ]
             )

@@ -8,11 +8,12 @@ from esquadro.document import brief
 from esquadro.formula.binding import Factor, Numeric, Variable
 from esquadro.formula.design import keys_of_term
 from esquadro.formula.inputs import keys_of
-from esquadro.formula.layout import INTERCEPT, level_label, reference_level
+from esquadro.formula.layout import level_label, reference_level
 from esquadro.formula.selection import is_condition
 from esquadro.formula.syntax import Call, Constant, Name, Node, Power, label
 from esquadro.formula.terms import Term
 from esquadro.message import Message, joined, quoted
+from esquadro.regression.describe import term_cell
 from esquadro.regression.fit import Fit
 
 _LOGS = {"log": 1.0, "log2": math.log(2), "log10": math.log(10)}
@@ -58,7 +59,7 @@ class _Reader:
                 continue
             else:
                 sentence = self._slope(j, term[0])
-            name = Message("Intercept") if column.label == INTERCEPT and not term else column.label
+            name = term_cell(column.label)
             yield joined([Message("{term}:", term=name), sentence, *self._doubt(j)], " ")
 
     def _doubt(self, j: int) -> list[Message]:

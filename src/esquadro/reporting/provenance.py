@@ -22,7 +22,7 @@ _MOST_LISTED = 5
 
 def checksums(fit: Fit) -> list[Message]:
     source = fit.source
-    if source is None or source.cluster:
+    if source is None or (source.cluster and not isinstance(source, Files)):
         return []
     if not isinstance(source, Files):
         digest = _of_columns(source, fit.estimate.layout.design.keys)

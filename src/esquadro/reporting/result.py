@@ -9,7 +9,7 @@ from typing import Any
 
 from esquadro.dependence.result import Collinearity, collinearity
 from esquadro.document import Block, Document, Result, Section
-from esquadro.errors import EsquadroError
+from esquadro.errors import EsquadroError, names_of, path_of
 from esquadro.hypotheses import wald
 from esquadro.message import Message
 from esquadro.output import check_document, check_output
@@ -116,13 +116,13 @@ def report(
         id: A column that names the influential rows.
         steps: Add the derivation.
     """
-    path, speaking = None if output is None else check_document(Path(output)), language(lang)
+    path, speaking = None if output is None else check_document(path_of(output)), language(lang)
     if path:
         check_output(path, require_fit(fit).inputs)
     asked = {"k": k, "max_vif": max_vif, "trace": trace}
     if pcomit is not None and any(value is not None for value in asked.values()):
         raise EsquadroError("--pcomit replaces ridge, so it takes no --k, --trace or --plot.")
-    hypotheses = [test] if isinstance(test, str) else list(test)
+    hypotheses = names_of(test)
     tests = [wald.test(fit, text) for text in hypotheses]
     derived = derivation.steps(fit) if steps else None
     diagnosis, biased = _diagnosis(require_fit(fit)), None

@@ -47,7 +47,18 @@ def summary(
 ) -> Iterator[Block]:
     yield Section(Message("Summary"))
     response = fit.estimate.layout.design.response.label
-    if math.isfinite(fit.r2 + fit.sigma):
+    is_plain = (
+        fit.estimate.has_constant
+        and fit.estimator == "ols"
+        and not fit.estimate.layout.design.offset
+    )
+    if math.isfinite(fit.r2 + fit.sigma) and not is_plain:
+        text = (
+            "On {n:,} observations, R² is {r2:.3f} and s is {sigma}. The notes to the "
+            "coefficients say what they measure here."
+        )
+        yield Note(Message(text, n=fit.n, r2=fit.r2, sigma=brief(fit.sigma)))
+    elif math.isfinite(fit.r2 + fit.sigma):
         text = (
             "On {n:,} observations, the model accounts for {share:.1f}% of the variation in "
             "{name}, and a typical residual is {sigma}."

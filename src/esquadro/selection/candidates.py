@@ -51,7 +51,7 @@ class Candidates:
         """The terms that each one may not go without."""
         kept = {self._find(name) for name in keep} & self.terms
         self.kept = frozenset(kept.union(*(self.needs[j] for j in kept)))
-        self.floor = (1e-15 * solution.norms[-1] / solution.total_norm) ** 2
+        self.floor = (1e-14 * solution.norms[-1] / solution.total_norm) ** 2
         """An RSS that is only the rounding of the data."""
         self.full = self.fitted(self.terms)
 

@@ -14,7 +14,7 @@ import polars as pl
 from esquadro.document import Cell, Document, Illustrated, Note, Number, PValue, Table, headers
 from esquadro.document.charts import Chart, Line, Mark, Points
 from esquadro.document.tables import rows_of
-from esquadro.errors import EsquadroError
+from esquadro.errors import EsquadroError, names_of
 from esquadro.message import Message, quoted
 from esquadro.regression.describe import heading
 from esquadro.regression.fit import Fit, require_fit
@@ -141,7 +141,9 @@ class Selection(Illustrated):
         if self.method != "subsets":
             return self.steps[-1].model
         sign = -1 if self.criterion == "adj_r2" else 1
-        return min(self.steps, key=lambda step: sign * self._row(step)[self.criterion]).model
+        scores = [sign * self._row(step)[self.criterion] for step in self.steps]
+        perfect = (step for step in self.steps if step.model.rss <= self.candidates.floor)
+        return next(perfect, self.steps[int(np.argmin(scores))]).model
 
     def _row(self, step: Step) -> dict[str, Any]:
         candidates, (terms, rank, rss) = self.candidates, step.model
@@ -154,7 +156,7 @@ class Selection(Illustrated):
         unexplained = rss * (solution.total_norm / total) ** 2
         s2 = math.nan if solution.perfect else candidates.full.rss / (fit.df_residual or math.nan)
         log_norm = math.log(solution.total_norm) + int(solution.exponents[-1]) * math.log(2)
-        log_rss = math.log(max(rss, candidates.floor)) + 2 * log_norm
+        log_rss = math.log(rss) + 2 * log_norm if rss > candidates.floor else math.nan
         deviance = (
             fit.n * (math.log(2 * math.pi / fit.n) + 1 + log_rss) - fit.estimate.tally.log_weights
         )
@@ -170,6 +172,8 @@ class Selection(Illustrated):
         }
         entered, removed = (None if j is None else candidates.labels[j] for j in step[1:3])
         tested = {"f": step.test.statistic, "p_value": step.test.p_value, "vif": step.vif}
+        if self.method != "subsets" and step.entered is not None and rss <= candidates.floor:
+            tested |= {"f": math.nan, "p_value": math.nan}
         return row | {"entered": entered, "removed": removed} | tested
 
     def _notes(self) -> Iterator[Message]:
@@ -214,7 +218,7 @@ def select(
     """
     method = _one_of(method, list(_METHODS))
     fit = require_fit(fit).least_squares_only(Message("Selection"))
-    candidates = Candidates(fit, [keep] if isinstance(keep, str) else keep)
+    candidates = Candidates(fit, names_of(keep))
     if method == "vif":
         if not (isinstance(max_vif, Real) and max_vif >= 1):
             raise EsquadroError("No VIF is under 1. Give a --max-vif of 1 or more; 10 is usual.")
@@ -225,7 +229,7 @@ def select(
     if method == "subsets":
         from esquadro.selection.subsets import best_subsets
 
-        criterion = _one_of(criterion or "aic", _CRITERIA)
+        criterion = _one_of("aic" if criterion is None else criterion, _CRITERIA)
         if not (isinstance(best, Integral) and 1 <= best <= _MOST_OF_A_SIZE):
             raise EsquadroError("--best takes a count from 1 to {most}.", most=_MOST_OF_A_SIZE)
         models = best_subsets(candidates, int(best)) or [candidates.fitted(candidates.kept)]
@@ -234,7 +238,7 @@ def select(
         raise EsquadroError(
             "The full model leaves no residual to start from. Use --method forward."
         )
-    criterion = _one_of(criterion or "p", ("p", *_CRITERIA[:2]))
+    criterion = _one_of("p" if criterion is None else criterion, ("p", *_CRITERIA[:2]))
     levels = [
         usual if own is None else own
         for own, usual in zip((enter, stay), _SAS_LEVELS[method], strict=True)

@@ -12,8 +12,8 @@ import numpy as np
 
 from esquadro import limits
 from esquadro.arrays import Floats, Integers
+from esquadro.compiling import jit
 from esquadro.errors import EsquadroError
-from esquadro.moments.compiled import jit
 from esquadro.selection.candidates import Candidates, Model
 
 _MOST_WORK = 4e10

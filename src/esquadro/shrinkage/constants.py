@@ -26,7 +26,8 @@ def checked_k(value: object) -> float:
     if isinstance(value, Real | Decimal) and 0 <= float(value) <= _LARGEST:
         return float(value) + 0.0
     raise EsquadroError(
-        "k must be a finite number that is not negative, such as 0.01, not {value}.", value=value
+        "k must be a finite number that is not negative, such as 0.01, not {value}.",
+        value=float(value) if isinstance(value, Decimal) else value,
     )
 
 

@@ -16,6 +16,7 @@ from esquadro.document import Document, Illustrated
 from esquadro.document.charts import Chart
 from esquadro.document.tables import table_of
 from esquadro.doubled import Doubled
+from esquadro.errors import path_of
 from esquadro.message import Message
 from esquadro.regression.fit import Fit
 from esquadro.regression.prediction import Model, Predictor
@@ -160,7 +161,7 @@ class Biased(Model):
     def save(self, path: str | PathLike[str]) -> None:
         from esquadro.regression.storage import write_model
 
-        write_model(Path(path), self.problem.fit.at_level(self.level), self._settings())
+        write_model(path_of(path), self.problem.fit.at_level(self.level), self._settings())
 
     @abstractmethod
     def _gain(self) -> Floats: ...

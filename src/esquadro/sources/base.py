@@ -120,7 +120,7 @@ class NameFinder:
         return [typed] if typed in self._names else self._by_folded.get(fold(typed), [])
 
     def find(self, typed: str) -> str:
-        matches = self.matches(typed)
+        matches = self.matches(typed := str(typed))
         if len(matches) == 1:
             return matches[0]
         if matches:

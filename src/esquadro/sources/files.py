@@ -2,6 +2,7 @@
 
 import glob
 import hashlib
+import io
 import os
 import re
 import sys
@@ -165,7 +166,7 @@ class Files(Source):
             return path.absolute()
         with explained(_label(path)):
             if str(path) == STANDARD_INPUT:
-                self._spools.append(Spool(sys.stdin.buffer))
+                self._spools.append(Spool(sys.stdin.buffer if sys.stdin else io.BytesIO()))
             else:
                 with path.open("rb") as stream:
                     self._spools.append(Spool(stream))

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -87,6 +87,9 @@ def open_arrays(X: Any, y: Any, names: Sequence[str] | None, more: Mapping[str, 
         columns = matrix_columns(X)
         own = [f"x{j}" for j in range(1, len(columns) + 1)]
     if names is not None:
+        names = (
+            list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+        )
         if len(names) != len(own):
             raise EsquadroError(
                 "There are {names} names for {columns} columns.", names=len(names), columns=len(own)

@@ -9,9 +9,17 @@ import polars as pl
 from esquadro import limits
 from esquadro.message import Message, quoted
 from esquadro.sources.base import Decision, Kind, fold
+from esquadro.sources.cells.codes import Codes
 from esquadro.sources.cells.conventions import Stretches, settle_decimal, settle_order
 from esquadro.sources.cells.dates import parse_dates, survey_dates
-from esquadro.sources.cells.numbers import NATIVE, Survey, parse_numbers, survey, without_gaps
+from esquadro.sources.cells.numbers import (
+    NATIVE,
+    Survey,
+    parse_numbers,
+    plain_marks,
+    survey,
+    without_gaps,
+)
 from esquadro.sources.cells.spellings import Spellings
 from esquadro.sources.options import Settings
 
@@ -49,18 +57,30 @@ class CellColumn:
         self._lock, self._conventions = Lock(), settings.conventions
         self._spellings: Spellings | None = None
         self.is_percent = False
+        self._codes: Codes | None = None
 
     def learn(self, sample: pl.Series, is_text: bool, is_factor: bool) -> None:
         """Decide the kind from cells as typed, not all of them gaps."""
+        if (
+            not (is_text or is_factor or self.decimal == ",")
+            and (marks := plain_marks(sample)) is not None
+        ):
+            self.decimal = self.decimal or marks or None
+            self._shared("decimal", self.decimal)
+            return
         if self._told_gaps is None and (sample.str.strip_chars() == "+").any():
             self.gaps.discard("-")  # The low level of a factorial design.
         cells = self._cleaned(sample)
         found = survey(cells)
-        if is_text or (is_factor and found.words and not survey_dates(cells).kind):
+        if is_factor and not is_text:
+            is_text = bool(found.words and not survey_dates(cells).kind)
+            is_text |= cells.str.contains("^[0-9]{19,}$").any()
+        if is_text:
             self.kind = "text"
         elif found.numeric:
             self.kind = "integer" if found.long_integers else "number"
             self._settle(found, cells)
+            self._codes = Codes(self.name) if is_factor else None
         else:
             self.kind = survey_dates(cells).kind or "text"
             self._guarded = not is_factor
@@ -74,7 +94,7 @@ class CellColumn:
     @property
     def parser_dtype(self) -> pl.DataType:
         """What the CSV parser can be trusted to make of the column."""
-        if self.kind not in ("number", "integer") or self._decorated:
+        if self.kind not in ("number", "integer") or self._decorated or self._codes:
             return pl.String()
         # Whole numbers need no decimal mark, and the first cell that does will fail to parse.
         return pl.Float64() if self.decimal and self.kind == "number" else pl.Int64()
@@ -87,7 +107,15 @@ class CellColumn:
         if values.null_count() > cells.null_count():
             row = (values.is_null() & cells.is_not_null()).arg_true()[0]
             raise BadCellError(self.name, row, cells[row].lstrip(NATIVE), self._advice(cells[row]))
+        if self._codes:
+            self._codes.add(cells, values)
         return values
+
+    def finish(self) -> None:
+        """Once every cell has been converted."""
+        if self._codes:
+            self._codes.require_distinct()
+        self._codes = None
 
     def decisions(self) -> list[Decision]:
         spelt = [Decision(Message("{gap} as a gap", gap=quoted(g))) for g in sorted(self.gaps_seen)]

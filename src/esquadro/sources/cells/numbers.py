@@ -34,6 +34,8 @@ def _pattern(decimal: str) -> str:
 
 
 _PATTERNS = {decimal: _pattern(decimal) for decimal in ".,"}
+_PLAIN_LINES = re.compile(r"(?:-?[0-9]{1,12}+(?:\.[0-9]++)?+(?:\n|$))++")
+_SURE_POINT = re.compile(r"\.(?![0-9]{3}(?![0-9]))")
 _EITHER = re.compile("|".join(_PATTERNS.values()))
 
 
@@ -75,6 +77,17 @@ def survey(cells: pl.Series) -> Survey:
         decorated=not typed.str.contains("^[-+]?[0-9]*[.,]?[0-9]*(?:[eE][-+]?[0-9]+)?$").all(),
         long_integers=longest > 12 and len(integers) == len(typed),
     )
+
+
+def plain_marks(cells: pl.Series) -> str | None:
+    """A short cut past `survey`, for a wide file's sake.
+
+    It is "" for short whole numbers, "." for plain decimals that settle their mark, or else None.
+    """
+    text = cells.str.join("\n", ignore_nulls=True).item()
+    if not _PLAIN_LINES.fullmatch(text) or text.count("\n") != cells.count() - 1:
+        return None
+    return "" if "." not in text else "." if _SURE_POINT.search(text) else None
 
 
 def parse_numbers(cells: pl.Series, decimal: str) -> pl.Series:

@@ -109,6 +109,8 @@ class CellTable(Source):
             for frame, share in ordered_map(work, self._grid.chunks(), _CHUNKS_AT_ONCE):
                 yield frame, share
                 rows += frame.height
+            for column in columns:
+                column.finish()
         except BadCellError as bad:
             raise EsquadroError(
                 "In {file}, column {name} holds {value} on line {line} (row {row} of the data). "
