@@ -5,6 +5,7 @@ The peer of a plain fit is polars_ds. WORD keeps the cases whose title has it.
 
 import logging
 import sys
+import warnings
 
 import numpy as np
 import polars as pl
@@ -19,20 +20,20 @@ from timing import best_time, spell
 import esquadro as eq
 
 logging.disable(logging.INFO)
+warnings.simplefilter("ignore")
 ROWS = 1_000_000
 
 
-def plain(frame, ours=None, **options):
-    names = [name for name in frame.columns if name not in ("y", "w")]
+def plain(frame, ours=None):
+    names = [name for name in frame.columns if name != "y"]
     peer = polars_ds.lin_reg_report(
         *names,
         target="y",
         add_bias=True,
         null_policy="skip" if frame["x0"].null_count() else "raise",
-        **options,
     )
-    ours = ours or (lambda: eq.ols("y ~ .", frame, **options))
-    return lambda: ours().coefficients, "polars_ds", lambda: frame.select(peer)
+    ours = ours or (lambda: eq.ols("y ~ .", frame))
+    return lambda: ours().coefficients, "polars_ds", lambda: frame.cast(pl.Float64).select(peer)
 
 
 def shapes():
@@ -41,9 +42,9 @@ def shapes():
         (1000, 3),
         (30_000, 7),
         (200_000, 1),
-        (50 * ROWS, 1),
-        (20 * ROWS, 2),
-        (10 * ROWS, 5),
+        (10 * ROWS, 1),
+        (8 * ROWS, 2),
+        (6 * ROWS, 5),
     ]
     sizes += [
         (2 * ROWS, 17),
@@ -51,7 +52,7 @@ def shapes():
         (300_000, 67),
         (100_000, 199),
         (100_000, 257),
-        (12_000, 2000),
+        (8_000, 2000),
     ]
     for rows, width in sizes:
         yield (
@@ -79,9 +80,15 @@ def storage():
             )
         ),
     )
+    weights, X = random.random(frame.height) + 0.5, frame.drop("y").to_numpy()
+    weighted = frame.with_columns(w=weights)
     yield (
         "storage with weights",
-        lambda: plain(frame.with_columns(w=random.random(frame.height) + 0.5), weights="w"),
+        lambda: (
+            lambda: eq.ols("y ~ .", weighted, weights="w").coefficients,
+            "scikit-learn",
+            lambda: LinearRegression().fit(X, frame["y"].to_numpy(), weights),
+        ),
     )
     table = frame.to_pandas()
     yield "storage pandas", lambda: plain(frame, lambda: eq.ols("y ~ .", table))

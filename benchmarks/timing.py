@@ -10,6 +10,7 @@ import esquadro
 # As installing does, so that a checkout starts as quickly as the peers.
 compileall.compile_dir(esquadro.__path__[0], quiet=1)
 
+_SLOW_SECONDS = 15
 # The peak memory of a child, measured from a fresh parent so that it inherits none of ours.
 _MEASURED = """
 import resource, subprocess, sys, time
@@ -23,8 +24,11 @@ sys.stdout.buffer.write(output)
 
 
 def best_time(function, seconds=1.5):
-    """The quickest of at least three calls, after one to warm up."""
+    """The quickest of at least three calls, after one to warm up; or that one, if very slow."""
+    start = time.perf_counter()
     function()
+    if (first := time.perf_counter() - start) > _SLOW_SECONDS:
+        return first
     time.sleep(0.3)  # Another library's idle threads spin for a while.
     times, deadline = [], time.perf_counter() + seconds
     while len(times) < 3 or time.perf_counter() < deadline:

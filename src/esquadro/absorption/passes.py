@@ -141,7 +141,9 @@ def demeaned(
         assert low is not None
         dense = [Doubled(*pair) for pair in zip(high[1:], low[1:], strict=True)]
         parts.append(
-            exact_moments(Block(len(high.T), dense, [], None, scale))._replace(cells=cells)
+            exact_moments(Block(len(high.T), dense, [], None, scale), Kernel())._replace(
+                cells=cells
+            )
         )
         for own in levels:
             within_levels = CellSums(Sparse(own, len(sums), scale and np.square(scale.high)))

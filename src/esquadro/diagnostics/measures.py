@@ -13,7 +13,6 @@ from esquadro.message import Message
 from esquadro.regression import inference
 from esquadro.regression.fit import Fit
 from esquadro.regression.observations import FULL_LEVERAGE, Chunk, Observations
-from esquadro.sources import as_series
 
 MEASURES = ("leverage", "rstandard", "rstudent", "cooks_d", "dffits", "covratio")
 _MOST_SHOWN = 5
@@ -69,7 +68,7 @@ class Measurer:
             name = self._id if self._id not in columns else f"id_{self._id}"
             columns = {
                 "row": columns["row"],
-                name: as_series(parts[0].rows.values(self._id)),
+                name: parts[0].rows.values(self._id),
             } | columns
         informative = np.concatenate([chunk.informative for chunk in parts])
         table, best = table_of(columns), _worst(columns["cooks_d"], informative)

@@ -23,7 +23,7 @@ from esquadro.sources import Batch, Values, as_series
 Cell = tuple[int, tuple[str, ...]]
 """A coded column: the position of its part in `Design.coded`, and a level of each factor."""
 
-_CHUNK_CELLS = 1 << 17
+CHUNK_CELLS = 1 << 17
 _FEWEST_CHUNK_ROWS = 256
 
 
@@ -76,6 +76,7 @@ def unchecked_block(design: Design, batch: Batch) -> tuple[Block, Tally] | None:
 def usable_rows(design: Design, batch: Batch, fitting: bool = True) -> tuple[Rows, Tally]:
     """The rows that the model can use; for prediction, response and condition do not count."""
     keys = design.model_keys if fitting else design.predictor_keys
+    batch = batch._replace(columns={key: _as_array(own) for key, own in batch.columns.items()})
     chosen, tally = select(batch, design.condition if fitting else None, keys)
     rows = Rows(batch, chosen, design.standards)
     for key in keys:
@@ -94,6 +95,13 @@ def usable_rows(design: Design, batch: Batch, fitting: bool = True) -> tuple[Row
     return rows, weights.counted(tally)
 
 
+def _as_array(values: Values) -> Values:
+    """Floats with their gaps as NaN, once, where each later step would convert them anew."""
+    if not (isinstance(values, pl.Series) and values.dtype == pl.Float64):
+        return values
+    return (values.fill_null(np.nan) if values.null_count() else values).to_numpy()
+
+
 def checked_block(design: Design, batch: Batch, precise: bool) -> tuple[Block, Tally]:
     rows, tally = usable_rows(design, batch)
     scale = weights_of(rows, design.weights, design.frequency).root(precise)
@@ -107,7 +115,7 @@ def block_of(design: Design, rows: Rows, precise: bool) -> Block:
 
 def row_chunks(rows: int, width: int) -> Iterator[slice]:
     """Few enough rows at a time that their columns, written out, stay in cache."""
-    length = max(_CHUNK_CELLS // width, _FEWEST_CHUNK_ROWS)
+    length = max(CHUNK_CELLS // width, _FEWEST_CHUNK_ROWS)
     return (slice(start, min(start + length, rows)) for start in range(0, rows, length))
 
 

@@ -77,7 +77,11 @@ class Rows:
         values = self.batch.columns[key]
         if self.chosen is None:
             return values
-        return values.gather(self.chosen) if isinstance(values, pl.Series) else values[self.chosen]
+        return (
+            values.gather(self.chosen)
+            if isinstance(values, pl.Series)
+            else values.take(self.chosen)
+        )
 
     def column(self, node: Node, precise: bool = True) -> Doubled:
         """A value for each row. Unless `precise`, a last multiplication may round."""

@@ -11,6 +11,7 @@ from llvmlite import ir
 from numba import carray, types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
 from esquadro.arrays import Floats, Integers
 from esquadro.compiling import jit
@@ -228,3 +229,35 @@ def group_products(places: Integers, shifts: Floats, codes: Integers, weights: F
             for group in range(size):
                 products[j, k, group] = products[k, j, group] = packed[group, j * (j + 1) // 2 + k]
     return products
+
+
+@jit()
+def cut(rest: Floats, radix: float) -> tuple[Floats, Integers, Integers]:
+    values, labels = (
+        np.empty((5 * len(rest), rest.shape[1])),
+        np.empty((5 * len(rest), 2), np.int64),
+    )
+    count = 0
+    for row in range(len(rest)):
+        column, depth, remains = rest[row], 0, True
+        while remains:
+            if count == len(values):
+                values, labels = _doubled(values), _doubled(labels)
+            piece, used, remains = values[count], False, False
+            for i in range(len(column)):
+                whole = np.rint(column[i])
+                piece[i], column[i] = whole, (column[i] - whole) * radix
+                used |= whole != 0.0
+                remains |= column[i] != 0.0
+            labels[count, 0], labels[count, 1] = row, depth
+            count, depth = count + used, depth + 1
+    return values[:count], labels[:count, 0], labels[:count, 1]
+
+
+@jit()
+def _doubled(table: NDArray[Any]) -> NDArray[Any]:
+    longer = np.empty((2 * len(table), table.shape[1]), table.dtype)
+    for i in range(len(table)):
+        for j in range(table.shape[1]):
+            longer[i, j] = table[i, j]
+    return longer

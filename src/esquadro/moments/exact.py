@@ -16,13 +16,13 @@ from esquadro.doubled import Doubled
 from esquadro.errors import EsquadroError
 from esquadro.formula.blocks import Block, Cell
 from esquadro.moments.cells import Sparse, Union, bordered
+from esquadro.moments.kernels import Kernel
 
 _BITS = 20
 _RADIX = float(1 << _BITS)
 # 2^13 products of 2^40 fill the 53 bits of a float. Narrow blocks are shorter, to stay in cache.
 _MOST_BLOCK_ROWS, _FEWEST_BLOCK_ROWS = 1 << 13, 1 << 11
 _NARROW = 64
-_USUAL_SLICES = 5
 
 
 class ExactMoments(NamedTuple):
@@ -56,7 +56,7 @@ class _Slices(NamedTuple):
     depths: Integers
 
 
-def exact_moments(block: Block) -> ExactMoments:
+def exact_moments(block: Block, kernel: Kernel) -> ExactMoments:
     cells = [cell for coded in block.coded for cell in coded.cells]
     width = 1 + len(block.dense) + len(cells)
     length = _FEWEST_BLOCK_ROWS if width <= _NARROW else _MOST_BLOCK_ROWS
@@ -74,7 +74,7 @@ def exact_moments(block: Block) -> ExactMoments:
     sums = np.zeros(0 if block.size else width**2, np.int64)
     for start in range(0, block.size, length):
         rows = slice(start, start + length)
-        products, owners, depths = _slice_products(block, dense, exponents, rows)
+        products, owners, depths = _slice_products(block, dense, exponents, rows, kernel)
         if (lacking := (2 * max(depths.tolist()) + 1) * width**2 - len(sums)) > 0:
             sums = np.concatenate([sums, np.zeros(lacking, np.int64)])
         layers = depths * width**2
@@ -116,17 +116,17 @@ def _exponents(columns: Sequence[Doubled]) -> Integers:
 
 
 def _slice_products(
-    block: Block, dense: Sequence[Doubled], exponents: Integers, rows: slice
+    block: Block, dense: Sequence[Doubled], exponents: Integers, rows: slice, kernel: Kernel
 ) -> tuple[Floats, Integers, Integers]:
     """The products of all slices on some rows, and the column and depth of each slice."""
-    values, owners, depths = _cut(dense, exponents, rows)
+    values, owners, depths = _cut(dense, exponents, rows, kernel)
     products = values @ values.T
     sparse, first = [], len(dense)
     for coded in block.coded:
         size = len(coded.cells)
         pieces: list[tuple[Floats | None, int]] = [(None, 0)]
         if coded.values:
-            slices = _cut([coded.values], exponents[first:], rows)
+            slices = _cut([coded.values], exponents[first:], rows, kernel)
             pieces = list(zip(slices.values, slices.depths, strict=True))
         for piece, depth in pieces:
             sparse.append(Sparse(coded.codes[rows], size, piece))
@@ -136,23 +136,15 @@ def _slice_products(
     return bordered(products, ((piece, 0.0) for piece in values), sparse), owners, depths
 
 
-def _cut(columns: Sequence[Doubled], exponents: Integers, rows: slice) -> _Slices:
+def _cut(columns: Sequence[Doubled], exponents: Integers, rows: slice, kernel: Kernel) -> _Slices:
     """Only values some 300 orders of magnitude under their column's largest are lost."""
     lows = [(j, column.low) for j, column in enumerate(columns) if column.low is not None]
     owners = np.array([*range(len(columns)), *(j for j, _ in lows)])
     rest = np.array([column.high[rows] for column in columns] + [low[rows] for _, low in lows])
-    np.ldexp(rest, (_BITS - exponents[owners, None]).astype(np.intc), out=rest)
-    values, count = np.empty((_USUAL_SLICES, *rest.shape)), 0
-    while True:
-        rest -= np.rint(rest, out=values[count])
-        count += 1
-        # Three slices are the fewest that hold 53 bits, so the second is seldom the last.
-        if count != 2 and not rest.any():
-            break
-        rest *= _RADIX
-        if count == len(values):
-            values = np.concatenate([values, np.empty_like(values)])
-    values = values[:count].reshape(-1, rest.shape[1])
-    used = np.flatnonzero(values.any(axis=1))
-    depths, positions = np.divmod(used, len(owners))
-    return _Slices(values[used], owners[positions], depths)
+    lifts = (_BITS - exponents[owners, None]).astype(np.intc)
+    if np.abs(lifts).max() < 1000:  # A product is as exact, and ten times quicker.
+        rest *= np.ldexp(1.0, lifts)
+    else:
+        np.ldexp(rest, lifts, out=rest)
+    values, positions, depths = kernel.cut(rest, _RADIX)
+    return _Slices(values, owners[positions], depths)

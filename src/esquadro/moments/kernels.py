@@ -18,6 +18,7 @@ _FEWEST_BLOCK_ROWS = 2048
 _SHORT_ROWS = 256
 _WIDEST_IN_RUNS = 100
 _WIDEST_TILED = 200
+_USUAL_SLICES = 5
 _COMPILED_CELLS = 500_000
 
 Fill = Callable[[Floats, int, int], None]
@@ -80,6 +81,23 @@ class Kernel:
             products[i, j] = products[j, i] = sums.of_ordered(ordered[i] * ordered[j])
         return products
 
+    def cut(self, rest: Floats, radix: float) -> tuple[Floats, Integers, Integers]:
+        """Each row as digits in this radix: those not all zero, with their rows and depths."""
+        values, count = np.empty((_USUAL_SLICES, *rest.shape)), 0
+        while True:
+            rest -= np.rint(rest, out=values[count])
+            count += 1
+            # Three slices are the fewest that hold 53 bits, so the second is seldom the last.
+            if count != 2 and not rest.any():
+                break
+            rest *= radix
+            if count == len(values):
+                values = np.concatenate([values, np.empty_like(values)])
+        values = values[:count].reshape(-1, rest.shape[1])
+        used = np.flatnonzero(values.any(axis=1))
+        depths, positions = np.divmod(used, len(rest))
+        return values[used], positions, depths
+
     def roundings(self, rows: int) -> float:
         """The error of a sum of products, in unit roundoffs of the two columns' norms."""
         return 8 + (rows if rows <= _SHORT_ROWS else self.run) / 4
@@ -88,11 +106,15 @@ class Kernel:
         return block @ block.T
 
     def blocks(
-        self, columns: Sequence[Floats], shift: Floats, scale: Floats | None = None
+        self,
+        columns: Sequence[Floats],
+        shift: Floats,
+        scale: Floats | None = None,
+        cells: int = _BLOCK_CELLS,
     ) -> Iterator[tuple[int, Floats]]:
         """Z' for each block of rows, always in the same buffer."""
         rows, fill = len(columns[0]), self._filler(columns, shift)
-        length = min(rows, max(_BLOCK_CELLS // len(shift), _FEWEST_BLOCK_ROWS))
+        length = min(rows, max(cells // len(shift), _FEWEST_BLOCK_ROWS))
         buffer = np.empty((len(shift), length + 8))
         buffer[0] = 1.0
         for start in range(0, rows, length):
@@ -155,6 +177,11 @@ class _Wide(Kernel):
 
         shifts, weights = np.ascontiguousarray(shifts.T), _or_empty(groups.values)
         return compiled.group_products(_places(columns), shifts, groups.codes.copy(), weights)
+
+    def cut(self, rest: Floats, radix: float) -> tuple[Floats, Integers, Integers]:
+        from esquadro.moments import compiled
+
+        return compiled.cut(rest, radix)
 
     def _filler(self, columns: Sequence[Floats], shift: Floats) -> Fill:
         from esquadro.moments import compiled

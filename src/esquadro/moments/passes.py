@@ -15,7 +15,7 @@ from esquadro.formula.selection import Tally
 from esquadro.message import Message
 from esquadro.moments.exact import ExactMoments, exact_moments
 from esquadro.moments.fast import FastMoments, fast_moments, residual_products
-from esquadro.moments.kernels import Kernel
+from esquadro.moments.kernels import Kernel, choose_kernel
 from esquadro.parallel import ordered_map, single_blas_thread, thread_count, tree_reduce
 from esquadro.progress import Bar, progress
 from esquadro.sources import Batch, Source
@@ -42,6 +42,8 @@ class Pass(NamedTuple):
     """Inputs to read besides the design's."""
     serial: bool = False
     """Whether the work must take one batch after another."""
+    only: list[str] | None = None
+    """The inputs to read, in place of the design's."""
 
     def reduced(
         self, work: Callable[[Batch], Value], merge: Callable[[Value, Value], Value]
@@ -74,7 +76,7 @@ class Pass(NamedTuple):
 
     @property
     def keys(self) -> list[str]:
-        own = self.design.keys
+        own = self.design.keys if self.only is None else self.only
         return list(dict.fromkeys((*own, *self.more))) if self.more else own
 
 
@@ -102,12 +104,13 @@ def residual_pass(
 
 def exact_pass(design: Design, source: Source, clean: bool = False) -> tuple[ExactMoments, Tally]:
     """`clean` says that an earlier pass found no gaps."""
+    kernel = choose_kernel(source.rows, len(design.dense))
 
     def work(batch: Batch) -> tuple[ExactMoments, Tally]:
         if clean and not design.is_weighted and (unchecked := unchecked_block(design, batch)):
-            return exact_moments(unchecked[0]), unchecked[1]
+            return exact_moments(unchecked[0], kernel), unchecked[1]
         block, tally = checked_block(design, batch, precise=True)
-        return exact_moments(block), tally
+        return exact_moments(block, kernel), tally
 
     return Pass(design, source, READING_EXACTLY).reduced(work, _merger(design))
 

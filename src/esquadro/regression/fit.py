@@ -301,13 +301,14 @@ class Fit(Model):
     def _predictor(self) -> tuple["Fit", Projector, Predictor]:
         projector = Projector(self.estimate)
 
-        def predict(columns: Doubled) -> dict[str, Any]:
-            projected = projector.project(columns)
-            if self.errors:
-                std_error = inference.deviations(projected[:-1].T, self.errors.matrix)
-            else:
-                std_error = np.linalg.norm(projected[:-1], axis=0) * self._scaled.sigma
-            found: dict[str, Any] = {"predicted": -projected[-1], "std_error": std_error}
+        def predict(columns: Doubled, with_errors: bool) -> dict[str, Any]:
+            projected = projector.project(columns, whole=with_errors)
+            found: dict[str, Any] = {"predicted": -projected[-1]}
+            if with_errors and self.errors:
+                found["std_error"] = inference.deviations(projected[:-1].T, self.errors.matrix)
+            elif with_errors:
+                squares = np.einsum("ij,ij->j", projected[:-1], projected[:-1])
+                found["std_error"] = np.sqrt(squares) * self._scaled.sigma
             if self.estimate.size < len(self.estimate.solution.aliased):
                 found["estimable"] = projector.estimable(columns)
             return found

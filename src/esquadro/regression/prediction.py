@@ -15,27 +15,27 @@ from esquadro.doubled import Doubled
 from esquadro.errors import EsquadroError, names_of
 from esquadro.formula.blocks import Block, coded_columns, levels_of, usable_rows
 from esquadro.formula.evaluate import Rows
-from esquadro.formula.inputs import Input, keys_of, read_inputs
+from esquadro.formula.inputs import Input, keys_of
 from esquadro.formula.layout import Layout
 from esquadro.formula.syntax import text_constants
 from esquadro.message import Message, listed, quoted
-from esquadro.moments.kernels import Kernel
-from esquadro.progress import progress
+from esquadro.moments.kernels import choose_kernel
+from esquadro.moments.passes import Pass
 from esquadro.regression import inference
 from esquadro.regression.estimate import Estimate
 from esquadro.regression.rowwise import Projector
 from esquadro.regression.whiteners import Given
-from esquadro.sources import NameFinder, ReadOptions, Source, open_source
+from esquadro.sources import Batch, NameFinder, ReadOptions, Source, open_source
 
 if TYPE_CHECKING:
     from esquadro.regression.fit import Fit
 
 Interval = Literal["confidence", "prediction"]
-Predictor = Callable[[Doubled], dict[str, Any]]
-"""From a chunk of `Projector` to `predicted` less the target's shift, and its `std_error`, both in
-the solution's units; perhaps `estimable` too."""
+Predictor = Callable[[Doubled, bool], dict[str, Any]]
+"""From a chunk of `Projector` to `predicted` less the target's shift, and if asked its `std_error`,
+both in the solution's units; perhaps `estimable` too."""
 
-_OWN_COLUMNS = {"row", "predicted", "std_error", "lower", "upper", "estimable", "row_weight"}
+_OWN_COLUMNS = ("row", "predicted", "std_error", "lower", "upper", "estimable", "row_weight")
 
 
 class Model(Result):
@@ -93,7 +93,7 @@ class Predictions:
                 'The interval is "confidence" or "prediction", not {given}.', given=quoted(interval)
             )
         self._keep = list(dict.fromkeys(names_of(keep)))
-        if clashes := _OWN_COLUMNS.intersection(self._keep):
+        if clashes := [name for name in self._keep if name in _OWN_COLUMNS]:
             raise EsquadroError("Cannot copy {name}: the output has its own.", name=listed(clashes))
         self._model, self._interval = model, interval
         self._fit, self._projector, self._predict = model._predictor()
@@ -119,24 +119,21 @@ class Predictions:
     def __iter__(self) -> Iterator[pl.DataFrame]:
         design = self._estimate.layout.design
         keys = list(dict.fromkeys((*design.predictor_keys, *self._keep, *self._weight_keys)))
-        batch = None
-        with progress(Message("Predicting")) as bar:
-            for batch in read_inputs(self.source, keys):
-                dates = {key: to(batch.columns[key]) for key, to in self._conversions.items()}
-                alike = batch._replace(columns={**batch.columns, **dates})
-                rows, _ = usable_rows(design, alike, fitting=False)
-                _check_levels(self._estimate.layout, rows)
-                frame = self._frame(rows)
-                if rows.chosen is not None:
-                    places = pl.repeat(None, batch.size, dtype=pl.UInt32, eager=True)
-                    places = places.scatter(rows.chosen, np.arange(rows.size))
-                    frame = frame.select(pl.all().gather(places))
-                number = pl.Series("row", np.arange(batch.size) + (batch.start + 1))
-                kept = [pl.Series(name, batch.columns[name]) for name in self._keep]
-                yield pl.DataFrame([number, *kept, *frame.get_columns()])
-                bar.reach(batch.share)
-        if batch is None:
-            raise EsquadroError("The new data have no rows.")
+        rows = Pass(design, self.source, Message("Predicting"), only=keys)
+        return rows.mapped(self._of_batch)
+
+    def _of_batch(self, batch: Batch) -> pl.DataFrame:
+        dates = {key: to(batch.columns[key]) for key, to in self._conversions.items()}
+        alike = batch._replace(columns={**batch.columns, **dates})
+        rows, _ = usable_rows(self._estimate.layout.design, alike, fitting=False)
+        _check_levels(self._estimate.layout, rows)
+        frame = self._frame(rows)
+        if rows.chosen is not None:
+            places = pl.repeat(None, batch.size, dtype=pl.UInt32, eager=True)
+            frame = frame.select(pl.all().gather(places.scatter(rows.chosen, np.arange(rows.size))))
+        number = pl.Series("row", np.arange(batch.start + 1, batch.start + batch.size + 1))
+        kept = [pl.Series(name, batch.columns[name]) for name in self._keep]
+        return pl.DataFrame([number, *kept, *frame.get_columns()])
 
     def _frame(self, rows: Rows) -> pl.DataFrame:
         design, solution = self._estimate.layout.design, self._estimate.solution
@@ -144,38 +141,39 @@ class Predictions:
         dense = [rows.column(node) for node in design.dense[:-1]]
         dense.append(Doubled(np.full(rows.size, np.ldexp(shift[-1], unit))))
         block = Block(rows.size, dense, coded_columns(design, rows, precise=True), rows)
-        levels = self._projector.levels(block)
+        levels, kernel = self._projector.levels(block), choose_kernel(self.source.rows, len(dense))
         parts = [
-            self._chunk(columns) for _, columns in self._projector.chunks(block, Kernel(), levels)
+            self._chunk(columns) for _, columns in self._projector.chunks(block, kernel, levels)
         ]
         parts = parts or [self._chunk(Doubled(np.zeros((len(shift), 0))))]
         found = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
-        predicted = np.ldexp(found.pop("predicted") + shift[-1], unit)
+        found["predicted"] += shift[-1]
+        for key in found.keys() & {"predicted", "std_error"} if unit else ():
+            found[key] = np.ldexp(found[key], unit)
         if design.offset:
-            predicted += rows.column(design.offset).high
-        std_error, scale = np.ldexp(found.pop("std_error"), unit), found.pop("scale")
+            found["predicted"] += rows.column(design.offset).high
         if levels is not None and self._estimate.absorption:
             dummies = self._estimate.absorption.dummies
             if self._interval:
-                std_error = np.hypot(
-                    std_error, self._model.sigma * dummies.leverages(levels) ** 0.5
-                )
+                own = self._model.sigma * dummies.leverages(levels) ** 0.5
+                found["std_error"] = np.hypot(found["std_error"], own)
             if dummies.rank <= dummies.size - len(levels):
                 found["estimable"] = found.get("estimable", True) & dummies.connected(levels)
-        if self._interval == "prediction":
-            if design.weights:
-                found["row_weight"] = self._weights(rows)
-            with np.errstate(divide="ignore", invalid="ignore"):
-                noise = self._model.sigma / (scale * np.sqrt(found.get("row_weight", 1.0)))
-            std_error = np.hypot(std_error, np.where(noise < np.inf, noise, np.nan))
-        interval = self._bounds(predicted, std_error)
-        return pl.DataFrame({"predicted": predicted, **interval, **found}, nan_to_null=True)
+        if self._interval:
+            found |= self._bounds(rows, found)
+        return pl.DataFrame(
+            {key: found[key] for key in _OWN_COLUMNS if key in found}, nan_to_null=True
+        )
 
     def _chunk(self, columns: Doubled) -> dict[str, Any]:
-        scale, whitener = np.ones(columns.high.shape[1]), self._fit.whitener
-        if whitener:
-            scale *= whitener.alone(self._projector.project(columns))
-        return self._predict(columns) | {"scale": scale}
+        found, whitener = self._predict(columns, bool(self._interval)), self._fit.whitener
+        if not self._interval:
+            found.pop("std_error", None)
+        if whitener and self._interval == "prediction":
+            found["scale"] = np.ones(columns.high.shape[1]) * whitener.alone(
+                self._projector.project(columns)
+            )
+        return found
 
     def _weights(self, rows: Rows) -> Floats:
         """Those of the new rows, or 1 if they have no such column."""
@@ -184,11 +182,26 @@ class Predictions:
             return np.ones(rows.size)
         return Rows(rows.batch, rows.chosen, {}, strict=False).column(weights).high
 
-    def _bounds(self, predicted: Floats, std_error: Floats) -> dict[str, Floats]:
-        if self._interval is None:
-            return {}
+    def _bounds(self, rows: Rows, found: dict[str, Floats]) -> dict[str, Floats]:
+        predicted, std_error, more = found["predicted"], found["std_error"], {}
+        if self._interval == "prediction":
+            if self._estimate.layout.design.weights:
+                more["row_weight"] = self._weights(rows)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                noise = self._model.sigma / (
+                    found.get("scale", 1.0) * np.sqrt(more.get("row_weight", 1.0))
+                )
+                noise = np.where(noise < np.inf, noise, np.nan)
+                # As hypot, which is five times slower.
+                unit = self._model.sigma or 1.0
+                std_error = unit * np.sqrt(np.square(std_error / unit) + np.square(noise / unit))
         margin = inference.critical_t(self._model.level, self._fit.df_tests) * std_error
-        return {"std_error": std_error, "lower": predicted - margin, "upper": predicted + margin}
+        return {
+            "std_error": std_error,
+            "lower": predicted - margin,
+            "upper": predicted + margin,
+            **more,
+        }
 
 
 def open_new(

@@ -8,7 +8,7 @@ import numpy as np
 from esquadro import doubled
 from esquadro.arrays import Floats, Integers, Mask
 from esquadro.doubled import Doubled
-from esquadro.formula.blocks import Block, row_chunks, written_out
+from esquadro.formula.blocks import CHUNK_CELLS, Block, row_chunks, written_out
 from esquadro.moments.kernels import Kernel
 from esquadro.regression.estimate import Estimate
 from esquadro.regression.solution import MOST_CANCELLATION
@@ -54,7 +54,8 @@ class Projector:
             and self._solution.method != "exact"
             and not rounded
         ):
-            for start, columns in kernel.blocks([column.high for column in block.dense], shift):
+            dense = [column.high for column in block.dense]
+            for start, columns in kernel.blocks(dense, shift, None, CHUNK_CELLS):
                 yield slice(start, start + columns.shape[1]), Doubled(columns)
             return
         for part in row_chunks(block.size, len(shift)):
@@ -66,9 +67,11 @@ class Projector:
                 high, low = np.ldexp(high, units), None if low is None else np.ldexp(low, units)
             yield part, Doubled(np.subtract(high, shift[:, None], out=high), low)
 
-    def project(self, columns: Doubled) -> Floats:
-        """Each row's coordinates in the orthonormal basis, and then its residual."""
+    def project(self, columns: Doubled, whole: bool = True) -> Floats:
+        """Each row's coordinates in the orthonormal basis, if `whole`, and then its residual."""
         high, low = columns
+        if not (whole or len(self._delicate)):
+            return self._weights[-1:] @ (high if low is None else high + low)
         projected = self._weights @ (high if low is None else high + low)
         if len(self._delicate):
             precise = self._precisely(columns, self._chosen[self._delicate]).high

@@ -182,7 +182,7 @@ class Biased(Model):
         sigma = np.ldexp(self.sigma, -int(solution.exponents[-1]))
         level = (solution.means[-1] - solution.basis.shift[-1]) * design.centred
 
-        def predict(columns: Doubled) -> dict[str, Any]:
+        def predict(columns: Doubled, _with_errors: bool) -> dict[str, Any]:
             rows = projector.centred(columns) if design.centred else columns.high
             components = gain @ rows[design.columns]
             spread = np.hypot(
