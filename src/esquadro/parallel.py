@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from itertools import chain, islice
 from threading import Lock
@@ -67,7 +67,13 @@ class _BlasLimit:
         self._lock, self._holders = Lock(), 0
         self._limiter: Any = None
 
-    def change(self, step: int) -> None:
+    def __enter__(self) -> None:
+        self._change(+1)
+
+    def __exit__(self, *_: object) -> None:
+        self._change(-1)
+
+    def _change(self, step: int) -> None:
         with self._lock:
             if not self._holders:
                 self._limiter = _thread_pools().limit(limits=1, user_api="blas")
@@ -76,20 +82,12 @@ class _BlasLimit:
                 self._limiter.restore_original_limits()
 
 
-_BLAS_LIMIT = _BlasLimit()
+_BLAS_LIMIT, _NO_LIMIT = _BlasLimit(), nullcontext()
 
 
-@contextmanager
-def single_blas_thread(wanted: bool) -> Iterator[None]:
+def single_blas_thread(wanted: bool) -> AbstractContextManager[None]:
     """Idle BLAS threads spin, and NumPy and SciPy each have their own: they slow ours down."""
-    if not wanted:
-        yield
-        return
-    _BLAS_LIMIT.change(+1)
-    try:
-        yield
-    finally:
-        _BLAS_LIMIT.change(-1)
+    return _BLAS_LIMIT if wanted else _NO_LIMIT
 
 
 @cache

@@ -12,7 +12,7 @@ from esquadro.doubled import Doubled
 from esquadro.errors import EsquadroError
 from esquadro.formula.design import Design, Part
 from esquadro.formula.evaluate import Rows
-from esquadro.formula.inputs import as_numbers, gaps
+from esquadro.formula.inputs import Input, as_numbers, gaps
 from esquadro.formula.selection import Tally, select
 from esquadro.formula.syntax import Name
 from esquadro.formula.terms import too_wide
@@ -60,7 +60,7 @@ def unchecked_block(design: Design, batch: Batch) -> tuple[Block, Tally] | None:
         return None
     columns = [batch.columns[node.name] for node in design.dense if isinstance(node, Name)]
     if any(isinstance(values, pl.Series) and values.null_count() for values in columns):
-        return None
+        return None if design.masking or design.is_weighted else _without_nulls(design, batch)
     block = Block(batch.size, list(map(as_numbers, columns)), [], Rows(batch, None, {}))
     tally = Tally(batch.size, 0, 0, {})
     if any(gaps(batch.columns[key]) is not None for key in design.masking):
@@ -71,6 +71,17 @@ def unchecked_block(design: Design, batch: Batch) -> tuple[Block, Tally] | None:
     if weights.zeros() is not None:
         return None
     return block._replace(scale=weights.root(precise=False)), weights.counted(tally)
+
+
+def _without_nulls(design: Design, batch: Batch) -> tuple[Block, Tally]:
+    """Polars knows where its nulls are without reading the values, and drops them quickly."""
+    names = [node.name for node in design.dense if isinstance(node, Name)]
+    frame = pl.DataFrame({str(j): batch.columns[name] for j, name in enumerate(names)})
+    nulls = zip(names, frame.null_count().row(0), strict=True)
+    counts = {Input.of(name).column: count for name, count in nulls if count}
+    kept = frame.drop_nulls()
+    block = Block(kept.height, list(map(as_numbers, kept.get_columns())), [], None)
+    return block, Tally(batch.size, 0, batch.size - kept.height, counts)
 
 
 def usable_rows(design: Design, batch: Batch, fitting: bool = True) -> tuple[Rows, Tally]:
