@@ -43,6 +43,13 @@ def test_instrument_tests():
     np.testing.assert_allclose(np.ravel(ours), R_ANSWERS["iv tests"], 1e-8)
 
 
+@pytest.mark.parametrize("kind", ["hc1", "hc3"])
+def test_instrument_tests_are_as_robust_as_the_fit(kind):
+    tests = ESTIMATORS["iv"](SERIES, cov=kind).instrument_tests[:2]
+    ours = np.ravel([(test.statistic, test.p_value) for test in tests])
+    np.testing.assert_allclose(ours, R_ANSWERS[f"iv tests {kind}"], 1e-8)
+
+
 def test_two_step_gmm():
     own, Z = X.copy(), np.column_stack([X[:, [0, 1, 3, 4]], SERIES.select("u", "v")])
     own[:, 2] = SERIES["d"]

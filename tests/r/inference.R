@@ -31,6 +31,10 @@ for (name in names(fits)) {
 }
 put("wls", "figures", values = c(logLik(fits$wls), AIC(fits$wls), summary(fits$wls)[c("r.squared", "sigma")]))
 put("iv", "tests", values = t(summary(fits$iv, diagnostics = TRUE)$diagnostics[, 3:4]))
+for (kind in c("hc1", "hc3")) {
+  robust <- function(fit) vcovHC(fit, type = toupper(kind))
+  put("iv", "tests", kind, values = t(summary(fits$iv, robust, diagnostics = TRUE)$diagnostics[1:2, 3:4]))
+}
 restrictions <- c("x - 2 * z = 1", "fb = fc")
 for (kind in c("classical", "hc3")) {
   put("wald", kind, values = linearHypothesis(fits$ols, restrictions, vcov. = covariances(fits$ols)[[kind]])[2, c("F", "Pr(>F)")])

@@ -30,7 +30,7 @@ from esquadro.message import Message
 from esquadro.translation import speaking
 
 _MOST_ROWS = 1_048_576
-_TEXT_WIDTH, _LINE_CHARACTERS, _ROW_POINTS = 84, 72, 15
+_TEXT_WIDTH, _LINE_CHARACTERS, _ROW_POINTS = 68, 58, 15
 _DPI, _FIGURE_ROWS = 130, 29
 
 

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from esquadro import limits
 from esquadro.arrays import Floats
 from esquadro.errors import EsquadroError
 from esquadro.formula.binding import Numeric
@@ -66,14 +65,17 @@ class Estimate(NamedTuple):
         return self.solution.has_constant or self.absorption is not None
 
     def text_levels(self) -> dict[str, Sequence[str]]:
-        """By column; of an absorbed one, no more than a reader compares."""
+        """By column, absorbed ones too."""
         design, levels = self.layout.design, dict(self.layout.levels)
         keys = self.absorption.dummies.crossing.keys if self.absorption else []
         for names, frame in zip(design.absorbed, keys, strict=True):
-            for name, column in zip(names, frame, strict=True):
-                levels.setdefault(
-                    name, column.unique(maintain_order=True)[: 10 * limits.LEVELS].to_list()
-                )
+            texts = (
+                pair
+                for pair in zip(names, frame, strict=True)
+                if design.types[pair[0]].kind == "text"
+            )
+            for name, column in texts:
+                levels.setdefault(name, column.unique(maintain_order=True).to_list())
         return {name: own for name, own in levels.items() if design.types[name].kind == "text"}
 
     def means(self) -> Floats:

@@ -4,8 +4,9 @@ Q is the orthonormal basis of the model's columns, Z that of the instruments, an
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,14 +17,25 @@ from esquadro.formula.design import Design, keys_of_term
 from esquadro.message import Message, listed
 from esquadro.regression import sandwich
 from esquadro.regression.estimate import estimate as least_squares
-from esquadro.regression.evidence import Evidence, added_terms_test, chi_square_test
-from esquadro.regression.observations import Chunk, Observations, Summary
-from esquadro.regression.options import CLASSICAL, FitOptions, as_terms
+from esquadro.regression.evidence import Evidence, added_terms_test, chi_square_test, f_test
+from esquadro.regression.inference import wald
+from esquadro.regression.observations import Chunk, Observations, Plan, Summary, planned
+from esquadro.regression.options import CLASSICAL, CovarianceKind, FitOptions, as_terms
 from esquadro.regression.rebasing import rebased
 from esquadro.regression.sandwich import Covariance
 from esquadro.sources import Source
 
 _NO_CORRELATION = 1e-7
+
+
+class _Addition(NamedTuple):
+    """The test of the last columns of an auxiliary regression."""
+
+    test: Evidence
+    along: Floats
+    """Their coefficients."""
+    rows: Callable[[Chunk], Floats]
+    """That regression's orthonormal basis, and then its residual."""
 
 
 def instrumented(
@@ -57,7 +69,15 @@ def instrumented(
     spread = Covariance(CLASSICAL, np.eye(len(A)) * rss / base.df_residual, base.df_residual)
     if kind.name != CLASSICAL:
         spread = sandwich.covariance(fitted, kind, bread)
-    tests = [*_first_stage(plain, A, inside, endogenous), _wu_hausman(plain, A, inside, moments)]
+    additions = [
+        *_first_stage(plain, A, inside, endogenous),
+        _wu_hausman(plain, A, inside, moments),
+    ]
+    tests = (
+        [one.test for one in additions]
+        if kind.name == CLASSICAL
+        else _robust(plain, additions, kind)
+    )
     values, vectors = np.linalg.eigh(spread.matrix)
     weighting = (vectors / np.sqrt(values)).T if values[0] > 1e-13 * values[-1] else None
     tests.append(_overidentification(plain, A, moments, weighting, kind.name == CLASSICAL))
@@ -116,7 +136,7 @@ def _require_identified(A: Floats, inside: int, df_residual: int) -> None:
 
 def _first_stage(
     plain: Observations, A: Floats, inside: int, terms: list[int]
-) -> Iterator[Evidence]:
+) -> Iterator[_Addition]:
     layout, solution = plain.estimate.layout, plain.estimate.solution
     factor, df = plain.estimate.factor()[:-1][~solution.aliased], plain.estimate.tally.n - inside
     df -= plain.estimate.df_absorbed
@@ -127,18 +147,60 @@ def _first_stage(
             test = added_terms_test(
                 "first_stage_f", explained, float(own @ own), len(A) - inside, df
             )
-            yield test._replace(term=column.label)
+
+            def rows(chunk: Chunk, own: Floats = factor[:, j]) -> Floats:
+                assert chunk.instruments is not None
+                return np.vstack(
+                    [chunk.instruments, own @ chunk.basis - A @ own @ chunk.instruments]
+                )
+
+            yield _Addition(test._replace(term=column.label), A[inside:] @ own, rows)
 
 
-def _wu_hausman(plain: Observations, A: Floats, inside: int, moments: Floats) -> Evidence:
+def _wu_hausman(plain: Observations, A: Floats, inside: int, moments: Floats) -> _Addition:
     """Whether the first stage's fitted values add to the ordinary fit."""
     directions, correlations, _ = np.linalg.svd(A[inside:], full_matrices=False)
     count = A.shape[1] - inside
     freedom = 1 - np.square(correlations[:count])
-    along = (moments[inside:] @ directions[:, :count])[freedom > 1e-12]
-    explained = float(np.square(along) @ (1 / freedom[freedom > 1e-12]))
-    rss = plain.estimate.solution.residual_norms[-1] ** 2
-    return added_terms_test("wu_hausman", explained, rss, len(along), plain.estimate.df_residual)
+    new = (directions[:, :count][:, freedom > 1e-12] / np.sqrt(freedom[freedom > 1e-12])).T
+    along, rss = new @ moments[inside:], plain.estimate.solution.residual_norms[-1] ** 2
+
+    def rows(chunk: Chunk) -> Floats:
+        assert chunk.instruments is not None
+        added = new @ (chunk.instruments[inside:] - A[inside:] @ chunk.basis)
+        return np.vstack([chunk.basis, added, chunk.residual - along @ added])
+
+    df = plain.estimate.df_residual
+    return _Addition(
+        added_terms_test("wu_hausman", float(along @ along), rss, len(along), df), along, rows
+    )
+
+
+def _robust(
+    plain: Observations, additions: list[_Addition], kind: CovarianceKind
+) -> list[Evidence]:
+    """The same tests by Wald's F, under the fit's own kind of covariance."""
+
+    def plan(addition: _Addition) -> Plan[Evidence]:
+        test, along, rows = addition
+        if test.reason or not test.df_denominator:
+            return Plan({}, lambda _: test)
+        summary, finish = sandwich.meat(plain.estimate, kind, df=test.df_denominator)
+        name, own = f"{test.test} {test.term}", slice(-len(along), None)
+
+        def conclude(found: dict[str, Any]) -> Evidence:
+            spread = finish(found[name])
+            statistic = wald(along, spread.matrix[own, own]) / len(along)
+            return f_test(test.test, statistic, len(along), spread.df)._replace(term=test.term)
+
+        of_chunk = summary.of_chunk
+        summary = summary._replace(
+            of_chunk=lambda c: of_chunk(replace(c, white=rows(c), instruments=None))
+        )
+        return Plan({name: summary}, conclude)
+
+    plans = {str(index): plan(addition) for index, addition in enumerate(additions)}
+    return list(plain.carry_out(planned(plans)).values())
 
 
 def _overidentification(

@@ -62,8 +62,6 @@ def _method(fit: Fit) -> Iterator[Message]:
         yield Message(
             "Endogenous: {endog}. Instruments: {others}.", endog=names[0], others=names[1]
         )
-        if options.kind.name != "classical":
-            yield Message("The first-stage F and Wu-Hausman assume classical errors.")
         if any(t.test == "first_stage_f" and t.statistic < 10 for t in fit.instrument_tests):
             yield Message(
                 "A first-stage F is under 10: weak instruments make these tests unreliable."

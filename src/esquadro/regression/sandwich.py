@@ -45,11 +45,17 @@ def covariance(
 ) -> Covariance:
     """With instruments it is that of their moments, and `bread` serves only for leverages."""
     summary, finish = meat(observations.estimate, kind, bread)
-    return finish(observations.total(summary))
+    found, estimate = finish(observations.total(summary)), observations.estimate
+    # Terms that are constant within clusters can leave each one's scores a sum of 0.
+    rounding = 1e-16 * estimate.solution.residual_norms[-1] ** 2 / estimate.tally.n
+    return found._replace(matrix=found.matrix * (np.abs(found.matrix).max(initial=0) > rounding))
 
 
-def meat(estimate: Estimate, kind: CovarianceKind, bread: Floats | None = None) -> Meat:
-    return _MEATS[kind.name](estimate, kind, bread)
+def meat(
+    estimate: Estimate, kind: CovarianceKind, bread: Floats | None = None, df: int | None = None
+) -> Meat:
+    """`df` is the residual's, where the scores are of an auxiliary regression."""
+    return _MEATS[kind.name](estimate, kind, df or estimate.df_residual, bread)
 
 
 def usual_lags(rows: int) -> int:
@@ -61,7 +67,9 @@ def _regressors(chunk: Chunk) -> Floats:
     return chunk.basis if chunk.instruments is None else chunk.instruments
 
 
-def _heteroskedastic(estimate: Estimate, kind: CovarianceKind, bread: Floats | None) -> Meat:
+def _heteroskedastic(
+    estimate: Estimate, kind: CovarianceKind, df: int, bread: Floats | None
+) -> Meat:
     """HC0 to HC3 differ only in a factor on each residual."""
     power = {"hc2": 0.5, "hc3": 1.0}.get(kind.name)
 
@@ -91,7 +99,6 @@ def _heteroskedastic(estimate: Estimate, kind: CovarianceKind, bread: Floats | N
                 "be estimated and counts as 0; errors that rest on them are too small."
             )
             notes.append(Message(text, rows=", ".join(rows)))
-        df = estimate.df_residual
         return Covariance(
             kind.name, matrix * (estimate.tally.n / df if kind.name == "hc1" else 1), df, notes
         )
@@ -101,7 +108,7 @@ def _heteroskedastic(estimate: Estimate, kind: CovarianceKind, bread: Floats | N
     )
 
 
-def _serial(estimate: Estimate, kind: CovarianceKind, _: Floats | None) -> Meat:
+def _serial(estimate: Estimate, kind: CovarianceKind, df: int, _: Floats | None) -> Meat:
     """Bartlett's weights are what comes of summing the scores in every window of L + 1 rows."""
     rows = estimate.tally.n
     lags = usual_lags(rows) if kind.lags is None else kind.lags
@@ -126,14 +133,12 @@ def _serial(estimate: Estimate, kind: CovarianceKind, _: Floats | None) -> Meat:
             "Standard errors allow for unequal variances and autocorrelation (Newey-West, lags: "
             "{lags})."
         )
-        return Covariance(
-            f"hac:{lags}", pairs.total, estimate.df_residual, [Message(text, lags=lags)]
-        )
+        return Covariance(f"hac:{lags}", pairs.total, df, [Message(text, lags=lags)])
 
     return Meat(pair_sums(lambda c: _regressors(c) * c.residual, max(lags, 1), within), finish)
 
 
-def _clustered(estimate: Estimate, _kind: CovarianceKind, _: Floats | None) -> Meat:
+def _clustered(estimate: Estimate, _kind: CovarianceKind, df: int, _: Floats | None) -> Meat:
     """With two columns: each one's meat, less that of their pairs."""
     design = estimate.layout.design
     keys = [f"key{j}" for j in range(len(design.clusters))]
@@ -163,12 +168,7 @@ def _clustered(estimate: Estimate, _kind: CovarianceKind, _: Floats | None) -> M
                     )
                 total -= (-1) ** count * len(scores) / (len(scores) - 1) * (scores.T @ scores)
                 sizes.append(len(scores))
-        total *= (estimate.tally.n - 1) / estimate.df_residual
-        # Terms that are constant within clusters can leave each one's scores a sum of 0.
-        total *= (
-            np.abs(total).max(initial=0)
-            > 1e-16 * estimate.solution.residual_norms[-1] ** 2 / estimate.tally.n
-        )
+        total *= (estimate.tally.n - 1) / df
         name = "cluster:" + ",".join(design.clusters)
         return Covariance(name, total, min(sizes) - 1, _cluster_notes(design.clusters, sizes))
 

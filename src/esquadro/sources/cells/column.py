@@ -56,11 +56,12 @@ class CellColumn:
         self._remarks: dict[str, Decision] = {}
         self._lock, self._conventions = Lock(), settings.conventions
         self._spellings: Spellings | None = None
-        self.is_percent = False
+        self.is_percent = self._is_factor = False
         self._codes: Codes | None = None
 
     def learn(self, sample: pl.Series, is_text: bool, is_factor: bool) -> None:
         """Decide the kind from cells as typed, not all of them gaps."""
+        self._is_factor = is_factor
         if (
             not (is_text or is_factor or self.decimal == ",")
             and (marks := plain_marks(sample)) is not None
@@ -136,7 +137,10 @@ class CellColumn:
         if self._guarded and len(levels) > _MOST_NUMERIC_LEVELS and survey(levels).numeric:
             self._refuse_numbers(typed, levels)
         levels = levels.str.strip_prefix(NATIVE).str.normalize("NFC")
-        if self._spellings and len(levels) <= limits.LEVELS:
+        # Other columns of so many levels are identifiers, and not worth the memory.
+        if self._spellings is not None and (
+            self._is_factor or max(len(levels), len(self._spellings) // 10) <= limits.LEVELS
+        ):
             with self._lock:
                 changes = self._spellings.changes(levels.drop_nulls().to_list())
             for spelt, usual in islice(changes.items(), 1):

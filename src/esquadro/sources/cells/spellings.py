@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterable
 
-from esquadro import limits
-
 # Alleles, gametes and genotypes, such as A, Ab, AAbb and N/n, whose case is their meaning.
 _GENETIC = re.compile(r"[a-d]{1,4}|(?:([a-z][0-9]?)/?\1[/ ]?)+")
 
@@ -20,6 +18,9 @@ class Spellings:
         self._known = {level: level for level in settled}
         self._first = {_key(level): level for level in (*preferred, *self._known)}
 
+    def __len__(self) -> int:
+        return len(self._known)
+
     @property
     def levels(self) -> list[str]:
         """Those met so far, under their usual spellings."""
@@ -27,7 +28,7 @@ class Spellings:
 
     def changes(self, levels: list[str]) -> dict[str, str]:
         for level in levels:
-            if level not in self._known and len(self._known) < 10 * limits.LEVELS:
+            if level not in self._known:
                 self._known[level] = self._first.setdefault(_key(level), level)
         return {
             level: usual for level in levels if (usual := self._known.get(level, level)) != level
