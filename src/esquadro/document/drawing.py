@@ -119,7 +119,7 @@ def _draw(chart: Chart, axes: Axes, title_size: float) -> None:
             axis.set_minor_formatter(NullFormatter())
         else:
             axis.set_major_formatter(_Localised())
-            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+            axis.set_major_locator(MaxNLocator(4 if name == "x" else 5, steps=[1, 2, 5, 10]))
     pens = cycle(product(_DASHES, _COLOURS))
     ends = []
     for mark in chart.marks:

@@ -96,7 +96,7 @@ def _block(block: Block, stem: str, figures: dict[str, bytes]) -> str:
         case Figure():
             figures[name := f"{stem}-{block.number}.png"] = paper.png_of(block, _DPI)
             lines = (
-                rf"\begin{{figure}}[H]\caption{{{_text(block.caption)}}}",
+                rf"\begin{{figure}}[!htb]\caption{{{_text(block.caption)}}}",
                 rf"\includegraphics[width=\textwidth]{{{name}}}",
                 rf"{{\small {_text(paper.legend(block))}\par}}\end{{figure}}",
             )

@@ -16,7 +16,7 @@ from esquadro.compiling import jit
 from esquadro.errors import EsquadroError
 from esquadro.selection.candidates import Candidates, Model
 
-_MOST_WORK = 4e10
+_MOST_WORK = 1.5e10
 
 
 def best_subsets(candidates: Candidates, count: int) -> list[Model]:
