@@ -123,7 +123,7 @@ def precise_pass(
         return one[0].merge(other[0]), one[1].merge(other[1])
 
     found, tally = Pass(design, source, READING_EXACTLY).reduced(work, merge)
-    if tally[:-1] != expected[:-1]:
+    if not tally.same_counts(expected):
         raise data_changed()
     return corrected(found, guess)
 

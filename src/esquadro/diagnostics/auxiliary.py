@@ -61,10 +61,6 @@ class Setting:
         """In the solution's units."""
         return inference.scaled_sigma(self.fit.estimate.solution, self.fit.df_residual)
 
-    @property
-    def is_serial(self) -> bool:
-        return bool(self.fit.whitener and self.fit.whitener.is_serial)
-
     @cached_property
     def _fitted_weights(self) -> Floats:
         estimate = self.fit.estimate

@@ -67,7 +67,7 @@ class BoxCox(NamedTuple):
 def obstacle(setting: Setting) -> Message | None:
     estimate = setting.fit.estimate
     is_plain = isinstance(estimate.layout.design.target, Name)
-    if not (is_plain and estimate.has_constant) or setting.is_serial:
+    if not (is_plain and estimate.has_constant) or setting.fit.is_serial:
         return Message("Box-Cox needs a plain response, an intercept and independent rows.")
     return _NOT_POSITIVE if estimate.means()[-1] <= 0 else None
 

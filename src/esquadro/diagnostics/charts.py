@@ -17,7 +17,7 @@ from esquadro.formula.syntax import Name
 from esquadro.message import Message
 from esquadro.regression import inference
 from esquadro.regression.fit import Fit
-from esquadro.regression.observations import FULL_LEVERAGE, Chunk, Observations, Plan, planned
+from esquadro.regression.observations import Chunk, Observations, Plan, planned
 from esquadro.regression.ordering import Ordered
 
 _CELLS_A_DEVIATION = 16
@@ -36,7 +36,7 @@ def check_panels(fit: Fit, observations: Observations, added_variables: bool) ->
         "quantiles": panels.quantiles(),
         "spread": panels.spread(),
     }
-    if not fit.options.endog and _has_leverages(fit) and fit.rank:
+    if not fit.options.endog and fit.estimate.has_leverages and fit.rank:
         chosen["leverage"] = panels.leverage()
     chosen |= {"order": panels.in_order(), "line": panels.line()}
     if added_variables and not fit.options.endog:
@@ -51,10 +51,6 @@ def check_charts(fit: Fit, observations: Observations, power: BoxCox | None) -> 
 
 def leverage_charts(fit: Fit, observations: Observations) -> list[Chart]:
     return [observations.carry_out(_Panels(fit, observations).leverage())]
-
-
-def _has_leverages(fit: Fit) -> bool:
-    return not fit.estimate.absorption or fit.estimate.absorption.dummies.has_leverages
 
 
 class _Panels:
@@ -237,8 +233,7 @@ class _Panels:
 
         width = self._fitted_spread
         if single and (j := fit.estimate.layout.places.get(1)) and design.dense[0] == Name(key):
-            solution = fit.estimate.solution
-            width = math.ldexp(solution.spreads[j] / solution.root_mass, int(solution.exponents[j]))
+            width = fit.estimate.solution.deviation(j)
         elif single:
             single = fit.estimate.tally.used <= MOST_UNBINNED
         return self._panel(place, width, self._spread, draw)
@@ -302,10 +297,9 @@ class _Panels:
         return self._observations.in_user_units(chunk)["fitted"]
 
     def _standard(self, chunk: Chunk) -> Floats:
-        if not _has_leverages(self._fit):
+        if not self._fit.estimate.has_leverages:
             return self._setting.standard(chunk)
-        freedom = np.where(chunk.leverage > FULL_LEVERAGE, np.nan, 1 - chunk.leverage)
-        return self._setting.standard(chunk) / np.sqrt(freedom)
+        return self._setting.standard(chunk) / np.sqrt(chunk.freedom)
 
 
 def _scatter(sums: pl.DataFrame) -> list[Mark]:

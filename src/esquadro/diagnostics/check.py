@@ -130,7 +130,7 @@ def check_plan(
         return fit.observations(), Plan({}, lambda _: Check(fit, findings, None))
     own = fit.estimate.layout.design.order
     column = own if order is None else fit.source.finder.find(str(order))
-    if column != own and fit.whitener and fit.whitener.is_serial:
+    if column != own and fit.is_serial:
         raise EsquadroError("This fit depends on the order of its rows. Give order= to the fit.")
     split = None if break_at is None else stability.break_at(break_at, column, fit.source)
     inputs = keys_of([split.condition]) if split and split.condition else ()

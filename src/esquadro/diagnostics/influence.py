@@ -244,10 +244,9 @@ def why_no_influence(fit: Fit) -> Message | None:
         return Message("Influence is for least squares, not instruments.")
     if fit.estimate.solution.perfect or fit.df_residual < 2 or not fit.rank:
         return Message("Influence needs an estimate, and residuals with 2 degrees of freedom.")
-    if fit.whitener and fit.whitener.is_serial:
+    if fit.is_serial:
         return Message("With correlated errors no row can be left out alone. Use the plain fit.")
-    absorption = fit.estimate.absorption
-    return no_leverages().message if absorption and not absorption.dummies.has_leverages else None
+    return None if fit.estimate.has_leverages else no_leverages().message
 
 
 def influence_plan(

@@ -31,7 +31,7 @@ _MOST_SQUARED = 50
 
 def plan(setting: Setting) -> Plan[Finding]:
     fit = setting.fit
-    if fit.options.endog or setting.is_serial:
+    if fit.options.endog or fit.is_serial:
         reason = Message("It is for ordinary or weighted least squares; check that fit.")
         return not_applicable(reason, "reset", "lack_of_fit")
 

@@ -12,7 +12,7 @@ from esquadro.document.tables import table_of
 from esquadro.message import Message
 from esquadro.regression import inference
 from esquadro.regression.fit import Fit
-from esquadro.regression.observations import FULL_LEVERAGE, Chunk, Observations
+from esquadro.regression.observations import Chunk, Observations
 
 MEASURES = ("leverage", "rstandard", "rstudent", "cooks_d", "dffits", "covratio")
 _MOST_SHOWN = 5
@@ -86,7 +86,7 @@ class Measurer:
 
     def _measures(self, chunk: Chunk) -> dict[str, Any]:
         rank, df = self._fit.rank, self._fit.df_residual
-        freedom = np.where(chunk.leverage > FULL_LEVERAGE, np.nan, 1 - chunk.leverage)
+        freedom = chunk.freedom
         standard = chunk.residual / (self._sigma * np.sqrt(freedom))
         # s² without the row, over s².
         left = (df - np.square(standard)) / (df - 1)

@@ -88,7 +88,7 @@ def _shapiro_wilk(residuals: Floats | None) -> Evidence:
 
 def zero_mean(setting: Setting) -> Plan[Finding]:
     fit = setting.fit
-    if fit.estimate.has_constant or setting.is_serial or fit.options.endog:
+    if fit.estimate.has_constant or fit.is_serial or fit.options.endog:
         text = (
             "The residuals cannot show this: an intercept takes up any mean of the errors, so "
             "theirs is always 0. Only the intercept would be biased."

@@ -45,11 +45,11 @@ def build_design(
     clusters = tuple(map(binder.find, roles.clusters))
     grouping = (*clusters, *map(binder.find, roles.by), *(key for f in absorbed for key in f))
     instruments = _terms(roles.instruments, binder) if roles.instruments else ()
-    outside = (key for term in instruments for key in keys_of_term(term))
+    outside = [key for term in instruments for key in keys_of_term(term)]
     masking = (*keys_of(filter(None, (weights, frequency))), *grouping, *outside)
     # A column that only weights, groups or instruments is not among those that "." means.
     alone = (node.name for node in (weights, frequency) if isinstance(node, Name))
-    taken = {*responding, *alone, *grouping, *(key for t in instruments for key in keys_of_term(t))}
+    taken = {*responding, *alone, *grouping, *outside}
     expansion = Expansion(right, binder.variable, lambda: (n for n in names if n not in taken))
     terms = tuple(term for term in expansion.terms if not any(map(_is_offset, term)))
     _check_terms(response, terms, expansion.intercept or bool(absorbed))

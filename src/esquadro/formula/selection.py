@@ -41,6 +41,10 @@ class Tally(NamedTuple):
     def n(self) -> int:
         return self.used + self.repeats
 
+    def same_counts(self, other: "Tally") -> bool:
+        """`log_weights` is left out, since its rounding depends on the order of the sum."""
+        return self._replace(log_weights=0.0) == other._replace(log_weights=0.0)
+
     def merge(self, other: "Tally") -> "Tally":
         return Tally(
             self.read + other.read,

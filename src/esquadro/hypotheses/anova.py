@@ -157,9 +157,10 @@ def anova(fit: Fit, other: Fit | None = None, *, type: int | str = 2) -> TermAno
 
 
 def _compared(smaller: Fit, larger: Fit) -> Comparison:
-    if any(fit.errors or fit.estimator not in ("ols", "wls", "gls") for fit in (smaller, larger)):
-        raise EsquadroError("Such fits do not compare by RSS. Test the extra terms with --test.")
-    if bool(smaller.whitener) != bool(larger.whitener):
+    unsuited = (
+        fit.errors or fit.estimator not in ("ols", "wls", "gls") for fit in (smaller, larger)
+    )
+    if any(unsuited) or bool(smaller.whitener) != bool(larger.whitener):
         raise EsquadroError("Such fits do not compare by RSS. Test the extra terms with --test.")
     require_errors(larger)
     _require_nested(smaller, larger)

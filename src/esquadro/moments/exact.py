@@ -33,11 +33,12 @@ class ExactMoments(NamedTuple):
 
     def merge(self, other: "ExactMoments") -> "ExactMoments":
         union = Union(self.cells, other.cells)
-        own = [union.spread(part.exponents, part.cells) for part in (self, other)]
-        exponents = np.minimum(*own)
+        parts = self.spread(union), other.spread(union)
+        exponents = np.minimum(parts[0].exponents, parts[1].exponents)
+        lifts = (part.exponents - exponents for part in parts)
         first, second = (
-            union.spread(part.products, part.cells) << np.add.outer(lift, lift).astype(object)
-            for part, lift in ((self, own[0] - exponents), (other, own[1] - exponents))
+            part.products << np.add.outer(lift, lift).astype(object)
+            for part, lift in zip(parts, lifts, strict=True)
         )
         return ExactMoments(union.cells, first + second, exponents)
 

@@ -78,7 +78,8 @@ def effect_table(estimate: Estimate) -> pl.DataFrame:
         mean = np.average(effects[part], weights=dummies.mass[part])
         effects[part] -= mean
         effects[parts[0]] += mean
-    for names, keys, part in zip(layout.design.absorbed, dummies.crossing.keys, parts, strict=True):
+    labels = layout.design.absorbed_labels
+    for label, keys, part in zip(labels, dummies.crossing.keys, parts, strict=True):
         columns = {"level": spelt_keys(keys), "weight": dummies.mass[part], "effect": effects[part]}
-        tables.append(pl.DataFrame({"factor": ":".join(names), **columns}))
+        tables.append(pl.DataFrame({"factor": label, **columns}))
     return pl.concat(tables)

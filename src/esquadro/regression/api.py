@@ -69,8 +69,9 @@ def gls(
 
     It is a matrix with a row and a column for each row of the data, or for each row used.
     """
-    source = opened(formula, data, FitOptions(where), reading, client)
-    return fit_source(formula, source, FitOptions(where), level, [covariance])
+    options = FitOptions(where)
+    source = opened(formula, data, options, reading, client)
+    return fit_source(formula, source, options, level, [covariance])
 
 
 def iv(

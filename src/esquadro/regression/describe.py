@@ -136,9 +136,9 @@ def _absorbed_dict(fit: Fit) -> dict[str, Any] | None:
     if fit.estimate.absorption is None:
         return None
     dummies = fit.estimate.absorption.dummies
-    factors = zip(fit.estimate.layout.design.absorbed, dummies.crossing.sizes, strict=True)
+    factors = zip(fit.estimate.layout.design.absorbed_labels, dummies.crossing.sizes, strict=True)
     return {
-        "factors": [{"factor": ":".join(names), "levels": size} for names, size in factors],
+        "factors": [{"factor": label, "levels": size} for label, size in factors],
         "df": dummies.rank,
         "df_is_exact": dummies.rank_is_exact,
     }

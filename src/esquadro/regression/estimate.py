@@ -64,6 +64,10 @@ class Estimate(NamedTuple):
     def has_constant(self) -> bool:
         return self.solution.has_constant or self.absorption is not None
 
+    @property
+    def has_leverages(self) -> bool:
+        return self.absorption is None or self.absorption.dummies.has_leverages
+
     def text_levels(self) -> dict[str, Sequence[str]]:
         """By column, absorbed ones too."""
         design, levels = self.layout.design, dict(self.layout.levels)
@@ -122,7 +126,7 @@ def estimate(design: Design, source: Source) -> Estimate:
     if solution:
         return Estimate(layout, moments, solution, tally)
     exact, second_tally = exact_pass(design, source, clean=not tally.dropped)
-    if second_tally[:-1] != tally[:-1] or set(exact.cells) != set(layout.cells):
+    if not second_tally.same_counts(tally) or set(exact.cells) != set(layout.cells):
         raise data_changed()
     if exact.cells != layout.cells:
         layout = replace(layout, cells=exact.cells)

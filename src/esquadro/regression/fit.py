@@ -257,6 +257,17 @@ class Fit(Model):
         rows = Observations(self.estimate, self.source, self.whitener, self.first_stage, more)
         return rows.in_order(self.estimate.layout.design.order if self.options.ar1 else None)
 
+    @property
+    def is_serial(self) -> bool:
+        """Whether its errors are modelled as correlated from row to row."""
+        return bool(self.whitener and self.whitener.is_serial)
+
+    @property
+    def has_collinearity_measures(self) -> bool:
+        """Instruments leave them undefined, as does GLS with no intercept."""
+        uncentred = self.whitener and not self.estimate.layout.design.intercept
+        return not (self.options.endog or uncentred)
+
     def least_squares_only(self, analysis: Message) -> "Fit":
         """This fit with classical errors, for an analysis that is defined on those alone."""
         if self.options.endog:

@@ -121,12 +121,11 @@ def _whitened(observations: Observations, whitener: Whitener, log_weights: float
         estimate = rebased(estimate, triangle, along, math.sqrt(rss))
         if isinstance(whitener, Variance):
             whitener = replace(whitener, slopes=triangle @ whitener.slopes)
-        if (
+        settled = (
             np.linalg.cond(triangle) ** 2 < _WELL_CONDITIONED
             and gram[-1, -1] <= _WELL_CONDITIONED * rss
-        ):
-            return replace(observations, estimate=estimate, whitener=whitener)
-        if estimate.solution.perfect:
+        )
+        if settled or estimate.solution.perfect:
             return replace(observations, estimate=estimate, whitener=whitener)
     raise EsquadroError("The errors' variances are too unequal to fit. Look for an outlier.")
 

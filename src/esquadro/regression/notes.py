@@ -79,7 +79,7 @@ def _method(fit: Fit) -> Iterator[Message]:
 
 
 def _inflation(fit: Fit) -> Iterator[Note]:
-    if fit.options.endog or (fit.whitener and not fit.estimate.layout.design.intercept):
+    if not fit.has_collinearity_measures:
         return
     design = fit.scalings.own
     if design.vif.max(initial=0) <= TROUBLESOME_VIF:
@@ -173,12 +173,12 @@ def _coding(estimate: Estimate) -> Iterator[Message]:
 def _absorbed(estimate: Estimate) -> Iterator[Message]:
     assert estimate.absorption is not None
     dummies = estimate.absorption.dummies
-    factors = zip(estimate.layout.design.absorbed, dummies.crossing.sizes, strict=True)
+    factors = zip(estimate.layout.design.absorbed_labels, dummies.crossing.sizes, strict=True)
     yield Message(
         "Absorbed, with their numbers of levels: {factors}. They take {df:,} degrees of freedom, "
         "and F tests the terms beyond them.",
         factors=joined(
-            Message("{name} ({size:,})", name=quoted(":".join(n)), size=s) for n, s in factors
+            Message("{name} ({size:,})", name=quoted(label), size=size) for label, size in factors
         ),
         df=dummies.rank,
     )

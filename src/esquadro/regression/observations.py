@@ -68,6 +68,11 @@ class Chunk:
         return leverage + self.absorbed_leverage if self.projector.absorption else leverage
 
     @property
+    def freedom(self) -> Floats:
+        """1 less the leverage; NaN for a row that the fit must pass through."""
+        return np.where(self.leverage > FULL_LEVERAGE, np.nan, 1 - self.leverage)
+
+    @property
     def absorbed_leverage(self) -> Floats:
         """The part of the leverage that the absorbed dummies would have."""
         if self.projector.absorption is None or self.levels is None:

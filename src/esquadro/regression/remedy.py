@@ -42,12 +42,11 @@ def _model_arguments(design: Design) -> list[str]:
     if "`" in design.formula and (design.intercept or design.absorbed) and not design.offsets:
         plain = all(name in design.types or "`" not in name + spell_name(name) for name in names)
         if plain and design.terms:
-            absorbed = [":".join(factor) for factor in design.absorbed]
             return [
                 "-y",
                 names[0],
                 *(part for name in names[1:] for part in ("-x", name)),
-                *_flags({"absorb": absorbed}),
+                *_flags({"absorb": design.absorbed_labels}),
             ]
     return [design.formula]
 

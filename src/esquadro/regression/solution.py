@@ -4,6 +4,7 @@ Both orthogonalise the model's columns in typed order, with the target last. The
 their covariance, each alias and the basis for row-level work can all be read off the result.
 """
 
+import math
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -50,6 +51,10 @@ class Solution(NamedTuple):
     total_norm: float
     perfect: bool
     """Whether the residuals are no more than the rounding of the data."""
+
+    def deviation(self, j: int) -> float:
+        """A column's root mean square about its mean, in the user's units."""
+        return math.ldexp(self.spreads[j] / self.root_mass, int(self.exponents[j]))
 
     def whitening(self) -> Floats:
         """T with T·T' = (X'X)⁻¹, whose rows and columns for aliased terms are zero."""

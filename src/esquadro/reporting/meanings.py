@@ -163,8 +163,7 @@ class _Reader:
 
     def _step(self, j: int) -> float:
         """1, unless that is far from the differences that the data have."""
-        solution = self._fit.estimate.solution
-        deviation = math.ldexp(solution.spreads[j] / solution.root_mass, int(solution.exponents[j]))
+        deviation = self._fit.estimate.solution.deviation(j)
         return (
             1.0
             if not deviation or 0.1 <= deviation < 5000

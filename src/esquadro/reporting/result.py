@@ -120,13 +120,13 @@ def report(
     if path:
         check_output(path, require_fit(fit).inputs)
     asked = {"k": k, "max_vif": max_vif, "trace": trace}
-    if pcomit is not None and any(value is not None for value in asked.values()):
+    wanted = any(value is not None for value in asked.values())
+    if pcomit is not None and wanted:
         raise EsquadroError("--pcomit replaces ridge, so it takes no --k, --trace or --plot.")
     hypotheses = names_of(test)
     tests = [wald.test(fit, text) for text in hypotheses]
     derived = derivation.steps(fit) if steps else None
     diagnosis, biased = _diagnosis(require_fit(fit)), None
-    wanted = any(value is not None for value in asked.values())
     if wanted or (pcomit is None and diagnosis and sections.is_collinear(diagnosis)):
         limit = TROUBLESOME_VIF if max_vif is None else max_vif
         biased = shrinkage.ridge(fit, _DEFAULT_RULE if k is None else k, max_vif=limit, trace=trace)
@@ -149,10 +149,7 @@ def report(
 
 
 def _diagnosis(fit: Fit) -> Collinearity | None:
-    design = fit.estimate.layout.design
-    undefined = fit.options.endog or (fit.whitener and not design.intercept)
-    return (
-        None
-        if undefined or len(fit.terms) - design.intercept < 2
-        else collinearity(fit, matrices=False)
-    )
+    slopes = len(fit.terms) - fit.estimate.layout.design.intercept
+    if slopes < 2 or not fit.has_collinearity_measures:
+        return None
+    return collinearity(fit, matrices=False)
