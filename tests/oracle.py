@@ -120,3 +120,19 @@ def refused(*parts):
         yield
     for part in parts:
         assert part in str(caught.value)
+
+
+def asked(function, *arguments, **options):
+    with pytest.raises(eq.UnclearError) as caught:
+        function(*arguments, **options)
+    return caught.value.question
+
+
+def rows(data, **options):
+    return eq.read(data, **options).to_polars().rows()
+
+
+def answers(data, **options):
+    """The rows under each choice of the question that the data raise."""
+    choices = asked(eq.read, data, **options).choices
+    return [rows(data, **options | choice.options) for choice in choices]

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 NAMES = ["Raça", "Peso vivo", "Renda", "Taxa", "Data", "Saldo"]
 FORMULA = "`Peso vivo` ~ Raça + Renda + Taxa + Data + Saldo"
 DATE_FORMATS = ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%b-%Y", "%Y/%m/%d", "%d/%m/%y"]
-GAPS = ["", "NA", ".", "-", "...", "#N/D", "#N/A", "#DIV/0!", "nan"]
+GAPS = ["", "NA", ".", "...", "#N/D", "#N/A", "#DIV/0!", "nan"]
 TITLES = [["Pesagens do rebanho, por raça"], ["Fazenda:", "simulada"], ["Período: 2020 a 2024"], []]
 NOTES = [["Fonte: dados simulados"], [], ["Notas:"], ["1 - Pesos em kg; renda, em reais."]]
 

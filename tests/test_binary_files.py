@@ -43,7 +43,7 @@ def test_a_sheet_with_titles_totals_and_notes(workbook):
 
 
 def test_cells_keep_their_digits_and_text_follows_its_convention(workbook):
-    cells = [1 / 4096, 1e-12, 1.234, "1.234", "2,5", "-", 123456789.125]
+    cells = [1 / 4096, 1e-12, 1.234, "1.234", "2,5", "...", 123456789.125]
     path = workbook(Dados=[["x", "y"], *([cell, 1] for cell in cells)])
     assert eq.read(path).to_polars()["x"].to_list() == [
         1 / 4096,
@@ -169,7 +169,7 @@ def test_outside_sheets(reference):
     assert eq.read(folder / "number_rows_repeated.ods").to_polars().rows() == [("C", "D")] * 4
     assert eq.read(folder / "type-me.xlsx").rows == 10
     dates = eq.read(folder / "date.ods", header=0, text="column1").to_polars()
-    assert dates["column1"].to_list()[:3] == ["2021-01-01", "2021-01-01T10:10:10", "10:10:10"]
+    assert dates["column1"].to_list()[:3] == ["2021-01-01", "2021-01-01 10:10:10", "10:10:10"]
     with refused("#DIV/0!"):
         eq.read(folder / "errors.xlsx")
 
@@ -196,7 +196,8 @@ def test_brazilian_files(reference):
     health = eq.read(folder / "datasus_valor_medio_aih.csv").to_polars()
     assert (health.shape, health[1, 1], health[1, 21]) == ((27, 161), 432.40, None)
     assert eq.read(folder / "bcb_sgs.csv").to_polars().row(1) == (datetime.date(1999, 5, 1), 77.29)
-    with refused("thousands", "--decimal comma"):
+    with refused("thousands", "decimal='comma'"):
         eq.read(folder / "maquinas_agricolas.csv")
     machines = eq.read(folder / "maquinas_agricolas.csv", decimal=",").to_polars()
+    assert machines["ColhedorasCana"][0] == 0  # A dash, which the column of totals counts as 0.
     assert machines.drop("Ano", "Total").sum_horizontal().to_list() == machines["Total"].to_list()

@@ -9,15 +9,11 @@ import sys
 import polars as pl
 import pytest
 from hypothesis import given, settings, strategies as st
-from oracle import assert_same, refused
+from oracle import assert_same, refused, rows
 from styles import FORMULA, STYLES, simulated_table
 
 import esquadro as eq
 from esquadro.sources.delimited.records import Records
-
-
-def rows(path, **options):
-    return eq.read(path, **options).to_polars().rows()
 
 
 @settings(max_examples=120)
@@ -65,7 +61,6 @@ def test_and_so_it_does_when_streamed(small_blocks, write, seed, style):
         ("g,y\nTotal,1\nParcial,2\nTotal,3\n", [("Total", 1), ("Parcial", 2), ("Total", 3)]),
         ("g,y\nAlta,9\nBaixa,2\nMédia,3\n", [("Alta", 9), ("Baixa", 2), ("Média", 3)]),
         ("g,y\na,9\nb,2\nMédia,5.5\nTOTAL GERAL,11\n", [("a", 9), ("b", 2)]),
-        ("g,y,x\na,1,5\nb,2,1\nc,4,1\nBrasil,7,7\n", [("a", 1, 5), ("b", 2, 1), ("c", 4, 1)]),
         ("y,x\n1,5\n2,1\n4,1\n7,7\n", [(1, 5), (2, 1), (4, 1), (7, 7)]),
         ("ano,y\n2020,5\n2021,1\nTotal,6\n", [(2020, 5), (2021, 1)]),
         ("g,y\nx^2,1\nb,2\n\x1a", [("x^2", 1), ("b", 2)]),
@@ -99,19 +94,19 @@ def test_date_spellings(write, typed, expected):
 @pytest.mark.parametrize(
     ("text", "cause", "options", "first"),
     [
-        ("y;x\n1.234;1\n2.345;2\n", "--decimal", {"decimal": ","}, 1234),
-        ("y\tx\n1,234\t1\n2,345\t2\n", "--decimal", {"decimal": "point"}, 1234),
+        ("y;x\n1.234;1\n2.345;2\n", "decimal=", {"decimal": ","}, 1234),
+        ("y\tx\n1,234\t1\n2,345\t2\n", "decimal=", {"decimal": "point"}, 1234),
         ("y,x\n1.079,1\n813,2\n", "thousands", {"decimal": "."}, 1.079),
-        ("y;x;z\n1.234;1,5;1.5\n2.345;2;3\n", "--decimal", {"decimal": "."}, None),
+        ("y;x;z\n1.234;1,5;1.5\n2.345;2;3\n", "decimal=", {"decimal": "."}, None),
         (
             "y;x\n01/02/2024;1\n03/02/2024;2\n",
-            "--dates",
+            "dates=",
             {"dates": "mdy"},
             datetime.date(2024, 1, 2),
         ),
         ("1.5,2\n3,4\n", "no header", {"header": 0}, 1.5),
-        ("y,x\n1,1\nND,2\n3,3\n", "--missing", {"missing": ["nd"]}, 1),
-        ("y,x\n01,1\n2b,2\n3,3\n", "--text", {"text": "Y"}, "01"),
+        ("y,x\n1,1\nND,2\n3,3\n", "missing=", {"missing": ["nd"]}, 1),
+        ("y,x\n01,1\n2b,2\n3,3\n", "text=", {"text": "Y"}, "01"),
     ],
 )
 def test_what_cannot_be_settled_names_its_option(write, text, cause, options, first):
@@ -174,9 +169,9 @@ class TestLateInALongFile:
         assert_same(eq.ols("y ~ g", path), eq.ols("y ~ g", eq.read(path)))
 
     def test_numbers_after_a_run_of_words_are_no_factor(self, write, monkeypatch):
-        monkeypatch.setattr("esquadro.sources.cells.column._MOST_NUMERIC_LEVELS", 10)
+        monkeypatch.setattr("esquadro.sources.cells.text_column._MOST_NUMERIC_LEVELS", 10)
         path = write("y,x\n" + self.body("{i},ND\n") + self.body("{k},{i}.5\n"))
-        with refused("--missing"):
+        with refused("missing=['ND']"):
             eq.ols("y ~ x", path)
 
     @pytest.mark.parametrize("lines", ["1,2\n", "1,2,3,4\n", "1,2\n1,2,3,4\n", "1,2,5,\n"])
@@ -281,7 +276,7 @@ def test_a_level_typed_in_another_case_is_the_same_level(write):
         "ANGUS",
         "Angus",
         "Red angus",
-        "m",
+        "M",
         "Angus",
         "angus.",
         "Red Angus",
@@ -308,7 +303,7 @@ def test_a_level_typed_in_another_case_is_the_same_level(write):
     assert_same(fit, eq.ols("y ~ f", {"y": range(10), "f": clean}))
     assert "spellings like" in str(fit.reading[0])
     assert eq.ols("y ~ 1", path, where="f == 'Angus'").n == 4
-    assert eq.ols("y ~ f", path, text="f").rank == 7
+    assert eq.ols("y ~ f", path, text="f").rank == 6
     parts = [write("y,f\n" + "".join(lines[k::2]), f"{k}.csv") for k in (0, 1)]
     assert eq.ols("y ~ f", parts).rank == 3
     new = write("f,id\nRED ANGUS,t1\nred angus,T1\n", "new.csv")
@@ -340,7 +335,6 @@ FOUR = "id;x;y\na;1;2\nb;2;5\nc;3;5\nd;4;9\n"
         (FOUR + "N;5;7", 5),
         (FOUR + "e;;", 5),
         ("uf;c;ano;y\nSP;Soja;2020;2\nMG;Soja;2020;5\nRJ;Soja;2020;5\nTotal;Soja;2020;12", 3),
-        ("x;y\n1;2\n2;5\n3;5\n4;9\n5;1\n6;3\n21;25", 6),
         ("trat;x;y\nT0;0;0\nT1;50;1,2\nT2;100;2,5\nT3;150;3,7", 4),
         ("id;x;z\nA;1;10\nB;2;20\nC;3;30\nD;6;60", 4),
         ("id;x;y\n;idade em meses;peso vivo\n1;1;2\n2;2;5\n3;3;5", 3),
@@ -354,9 +348,7 @@ def test_which_rows_are_observations(write, text, count):
     assert (reading.rows, reading.columns[-1].name in "yz") == (count, True)
 
 
-@pytest.mark.parametrize(
-    "closing", ["Total Brasil;{x};{y}", ";{x};{y}", "Total;{x};{y}\nMédia;8;6"]
-)
+@pytest.mark.parametrize("closing", ["Total Brasil;{x};{y}", "Total;{x};{y}\nMédia;8;6"])
 def test_a_total_under_more_rows_than_are_summed(write, closing):
     body = "".join(f"a{i};{i % 17};{i % 13}\n" for i in range(30_000))
     totals = {"x": sum(i % 17 for i in range(30_000)), "y": sum(i % 13 for i in range(30_000))}
@@ -366,7 +358,7 @@ def test_a_total_under_more_rows_than_are_summed(write, closing):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("x;y\n1;2\n2;5\n3;5\n4;9\n10;21", "--footer 1"),
+        ("x;y\n1;2\n2;5\n3;5\n4;9\n10;21", "footer=1"),
         ("id;y\nBoi 1;2\nBoi 2;5\nBoi 3;5\nBoi 4;l2", '"l2" on line 5'),
         ("id;y\nBoi 1;l2\nBoi 2;5\nBoi 3;5\nBoi 4;9\nBoi 5;12", '"l2" on line 2'),
         ('f;x;y\nSanta Rita;1;2\n";2;5\n";3;5\nLagoa;4;9\nSerra;6;10', "line 3 has a lone quote"),

@@ -12,6 +12,7 @@ _HOMES = {
     "hypotheses.anova": ("anova",),
     "hypotheses.wald": ("test",),
     "errors": ("EsquadroError",),
+    "questions": ("Choice", "Question", "UnclearError"),
     "grouped.api": ("GroupFits", "ols_by"),
     "regression.merging": ("merge",),
     "selection.result": ("Selection", "select"),
@@ -41,6 +42,11 @@ if TYPE_CHECKING:
     from esquadro.hypotheses.wald import test as test
     from esquadro.inspection import Reading as Reading, read as read
     from esquadro.loading import load as load
+    from esquadro.questions import (
+        Choice as Choice,
+        Question as Question,
+        UnclearError as UnclearError,
+    )
     from esquadro.regression.api import gls as gls, iv as iv, ols as ols, ols_arrays as ols_arrays
     from esquadro.regression.fit import Fit as Fit
     from esquadro.regression.merging import merge as merge

@@ -25,6 +25,7 @@ from esquadro.sources import (
     ReadOptions,
     Source,
     as_series,
+    in_one_kind,
     open_source,
     reading_line,
 )
@@ -72,7 +73,7 @@ class ColumnTally:
         self.count, self.gaps = self.count + other.count, self.gaps + other.gaps
         self.levels.update(other.levels)
         if ends := [own for own in (self.extremes, other.extremes) if own is not None]:
-            self.extremes = _ends(pl.concat(ends))
+            self.extremes = _ends(pl.concat(in_one_kind(ends)))
         return self
 
 
@@ -144,7 +145,11 @@ class Reading(Result):
 
     def to_polars(self) -> pl.DataFrame:
         """The whole table, in memory."""
-        return pl.concat(_frames(self.source, self.where), how="vertical_relaxed")
+        frames = list(_frames(self.source, self.where))
+        for name in (column.name for column in self.columns if column.type == "time"):
+            parts = zip(frames, in_one_kind([frame[name] for frame in frames]), strict=True)
+            frames = [frame.with_columns(part) for frame, part in parts]
+        return pl.concat(frames, how="vertical_relaxed")
 
     def __arrow_c_stream__(self, requested_schema: object | None = None) -> object:
         """Lets `esquadro.ols`, Polars, pandas and Arrow take this as a table."""

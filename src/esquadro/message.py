@@ -1,7 +1,9 @@
 """Words for the user, kept apart from their values so that they can be translated."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import islice
 from numbers import Integral, Real
@@ -69,6 +71,34 @@ class Message:
         )
         str(message)  # Fails here, and not when it is shown.
         return message
+
+
+def as_keyword(name: str, value: object) -> str:
+    return f"{name}={value!r}"
+
+
+OptionSpeller = Callable[[str, object], str]
+_SPELLER: ContextVar[OptionSpeller] = ContextVar("option speller", default=as_keyword)
+
+
+@dataclass(frozen=True)
+class Option:
+    """A keyword and its value within a message, which each front end spells in its own way."""
+
+    name: str
+    value: object
+
+    def __str__(self) -> str:
+        return _SPELLER.get()(self.name, self.value)
+
+
+@contextmanager
+def spelling_options(speller: OptionSpeller) -> Iterator[None]:
+    token = _SPELLER.set(speller)
+    try:
+        yield
+    finally:
+        _SPELLER.reset(token)
 
 
 def joined(parts: Iterable[object], separator: str = ", ") -> Message:

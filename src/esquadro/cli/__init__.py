@@ -18,14 +18,17 @@ from esquadro.cli.fit import fit
 from esquadro.cli.inspect import inspect
 from esquadro.cli.localised import in_language, language_asked, localised
 from esquadro.cli.merge import merge
+from esquadro.cli.options import refuse_repeats
 from esquadro.cli.predict import predict
 from esquadro.cli.report import report
 from esquadro.cli.ridge import ridge
 from esquadro.cli.select import select
-from esquadro.cli.terminal import complain, spell_out
+from esquadro.cli.terminal import ask, complain, spell_out
 from esquadro.errors import EsquadroError
-from esquadro.message import Message
+from esquadro.message import Message, spelling_options
 from esquadro.output import reason_of
+from esquadro.questions import UnclearError
+from esquadro.shell import as_flags, unescaped
 from esquadro.speech import language
 from esquadro.translation import translated
 
@@ -42,9 +45,18 @@ class _Commands(click.Group):
     def get_command(self, _context: click.Context, name: str) -> click.Command | None:
         return localised(self.commands[name]) if name in self.commands else None
 
+    def resolve_command(
+        self, context: click.Context, arguments: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(context, arguments)
+        if command:
+            refuse_repeats(command, click.Context(command, context, name), rest)
+        return name, command, rest
+
     def main(self, args: Sequence[str] | None = None, *more: Any, **options: Any) -> Any:
-        asked = language_asked(sys.argv[1:] if args is None else args)
-        with in_language(asked):
+        args = list(map(unescaped, sys.argv[1:] if args is None else args))
+        asked = language_asked(args)
+        with in_language(asked), spelling_options(as_flags):
             own = localised(self)
             assert isinstance(own, _Commands)
             own.subcommand_metavar, own.asked = translated("COMMAND [ARGS]..."), asked
@@ -59,6 +71,9 @@ class _Commands(click.Group):
         try:
             language(self.asked)  # Refuses one that we lack.
             super().invoke(context)
+        except UnclearError as error:
+            ask(error.question)
+            context.exit(BAD_INPUT)
         except EsquadroError as error:
             complain(error.message)
             context.exit(BAD_INPUT)

@@ -5,11 +5,11 @@ from pathlib import Path
 import click
 
 from esquadro.document import Command, Heading, Note
-from esquadro.document.invocation import command_line
 from esquadro.document.text import render_text
 from esquadro.errors import EsquadroError
 from esquadro.message import Message
 from esquadro.output import atomic_write, explained_write
+from esquadro.shell import command_line
 
 _CONSUMPTION = {
     "i": "1 2 3 4 5 6 7 8 9 10",

@@ -1,5 +1,6 @@
 """The options that several commands share."""
 
+from collections import Counter
 from collections.abc import Callable
 from functools import reduce
 from pathlib import Path
@@ -20,7 +21,8 @@ _READING: list[tuple[str, str, str, dict[str, Any]]] = [
     ("--encoding", "NAME", "The text encoding, such as utf-8 or cp1252.", {}),
     ("--header", "LINE", "The line that holds the names; 0 if none does.", {"type": int}),
     ("--footer", "ROWS", "Rows to leave out at the end; 0 keeps a Total.", {"type": int}),
-    ("--dates", "ORDER", "dmy or mdy, for dates like 01/02/2024.", {}),
+    ("--dates", "ORDER", "dmy or mdy, for 01/02/2024; ym, for 2024.02.", {}),
+    ("--first-year", "YEAR", "The earliest year that two digits stand for.", {"type": int}),
     (
         "--missing",
         "TEXT",
@@ -28,6 +30,17 @@ _READING: list[tuple[str, str, str, dict[str, Any]]] = [
         {"multiple": True},
     ),
     ("--text", "COLUMN", "A column to read as text, as typed. Repeatable.", {"multiple": True}),
+    (
+        "--number",
+        "COLUMN",
+        "A column to read as numbers, as in 1.2M or 35 kg. Repeatable.",
+        {"multiple": True},
+    ),
+    ("--dash", "MEANING", 'zero or gap, for "-" among numbers.', {}),
+    ("--case", "WHAT", "keep or ignore the letter case of levels.", {}),
+    ("--summaries", "WHAT", "keep or drop rows that only look like totals.", {}),
+    ("--comments", "WHAT", "keep or drop rows that begin with #.", {}),
+    ("--align", "HOW", "left, right or position: how names meet columns.", {}),
 ]
 
 
@@ -36,6 +49,21 @@ def reading_options(command: Command) -> Command:
     for name, metavar, text, more in reversed(_READING):
         command = click.option(name, metavar=metavar, help=text, callback=_or_none, **more)(command)
     return command
+
+
+def refuse_repeats(command: click.Command, context: click.Context, arguments: list[str]) -> None:
+    """Click would keep the last value of such an option, and drop the others in silence."""
+    _, _, given = command.make_parser(context).parse_args(list(arguments))
+    for option, count in Counter(given).items():
+        if (
+            count > 1
+            and isinstance(option, click.Option)
+            and not (option.multiple or option.is_flag)
+        ):
+            raise EsquadroError(
+                "{option} is given more than once, and takes only one value. Keep one.",
+                option="/".join(option.opts),
+            )
 
 
 def _or_none(_context: click.Context, _option: click.Parameter, value: object) -> object:

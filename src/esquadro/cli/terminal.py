@@ -8,6 +8,7 @@ from esquadro.document import Result
 from esquadro.document.text import wrap
 from esquadro.message import Message, printable
 from esquadro.output import is_document
+from esquadro.questions import Question
 
 _SPELT_OUT = {"≈": "~", "θ": "theta", "λ": "lambda", "ρ": "rho", "η": "eta", "σ": "sigma", "²": "2"}
 _SPELT_OUT |= {"−": "-", "′": "'", "⁻": "^-", "¹": "1", "Σ": "sum", "√": "sqrt"}
@@ -56,10 +57,23 @@ def print_rows(text: str) -> None:
 
 def remark(text: Message) -> None:
     """Wrapped for people, and on one line for logs and scripts."""
-    print(
-        "\n".join(wrap(str(text))) if sys.stderr and sys.stderr.isatty() else text, file=sys.stderr
-    )
+    print("\n".join(wrap(str(text))) if _is_watched() else text, file=sys.stderr)
 
 
 def complain(text: Message) -> None:
     remark(Message("Error: {text}", text=text))
+
+
+def ask(question: Question) -> None:
+    """For people, each option has a line to itself, so that no wrapping cuts what they paste."""
+    if not _is_watched():
+        complain(question.message)
+        return
+    complain(question.unclear)
+    for choice in question.choices:
+        print(*wrap(str(choice.condition), "  ", "  "), sep="\n", file=sys.stderr)
+        print(f"      {choice.spelt}", file=sys.stderr)
+
+
+def _is_watched() -> bool:
+    return bool(sys.stderr and sys.stderr.isatty())

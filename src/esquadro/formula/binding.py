@@ -1,5 +1,6 @@
 """Tying a syntax tree to the data's columns, and refusing what makes no sense for them."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, time
@@ -287,7 +288,8 @@ def _moment(value: str | float, kind: str, text: str) -> float:
         if kind == "time":
             clock = time.fromisoformat(value) if isinstance(value, str) else None
             return clock.hour * 3600.0 + clock.minute * 60 + clock.second if clock else float(value)
-        moment = datetime.fromisoformat(str(value))
+        is_month = re.fullmatch("[0-9]{4}-[0-9]{2}", str(value))
+        moment = datetime.fromisoformat(f"{value}-01" if is_month else str(value))
     except ValueError as error:
         raise EsquadroError(
             "In {text}, write the date as '2020-12-31' or '2020-12-31 23:59', or the time as "

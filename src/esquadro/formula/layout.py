@@ -117,10 +117,9 @@ def _ordered(design: Design, key: str, names: set[str], rows: int) -> list[str]:
             rows=rows,
             bare=key,
         )
-    kind, declared, _ = design.types[key]
-    if kind in ("number", "integer"):
+    if design.types[key].kind in ("number", "integer"):
         return sorted(names, key=lambda name: int(name) if name.isdigit() else float(name))
-    ranks = {name: rank for rank, name in enumerate(declared or ())}
+    ranks = {name: rank for rank, name in enumerate(design.types[key].levels or ())}
     return sorted(names, key=lambda name: (ranks.get(name, len(ranks)), name))
 
 

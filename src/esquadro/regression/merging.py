@@ -74,7 +74,7 @@ def merge(*fits: Fit | Iterable[Fit]) -> Fit:
 
 def updated(fit: Fit, new: Any, reading: ReadOptions) -> Fit:
     _require_mergeable(fit)
-    design, source = fit.estimate.layout.design, open_new(fit.estimate, new, reading, ())
+    design, source = fit.estimate.layout.design, open_new(fit.estimate, new, reading, None)
     texts = {name: type_.kind == "text" for name, type_ in design.types.items()}
     texts = {name: text for name, text in texts.items() if name in design.keys}
     unlike = [
@@ -244,7 +244,7 @@ def _require_one_spelling(fits: Sequence[Fit]) -> None:
     for fit in fits:
         for name, levels in fit.estimate.text_levels().items():
             known = seen.setdefault(fold(name), Spellings((), levels))
-            for spelt, usual in known.changes(list(levels)).items():
+            for spelt, usual in known.clashes(levels).items():
                 raise EsquadroError(
                     "Column {name} has {one} in one model and {other} in another. Spell them "
                     "alike.",

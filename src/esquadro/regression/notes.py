@@ -156,7 +156,7 @@ def _coding(estimate: Estimate) -> Iterator[Message]:
     for name in design.model_keys:
         if name in (*design.factor_keys, *design.masking) or name not in design.types:
             continue
-        kind, _, labels = design.types[name]
+        kind, labels = design.types[name].kind, design.types[name].labels
         if kind in _TIME_UNITS:
             yield _TIME_UNITS[kind].filled(name=quoted(name))
         elif labels:

@@ -25,7 +25,7 @@ from esquadro.regression import inference
 from esquadro.regression.estimate import Estimate
 from esquadro.regression.rowwise import Projector
 from esquadro.regression.whiteners import Given
-from esquadro.sources import Batch, NameFinder, ReadOptions, Source, open_source
+from esquadro.sources import Batch, Fitted, NameFinder, ReadOptions, Source, open_source
 
 if TYPE_CHECKING:
     from esquadro.regression.fit import Fit
@@ -205,13 +205,17 @@ class Predictions:
 
 
 def open_new(
-    estimate: Estimate, data: Any, options: Mapping[str, Any], keep: Sequence[str]
+    estimate: Estimate, data: Any, options: Mapping[str, Any], keep: Sequence[str] | None
 ) -> Source:
-    """Levels such as 01 stay text if they were in the fit, and so do the columns only copied."""
+    """Levels such as 01 stay text if they were in the fit, and so do the columns only copied.
+
+    `keep` names those, and is None for rows that are to be fitted rather than predicted.
+    """
     design = estimate.layout.design
-    copied = [name for name in keep if not NameFinder(design.types).matches(name)]
+    fitted = Fitted(design.types, estimate.text_levels(), predicts=keep is not None)
+    copied = [name for name in keep or () if not NameFinder(design.types).matches(name)]
     mentioned, factors = text_constants(design.formula, design.where), design.absorbed_keys
-    return open_source(data, options, factors, mentioned, estimate.text_levels(), copied)
+    return open_source(data, options, factors, mentioned, fitted, copied)
 
 
 def conversions(layout: Layout, source: Source) -> dict[str, Callable[[Any], pl.Series]]:

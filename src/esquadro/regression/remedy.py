@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from esquadro.document import Command
-from esquadro.document.invocation import command_line
 from esquadro.formula.design import Design
 from esquadro.formula.syntax import spell_name
 from esquadro.regression.api import DEFAULT_LEVEL
 from esquadro.regression.fit import Fit
+from esquadro.shell import command_line, flags
 from esquadro.sources.files import Files
 
 
@@ -31,13 +31,18 @@ def rerun(fit: Fit, command: str = "fit", formula: str | None = None, **options:
         return Command(f"eq.{command}({', '.join(arguments)})")
     files, reading = ["FILE"], {}
     if isinstance(fit.source, Files):
-        files, reading = fit.source.patterns, fit.source.options
+        files = list(map(_not_an_option, fit.source.patterns))
+        reading = fit.source.options
     model = [formula] if formula else _model_arguments(design)
     return Command(command_line([command, *files, *model, *_flags(reading | settings | options)]))
 
 
+def _not_an_option(pattern: str) -> str:
+    return f"./{pattern}" if pattern.startswith("-") and pattern != "-" else pattern
+
+
 def _model_arguments(design: Design) -> list[str]:
-    """-y and -x where the formula has backticks, which PowerShell eats."""
+    """-y and -x where the formula has backticks, which would need an escape."""
     names = [design.response.label, *design.term_labels]
     if "`" in design.formula and (design.intercept or design.absorbed) and not design.offsets:
         plain = all(name in design.types or "`" not in name + spell_name(name) for name in names)
@@ -56,16 +61,11 @@ def _keywords(options: dict[str, Any]) -> list[str]:
 
 
 def _flags(options: dict[str, Any]) -> list[str]:
-    flags = []
+    arguments = []
     for name, given in options.items():
         if name in ("k", "trace") and isinstance(given, Mapping):
             given = " ".join(f"{term}={k}" for term, k in given.items())
         elif name in ("k", "trace") and isinstance(given, list | tuple | np.ndarray):
             given = " ".join(map(str, given))
-        for value in given if isinstance(given, list | tuple | set) else [given]:
-            if value is not None and value is not False:
-                flags += [
-                    "--" + name.removesuffix("_at").replace("_", "-"),
-                    *[str(value)] * (value is not True),
-                ]
-    return flags
+        arguments += flags(name, given)
+    return arguments

@@ -248,7 +248,8 @@ def _design(model: dict[str, Any], options: FitOptions) -> Design:
         _require(column["kind"] in get_args(Kind))
         levels = None if column["levels"] is None else tuple(column["levels"])
         labels = tuple((str(code), str(label)) for code, label in column["labels"] or ())
-        types[column["name"]] = ColumnType(column["kind"], levels, labels or None)
+        first_year = int(column["first_year"]) if column.get("first_year") else None
+        types[column["name"]] = ColumnType(column["kind"], levels, labels or None, first_year)
     design = build_design(model["formula"], options.roles(), list(types), types.__getitem__)
     learnt = (
         Standard(*(float(one[key]) for key in Standard._fields)) for one in model["standards"]

@@ -13,18 +13,21 @@ from esquadro.sources.base import (
 )
 from esquadro.sources.cells.numbers import looks_numeric
 from esquadro.sources.cells.table import number_parser
-from esquadro.sources.opening import open_arrays, open_source
+from esquadro.sources.opening import Fitted, open_arrays, open_source
 from esquadro.sources.options import ReadOptions
+from esquadro.sources.times import in_one_kind
 
 __all__ = [
     "Batch",
     "ColumnType",
+    "Fitted",
     "Kind",
     "NameFinder",
     "ReadOptions",
     "Source",
     "Values",
     "as_series",
+    "in_one_kind",
     "looks_numeric",
     "number_parser",
     "open_arrays",

@@ -33,6 +33,8 @@ class ColumnType(NamedTuple):
     """The order of the levels, where the data declare one."""
     labels: tuple[tuple[str, str], ...] | None = None
     """Codes and their value labels, from Stata or SPSS."""
+    first_year: int | None = None
+    """Of dates typed with years of two digits: the earliest that these stand for."""
 
 
 class Batch(NamedTuple):
@@ -104,7 +106,7 @@ class Source(ABC):
 
 
 class NameFinder:
-    """Finds a column by its name, or by the only one like it but for case and outer spaces."""
+    """Finds a column by its name, or by the only one like it but for case, spaces or a first #."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self._names = dict.fromkeys(names)
@@ -151,7 +153,9 @@ class NameFinder:
 
 
 def fold(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    return (
+        " ".join(unicodedata.normalize("NFC", name).casefold().split()).removeprefix("#").lstrip()
+    )
 
 
 def require_distinct(names: Sequence[str]) -> None:

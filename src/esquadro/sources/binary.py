@@ -1,27 +1,71 @@
-"""Files that declare their own types: Parquet, Arrow, SAS, Stata and SPSS."""
+"""Files that declare their own types, of which the plainest are Parquet and Arrow."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
 
 from esquadro.errors import EsquadroError
-from esquadro.message import Message
-from esquadro.sources.base import Batch, ColumnType, Decision, as_series, fold, spans
+from esquadro.message import Message, quoted
+from esquadro.sources.base import Batch, ColumnType, as_series, spans
 from esquadro.sources.frames import LazyColumns, explained
+from esquadro.sources.options import Settings
+from esquadro.sources.times import first_far_year
 
-# How the first two bytes of a UTF-8 character look when read as Latin-1 or cp1252.
-_MISREAD = "[\xc2-\xf4][\x80-\xbf\u0152-\u2122]"
-_XPT_RECORD = 80
 _FEWEST_PIECE_ROWS, _MOST_PIECE_ROWS = 1 << 20, 1 << 25
 
 
-class ColumnarFile(LazyColumns):
-    def __init__(self, path: Path, label: Message, suffix: str) -> None:
+class TypedFile(LazyColumns):
+    """The columns named as text are made text, and all others keep their types."""
+
+    def __init__(self, query: pl.LazyFrame, label: Message, settings: Settings) -> None:
+        super().__init__(query, label)
+        self.settings = settings
+        self._texts = set(map(self.finder.find, settings.text))
+
+    def type_of(self, name: str) -> ColumnType:
+        own = self._own_type(name)
+        return ColumnType("text") if name in self._texts and own.kind != "text" else own
+
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        texts = [name for name in names if self.type_of(name) != self._own_type(name)]
+        dated = [name for name in names if self.type_of(name).kind in ("date", "datetime")]
+        for batch in self._own_batches(names):
+            for name in dated:
+                self._require_usual_years(name, batch)
+            with explained(self._label):
+                spelt = {name: self._as_text(as_series(batch.columns[name])) for name in texts}
+            yield batch._replace(columns={**batch.columns, **spelt}) if spelt else batch
+
+    def _own_type(self, name: str) -> ColumnType:
+        return super().type_of(name)
+
+    def _own_batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        return super().batches(names)
+
+    def _require_usual_years(self, name: str, batch: Batch) -> None:
+        if (row := first_far_year(as_series(batch.columns[name]))) is not None:
+            raise EsquadroError(
+                "In {file}, column {name} has a year outside 1 to 9999, on row {row}. Correct it, "
+                "or leave the column out.",
+                file=self._label,
+                name=quoted(name),
+                row=batch.start + row + 1,
+            )
+
+    def _as_text(self, values: pl.Series) -> pl.Series:
+        if values.dtype.is_float():
+            text = values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        else:
+            text = values.dt.to_string() if values.dtype.is_temporal() else values.cast(pl.String)
+        return text.replace(dict.fromkeys(self.settings.missing or ()))
+
+
+class ColumnarFile(TypedFile):
+    def __init__(self, path: Path, label: Message, settings: Settings, suffix: str) -> None:
         with explained(label):
             scan = pl.scan_parquet if suffix == ".parquet" else pl.scan_ipc
-            super().__init__(scan(path.absolute(), glob=False), label)
+            super().__init__(scan(path.absolute(), glob=False), label, settings)
 
     def pieces(self, wanted: int) -> Iterator[tuple[int, int]]:
         """Starts and sizes, for workers to share."""
@@ -34,67 +78,3 @@ class ColumnarFile(LazyColumns):
 
     def _count(self) -> int:
         return int(self._query.select(pl.len()).collect().item())
-
-
-class StatisticalFile(LazyColumns):
-    """Special missing values are gaps. Labelled codes stay numbers, as in their own programs."""
-
-    def __init__(self, path: Path, label: Message) -> None:
-        from polars_readstat import ScanReadstat, scan_readstat
-
-        with explained(label):
-            # A transport file declares no count of rows, but comes in whole records.
-            if path.suffix.lower() == ".xpt" and path.stat().st_size % _XPT_RECORD:
-                raise EsquadroError("{file} is truncated. Copy it again.", file=label)
-            metadata = ScanReadstat(str(path.absolute())).metadata
-            query = scan_readstat(
-                str(path.absolute()), missing_string_as_null=True, preserve_order=True
-            )
-        super().__init__(query, label)
-        self._declared_rows: int | None = metadata.get("row_count")
-        self._variables = {
-            v["name"]: v for v in metadata.get("variables") or metadata.get("columns", ())
-        }
-        self._mended: set[str] = set()
-
-    def type_of(self, name: str) -> ColumnType:
-        labels = self._variables.get(name, {}).get("value_labels") or {}
-        # Special missing values can have labels too.
-        coded = tuple(item for item in labels.items() if not item[0].startswith("MISSING"))
-        return super().type_of(name)._replace(labels=coded or None)
-
-    def title_of(self, name: str) -> str | None:
-        title = self._variables.get(name, {}).get("label")
-        return title if title and fold(title) != fold(name) else None
-
-    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        texts, rows = [name for name in names if self.type_of(name).kind == "text"], 0
-        for batch in super().batches(names):
-            mended = {name: self._mend(name, as_series(batch.columns[name])) for name in texts}
-            yield batch._replace(columns={**batch.columns, **mended})
-            rows += batch.size
-        if rows < (self._declared_rows or 0):
-            raise EsquadroError(
-                "{file} is truncated: it declares {declared:,} rows and holds {rows:,}. Copy it "
-                "again.",
-                file=self._label,
-                declared=self._declared_rows,
-                rows=rows,
-            )
-
-    def decisions(self, names: Sequence[str]) -> list[Decision]:
-        mended = Decision(Message("UTF-8 text, though the file declares another encoding"))
-        return [mended] * any(name in self._mended for name in names)
-
-    def _count(self) -> int | None:
-        return self._declared_rows
-
-    def _mend(self, name: str, text: pl.Series) -> pl.Series:
-        """SAS writes whatever bytes it is given under its session's encoding."""
-        changes = {}
-        for value in text.filter(text.str.contains(_MISREAD)).unique():
-            with suppress(UnicodeError):
-                codes = (c.encode("latin-1" if c < "\u0100" else "cp1252") for c in value)
-                changes[value] = b"".join(codes).decode()
-                self._mended.add(name)
-        return text.replace(changes) if changes else text

@@ -90,7 +90,7 @@ class Cluster:
     def _respelt(self, readings: list[_Reading]) -> bool:
         """Whether parts spelt a level in different ways, the first of which is now settled."""
         found = (item for reading in readings for item in reading.levels.items())
-        changes = [self._settings.spellings[name].changes(levels) for name, levels in found]
+        changes = [self._settings.spellings[name].changes(levels, name) for name, levels in found]
         return any(changes)
 
     def _run(self, work: Callable[[Source], Any], merge: Callable[[Any, Any], Any]) -> _Outcome:

@@ -14,6 +14,8 @@ from typing import Any
 
 from esquadro.errors import EsquadroError
 from esquadro.message import Message, listed, quoted
+from esquadro.questions import Choice, Question, UnclearError
+from esquadro.shell import shell_word
 from esquadro.sources.base import Batch, ColumnType, Decision, Source
 from esquadro.sources.binary import ColumnarFile
 from esquadro.sources.containers import Spool
@@ -33,16 +35,16 @@ class Files(Source):
         settings: Settings,
         options: Mapping[str, Any],
     ) -> None:
-        self.settings = settings
         self.patterns, self.options = [os.fspath(one) for one in patterns], dict(options)
         """As the user gave them."""
         self._spools: list[Spool] = []
         self.paths = [path for pattern in self.patterns for path in _expanded(pattern)]
+        self.settings = settings._replace(files=max(settings.files, len(self.paths)))
         self._labels = [_label(path) for path in self.paths]
         self._readable = [self._rereadable(path) for path in self.paths]
         self._stamps = [_stamp(path) for path in self._readable]
         _refuse_repeats(self._readable, self._labels)
-        self._first = open_file(self._readable[0], self._labels[0], settings, self._spools)
+        self._first = open_file(self._readable[0], self._labels[0], self.settings, self._spools)
         self.names = self._first.names
         self._types: dict[str, ColumnType] = {}
         self._later_decisions: dict[str, Decision] = {}
@@ -150,14 +152,18 @@ class Files(Source):
                 first=self._labels[0],
             )
         if expected.kind != found.kind and not numbers and not source.is_empty(own):
-            raise EsquadroError(
+            unclear = Message(
                 "The files disagree: column {name} is of type {found} in {file}, but {expected} in "
-                "an earlier one. Make them alike; if it holds codes, give --text {name}.",
+                "an earlier one. Make them alike, if that is a slip.",
                 name=quoted(name),
                 found=found.kind,
                 file=self._labels[index],
                 expected=expected.kind,
             )
+            choice = Choice(
+                Message("the column holds codes"), {"text": [*self.settings.text, name]}
+            )
+            raise UnclearError(Question(unclear, [choice], self._labels[index], column=name))
         return own
 
     def _rereadable(self, path: Path) -> Path:
@@ -203,9 +209,9 @@ def _expanded(pattern: str) -> list[Path]:
         return [path]
     if os.path.isdir(path):  # noqa: PTH112 (Path's raises on a name that is too long)
         raise EsquadroError(
-            '"{path}" is a folder. Name a file, or several as in "{example}".',
+            '"{path}" is a folder. Name a file, or several as in {example}.',
             path=pattern,
-            example=path / "*.csv",
+            example=shell_word(str(path / "*.csv")),
         )
     if os.path.exists(path):  # noqa: PTH110
         if not (path.is_file() or path.is_fifo()):

@@ -7,8 +7,9 @@ import polars as pl
 from esquadro.errors import EsquadroError
 from esquadro.message import Message
 from esquadro.sources.base import Source
+from esquadro.sources.binary import ColumnarFile, TypedFile
 from esquadro.sources.containers import ZIP, Spool, unpacked
-from esquadro.sources.frames import explained, from_polars
+from esquadro.sources.frames import explained
 from esquadro.sources.options import Settings
 
 _SIGNATURES = {
@@ -50,7 +51,6 @@ def open_file(path: Path, label: Message, settings: Settings, keep: list[Spool])
 
 
 def _open(path: Path, label: Message, suffix: str | None, settings: Settings) -> Source:
-    from esquadro.sources.binary import ColumnarFile, StatisticalFile
     from esquadro.sources.cells.table import CellTable
 
     match suffix:
@@ -59,12 +59,14 @@ def _open(path: Path, label: Message, suffix: str | None, settings: Settings) ->
 
             return CellTable(TextGrid(path, label, settings), settings)
         case ".xlsx":
-            from esquadro.sources.workbooks import SheetGrid
+            from esquadro.sources.workbooks.grid import SheetGrid
 
             return CellTable(SheetGrid(path, label, settings), settings)
         case ".parquet" | ".arrow":
-            return ColumnarFile(path, label, suffix)
+            return ColumnarFile(path, label, settings, suffix)
         case ".arrows":
             with explained(label):
-                return from_polars(pl.read_ipc_stream(path))
-    return StatisticalFile(path, label)
+                return TypedFile(pl.read_ipc_stream(path).lazy(), label, settings)
+    from esquadro.sources.statistical.file import StatisticalFile
+
+    return StatisticalFile(path, label, settings)

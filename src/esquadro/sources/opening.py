@@ -3,14 +3,15 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from esquadro.errors import EsquadroError
 from esquadro.message import Message, listed
-from esquadro.sources.base import Source, fold, require_distinct
+from esquadro.sources.base import ColumnType, Source, fold, require_distinct
 from esquadro.sources.cells.spellings import Spellings
 from esquadro.sources.files import Files
 from esquadro.sources.frames import (
@@ -27,7 +28,17 @@ from esquadro.sources.frames import (
 from esquadro.sources.options import checked
 
 # These also govern num(), so they mean something for a table in memory.
-_FOR_ANY_DATA = {"decimal", "missing"}
+_FOR_ANY_DATA = {"decimal", "missing", "dash"}
+
+
+class Fitted(NamedTuple):
+    """What a model knows of its columns, by which new rows are read."""
+
+    types: Mapping[str, ColumnType]
+    levels: Mapping[str, Sequence[str]]
+    """Of the text columns."""
+    predicts: bool
+    """Whether every row is to be answered, a total included."""
 
 
 def open_source(
@@ -35,22 +46,29 @@ def open_source(
     options: Mapping[str, Any],
     factors: Sequence[str] = (),
     mentioned: Sequence[str] = (),
-    levels: Mapping[str, Sequence[str]] | None = None,
+    fitted: Fitted | None = None,
     copied: Sequence[str] = (),
     scheduler: Any = None,
 ) -> Source:
     """`factors` and `mentioned` are the columns inside C() and the text values of a formula.
 
-    `levels` has a model's text columns and their levels; `copied` columns stay as typed.
+    `fitted` describes the model that the rows are for; `copied` columns stay as typed.
     `scheduler` is a Dask client or the address of one's scheduler.
     """
-    known = {fold(name): Spellings(mentioned, names) for name, names in (levels or {}).items()}
-    settings = checked(options)._replace(
-        as_text=list(levels or ()),
+    settings, (types, levels, predicts) = checked(options), fitted or Fitted({}, {}, False)
+    spellings = partial(Spellings, mentioned, case=settings.case)
+    known = {fold(name): spellings(names) for name, names in levels.items()}
+    conventions = {(fold(name), "kind"): str(own.kind) for name, own in types.items()}
+    for name, own in types.items():
+        if own.first_year:
+            conventions[fold(name), "first_year"] = str(own.first_year)
+    settings = settings._replace(
+        every_row=predicts,
+        as_text=list(levels),
         copied=copied,
         factors=factors,
-        spellings=defaultdict(lambda: Spellings(mentioned), known),
-        conventions={},
+        spellings=defaultdict(spellings, known),
+        conventions=conventions,
     )
     paths = data if isinstance(data, list | tuple) else [data]
     if paths and all(isinstance(path, str | os.PathLike) for path in paths):

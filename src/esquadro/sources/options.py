@@ -14,6 +14,15 @@ _MOST_MARGIN_LINES = 1_000_000
 _SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "bar": "|"}
 _SEPARATOR_NAMES |= {"space": SPACES, "spaces": SPACES}
 _DECIMAL_NAMES = {",": ",", "comma": ",", ".": ".", "point": "."}
+_LAST_FIRST_YEAR = 9900
+_ANSWERS = {
+    "dates": ("dmy", "mdy", "ym"),
+    "dash": ("zero", "gap"),
+    "case": ("keep", "ignore"),
+    "summaries": ("keep", "drop"),
+    "comments": ("keep", "drop"),
+    "align": ("left", "right", "position"),
+}
 
 
 class ReadOptions(TypedDict, total=False):
@@ -30,9 +39,24 @@ class ReadOptions(TypedDict, total=False):
     """A name, or a position from 1."""
     missing: Sequence[str] | None
     """The spellings of a gap, in place of the usual ones. An empty cell always is one."""
-    dates: Literal["dmy", "mdy"] | None
+    dates: Literal["dmy", "mdy", "ym"] | None
+    """The order of 01/02/2024; or "ym", which makes a month of 2024.02."""
+    first_year: int | None
+    """The earliest year that two digits stand for."""
     text: Sequence[str] | None
     """Columns to read as text just as it is typed, whatever it looks like."""
+    number: Sequence[str] | None
+    """Columns to read as numbers, though they look like months or have a suffix or footnotes."""
+    dash: Literal["zero", "gap"] | None
+    """What "-" means among numbers."""
+    case: Literal["keep", "ignore"] | None
+    """Whether levels that differ only in letter case are different."""
+    summaries: Literal["keep", "drop"] | None
+    """What to do with rows that look like totals or means, and are not proved to be."""
+    comments: Literal["keep", "drop"] | None
+    """What to do with rows that begin with #."""
+    align: Literal["left", "right", "position"] | None
+    """Where names and columns disagree: in order from the left or the right, or as they stand."""
 
 
 class Settings(NamedTuple):
@@ -46,7 +70,18 @@ class Settings(NamedTuple):
     sheet: str | int | None = None
     missing: Sequence[str] | None = None
     dates: str | None = None
+    first_year: int | None = None
     text: Sequence[str] = ()
+    number: Sequence[str] = ()
+    dash: str | None = None
+    case: str | None = None
+    summaries: str | None = None
+    comments: str | None = None
+    align: str | None = None
+    files: int = 1
+    """How many make up the table."""
+    every_row: bool = False
+    """For predictions, which answer each row given, a total included."""
     as_text: Sequence[str] = ()
     """Columns that a model knows to be text."""
     copied: Sequence[str] = ()
@@ -56,7 +91,7 @@ class Settings(NamedTuple):
     spellings: Mapping[str, Spellings] = {}
     """By folded column name. All the files of a table share them."""
     conventions: dict[tuple[str, str], str] = {}  # noqa: RUF012 (each table is given its own)
-    """Likewise: the decimal mark or date order that an earlier file showed for a column."""
+    """Likewise: what an earlier file, or a fitted model, settled for a column."""
 
     @property
     def missing_codes(self) -> list[float]:
@@ -88,11 +123,15 @@ def _checked(name: str, value: Any) -> Any:
             return codecs.lookup(value).name
         case (("header" | "footer"), int()) if 0 <= value <= _MOST_MARGIN_LINES:
             return value
-        case ("sheet", str() | int()) | ("dates", "dmy" | "mdy"):
+        case "sheet", str() | int():
             return value
-        case (("missing" | "text"), str()):
+        case "first_year", int() if 1 <= value <= _LAST_FIRST_YEAR:
+            return value
+        case _, str() if value.lower() in _ANSWERS.get(name, ()):
+            return value.lower()
+        case (("missing" | "text" | "number"), str()):
             return (value,)
-        case (("missing" | "text"), list() | tuple() | set()):
+        case (("missing" | "text" | "number"), list() | tuple() | set()):
             return tuple(map(str, value))
     expected = {
         "sep": Message("one character, or comma, semicolon, tab, bar or spaces"),
@@ -100,8 +139,10 @@ def _checked(name: str, value: Any) -> Any:
         "encoding": Message("a name such as utf-8, utf-16 or cp1252"),
         "header": Message("a line number, or 0"),
         "footer": Message("a number of rows"),
-        "dates": Message("dmy or mdy"),
+        "first_year": Message("a year"),
     }
+    for option, (*others, last) in _ANSWERS.items():
+        expected[option] = Message("{others} or {last}", others=", ".join(others), last=last)
     raise EsquadroError(
         "The option {name} takes {expected}, not {value}.",
         name=name,

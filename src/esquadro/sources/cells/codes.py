@@ -4,16 +4,14 @@ from threading import Lock
 
 import polars as pl
 
-from esquadro.errors import EsquadroError
-from esquadro.message import quoted
 from esquadro.sources.cells.numbers import NATIVE
 
 _FEWEST_TO_COMPACT = 1 << 20
 
 
 class Codes:
-    def __init__(self, name: str) -> None:
-        self._name, self._lock = name, Lock()
+    def __init__(self) -> None:
+        self._lock = Lock()
         self._parts: list[pl.DataFrame] = []
         self._compacted = 0
 
@@ -25,21 +23,13 @@ class Codes:
                 self._parts = [self._distinct()]
                 self._compacted = len(self._parts[0])
 
-    def require_distinct(self) -> None:
-        """7, 7.0 and a workbook's own 7 are one code to anybody."""
+    def twins(self) -> list[str]:
+        """Two spellings of one number, if any. 7, 7.0 and a workbook's own 7 are one to anybody."""
         if not self._parts:
-            return
+            return []
         plain = pl.col("cell").str.strip_chars_start(NATIVE + "+").str.replace(r"[.,]0*$", "")
         spellings = self._distinct().unique(plain).filter(pl.col("value").is_duplicated())
-        if spellings.height:
-            one, other = spellings.sort("value", "cell")["cell"].str.strip_prefix(NATIVE)[:2]
-            raise EsquadroError(
-                "Column {name} names groups, and as numbers its {one} and {other} are the same. "
-                "If they are different groups, give --text {name}; if not, write them alike.",
-                name=quoted(self._name),
-                one=quoted(one),
-                other=quoted(other),
-            )
+        return spellings.sort("value", "cell")["cell"].str.strip_prefix(NATIVE)[:2].to_list()
 
     def _distinct(self) -> pl.DataFrame:
         return pl.concat(self._parts, how="vertical_relaxed").unique("cell")

@@ -1,71 +1,72 @@
-"""Settling what 1.234 and 01/02/2024 mean from the evidence of a whole table, or refusing to."""
+"""What the rest of a table shows of the meaning of 1.234 and 01/02/2024."""
 
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable
 
 import polars as pl
 
-from esquadro.errors import EsquadroError
-from esquadro.message import Message, quoted
+from esquadro.sources.cells.column import Stretches
 from esquadro.sources.cells.dates import survey_dates
-from esquadro.sources.cells.numbers import Survey, survey
+from esquadro.sources.cells.months import are_months, opens_with_month
+from esquadro.sources.cells.numbers import NATIVE, survey
 
-Stretches = Iterable[Mapping[str, pl.Series]]
-"""Successive rows of the table, by column name, with null for gaps."""
+_CODE_NAME = re.compile(
+    r"(?<![^\W_])(?:ite[mn]s?|c[oó]d(?:igo|e)?s?|id|cid|icd|cnae|ncm|cbo|conta|vers(?:[aã]o|ion)"
+    r"|se[cç](?:[aã]o|tion)|quest(?:[aã]o|ion))(?![^\W_])",
+    re.IGNORECASE,
+)
+# A code has no sign, exponent, currency or long fraction, and seldom starts with "0.".
+_MEASURED = rf"^[^{NATIVE}]*[-−eE%$€£]|^0?[.,]|^[0-9]*[.,][0-9]{{4}}|[.,][0-9]{{3}}[.,][0-9]"
 
 
-def settle_decimal(
-    name: str, own: Survey, table: Stretches, implied: str | None, earlier: str | None
-) -> str:
-    """The decimal mark of a column whose cells so far allow both.
+def decimal_shown(
+    name: str, table: Stretches, implied: str | None, grouping: str | None
+) -> str | None:
+    """`implied` goes with the separator. The column itself hints that `grouping` is no decimal."""
 
-    `implied` is the mark that goes with the separator, and `earlier` that of another file.
-    """
-
-    def shown(cells: pl.Series) -> str | None:
+    def shown(column: str, cells: pl.Series) -> str | None:
         found = survey(cells)
-        return found.decimal if found.numeric else None
+        if not (found.numeric and found.decimal):
+            return None
+        if column == name or cells.str.contains(_MEASURED).any():
+            return found.decimal
+        # Against other signs it takes a column that can only be of measurements.
+        is_contested = found.decimal == grouping or (implied == "," and found.decimal == ".")
+        return None if found.words or _may_be_codes(column, cells, is_contested) else found.decimal
 
-    if decimal := _evidence(name, table, shown):
-        return decimal
-    example = own.ambiguous or ""
-    if implied and implied in example and not own.grouped:
-        return implied
-    if earlier:
-        return earlier
-    mark, other = ("point", "comma") if "." in example else ("comma", "point")
-    raise EsquadroError(
-        "Column {name} is ambiguous: the {word} in {example} could be a decimal mark or a "
-        "thousands separator, and nothing else in the data settles it. Give --decimal {mark} if "
-        "it marks decimals, or --decimal {other} if it groups thousands (in Python, "
-        "decimal='{other}').",
-        name=quoted(name),
-        example=quoted(example),
-        mark=mark,
-        word=Message("point" if mark == "point" else "comma"),
-        other=other,
+    return _evidence(name, table, shown)
+
+
+def order_shown(name: str, table: Stretches) -> str | None:
+    return _evidence(name, table, lambda _, cells: survey_dates(cells).order)
+
+
+def _may_be_codes(name: str, cells: pl.Series, is_contested: bool) -> bool:
+    """As are the items 1.1, 1.2 and 2.1 of a list, or the classes 47.11 and 10.91."""
+    if _CODE_NAME.search(name) or (opens_with_month(cells) and are_months(cells)):
+        return True
+    parts = cells.drop_nulls().unique().str.extract_groups("^([0-9]+)[.,]([0-9]+)$").struct.unnest()
+    parts = parts.drop_nulls().select(
+        major=pl.first(), minor=pl.last().cast(pl.Int64, strict=False)
     )
+    if not parts.height:
+        return False
+    lists = parts.group_by("major").agg(counted=pl.col("minor").max() == pl.len())
+    if 2 * lists["counted"].sum() > lists.height:
+        return True
+    return is_contested and parts.height == cells.drop_nulls().n_unique()
 
 
-def settle_order(name: str, example: str, table: Stretches, earlier: str | None) -> str:
-    if order := _evidence(name, table, lambda cells: survey_dates(cells).order) or earlier:
-        return order
-    raise EsquadroError(
-        "Column {name} is ambiguous: the date {example} could have the day or the month first, and "
-        "nothing else in the data settles it. Give --dates dmy or --dates mdy (in Python, "
-        "dates='dmy').",
-        name=quoted(name),
-        example=quoted(example),
-    )
-
-
-def _evidence(name: str, table: Stretches, shown: Callable[[pl.Series], str | None]) -> str | None:
+def _evidence(
+    name: str, table: Stretches, shown: Callable[[str, pl.Series], str | None]
+) -> str | None:
     """The column's own evidence, or else that of the others if they agree."""
     others: set[str | None] = set()
     for columns in table:
-        if own := shown(columns[name]):
+        if own := shown(name, columns[name]):
             return own
         if len(others) < 2:
-            others |= {shown(cells) for other, cells in columns.items() if other != name} - {None}
+            others |= {shown(n, cells) for n, cells in columns.items() if n != name} - {None}
         if len(others) == 1:
             return others.pop()
     return None

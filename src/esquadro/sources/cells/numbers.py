@@ -1,16 +1,11 @@
-"""How numbers and gaps are spelt, and what a column's spellings say of its decimal mark."""
+"""How numbers are spelt, and what a column's spellings say of its decimal mark."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import polars as pl
 
-GAPS = (
-    *("NA", "N/A", "NAN", "NULL", "<NA>", "N/D", ".", "..", "...", "…", "-", "--", "–", "—"),
-    *("#N/A", "#N/D", "#DIV/0!", "#VALUE!", "#VALOR!", "#REF!", "#NUM!", "#NÚM!", "#NULL!"),
-    *("#NULO!", "#NAME?", "#NOME?"),
-)
 NATIVE = "\x01"
 """Marks a cell that a workbook stores as a number: it follows no convention and suggests none."""
 
@@ -104,18 +99,6 @@ def parse_numbers(cells: pl.Series, decimal: str) -> pl.Series:
         .then(cell.str.replace_many(changes))
     )
     return cells.to_frame().select(plain.cast(pl.Float64, strict=False)).to_series()
-
-
-def gap_spellings(missing: Sequence[str] | None) -> frozenset[str]:
-    spellings = GAPS if missing is None else missing
-    return frozenset({"", *(spelling.strip().upper() for spelling in spellings)})
-
-
-def without_gaps(cells: pl.Series, gaps: Iterable[str]) -> pl.Series:
-    """The cells without their outer spaces, and null for each gap."""
-    cells = cells.str.strip_chars()
-    spelt = cells.str.contains(f"(?i)^{NATIVE}?(?:{'|'.join(map(pl.escape_regex, gaps))})$")
-    return cells.set(spelt, None) if spelt.any() else cells
 
 
 def is_number(cell: str) -> bool:

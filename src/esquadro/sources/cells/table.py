@@ -1,49 +1,42 @@
 """A grid of cells as a source of typed columns."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import partial
 
 import polars as pl
 
 from esquadro.errors import EsquadroError
-from esquadro.message import quoted
+from esquadro.message import Message, quoted
 from esquadro.parallel import ordered_map
-from esquadro.sources.base import (
-    Batch,
-    ColumnType,
-    Decision,
-    Source,
-    Values,
-    as_batches,
-    as_series,
-    fold,
-)
+from esquadro.questions import Question, UnclearError
+from esquadro.sources.base import Batch, ColumnType, Decision, Source, Values, as_batches, as_series
 from esquadro.sources.cells.column import BadCellError, CellColumn
-from esquadro.sources.cells.conventions import Stretches
-from esquadro.sources.cells.grid import Chunk, Grid
-from esquadro.sources.cells.numbers import gap_spellings, without_gaps
+from esquadro.sources.cells.gaps import UNCALCULATED
+from esquadro.sources.cells.grid import CHUNKS_AT_ONCE, Grid, Rows
+from esquadro.sources.cells.kinds import learn_column
+from esquadro.sources.cells.number_column import NumberColumn
+from esquadro.sources.cells.surroundings import Body, LoneColumn
+from esquadro.sources.cells.text_column import TextColumn, TypedColumn
 from esquadro.sources.options import Settings
-
-# The parser has its own threads; more chunks in flight only fill the pauses between chunks.
-_CHUNKS_AT_ONCE = 3
 
 
 class CellTable(Source):
     """Only the columns asked about are examined, so a fault in another one stops nothing."""
 
     def __init__(self, grid: Grid, settings: Settings) -> None:
-        self._grid, self.settings = grid, settings
+        self._body, self.settings = Body(grid, settings), settings
         self._positions = grid.outline.columns
         self.names = list(self._positions)
-        self._gaps = gap_spellings(settings.missing)
         self._columns: dict[str, CellColumn] = {}
         self._empty: set[str] = set()
-        self._as_typed = {*map(self.finder.find, settings.text), *self._matching(settings.copied)}
-        self._texts = self._as_typed | self._matching(settings.as_text)
+        self._as_typed = set(map(self.finder.find, settings.text))
+        self._as_numbers = set(map(self.finder.find, settings.number))
+        self._texts = self._matching(settings.as_text)
         self._factors = self._matching(settings.factors)
+        self.copy_as_typed(settings.copied)
 
     def type_of(self, name: str) -> ColumnType:
-        return ColumnType(self._column(name).kind)
+        return self._column(name).type
 
     def is_empty(self, name: str) -> bool:
         return self._column(name).name in self._empty
@@ -53,82 +46,65 @@ class CellTable(Source):
 
     def copy_as_typed(self, names: Sequence[str]) -> None:
         self._as_typed |= self._matching(names)
-        self._texts |= self._as_typed
+        self._body.copied |= {self._positions[name] for name in self._matching(names)}
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         return as_batches(self._frames([self._column(name) for name in names]))
 
     def decisions(self, names: Sequence[str]) -> list[Decision]:
         columns = (self._columns[name] for name in names if name in self._columns)
-        return [*self._grid.decisions, *(d for column in columns for d in column.decisions())]
+        return [*self._body.decisions, *(d for column in columns for d in column.decisions())]
 
     def _matching(self, names: Sequence[str]) -> set[str]:
         return {match for name in names for match in self.finder.matches(name)}
 
-    @cached_property
-    def _sample(self) -> dict[int, pl.Series]:
-        positions = list(self._positions.values())
-        for chunk in self._grid.chunks():
-            if len((cells := chunk.cells(positions))[positions[0]]):
-                return cells
-        raise EsquadroError("{file} has a header but no rows.", file=self._grid.label)
-
     def _column(self, name: str) -> CellColumn:
         if name not in self._columns:
-            grid = self._grid
-            column = CellColumn(
-                name, self.settings, self._gaps, self._stretches, grid.implied_decimal
-            )
-            sample = self._first_cells(self._positions[name])
-            if sample is None:
-                self._empty.add(name)
-            else:
-                column.learn(sample, name in self._texts, name in self._factors)
-                if column.kind == "text" and name not in self._as_typed:
-                    column.unify(self.settings.spellings[fold(name)], sample)
-            self._columns[name] = column
+            self._columns[name] = self._learnt(name)
         return self._columns[name]
 
-    def _first_cells(self, position: int) -> pl.Series | None:
-        """The first stretch of a column that has more than gaps."""
-        if without_gaps(self._sample[position], self._gaps).count():
-            return self._sample[position]
-        stretches = (chunk.cells([position])[position] for chunk in self._grid.chunks())
-        return next((cells for cells in stretches if without_gaps(cells, self._gaps).count()), None)
-
-    def _stretches(self, only_with_commas: bool) -> Stretches:
-        for index, chunk in enumerate(self._grid.chunks()):
-            if not index or not only_with_commas or chunk.may_hold_commas():
-                cells = chunk.cells(list(self._positions.values()))
-                yield {n: without_gaps(cells[j], self._gaps) for n, j in self._positions.items()}
+    def _learnt(self, name: str) -> CellColumn:
+        body = self._body
+        first = body.first_cells(name)
+        if name in self._as_typed:
+            return TypedColumn(name, body)
+        if name in self._as_numbers:
+            return NumberColumn(name, body, is_told=True)
+        if first is None and name in self._texts:
+            return TextColumn(name, body, pl.Series(dtype=pl.String), is_factor=True)
+        if first is None:
+            self._empty.add(name)
+            return NumberColumn(name, body).of_gaps()
+        chunk, sample = first
+        try:
+            if name in self._texts:
+                return TextColumn(name, body, sample, is_factor=True)
+            return learn_column(name, sample, body, name in self._factors)
+        except BadCellError as bad:
+            bad.line = chunk.line(bad.row)
+            place = Message("line {line}", line=bad.line)
+            raise _located(bad, body.label, place) from None
 
     def _frames(self, columns: list[CellColumn]) -> Iterator[tuple[pl.DataFrame, float]]:
         rows = 0
         try:
             work = partial(self._typed, columns)
-            for frame, share in ordered_map(work, self._grid.chunks(), _CHUNKS_AT_ONCE):
+            for frame, share in ordered_map(work, self._body.chunks(), CHUNKS_AT_ONCE):
                 yield frame, share
                 rows += frame.height
             for column in columns:
                 column.finish()
         except BadCellError as bad:
-            raise EsquadroError(
-                "In {file}, column {name} holds {value} on line {line} (row {row} of the data). "
-                "{advice}",
-                file=self._grid.label,
-                name=quoted(bad.name),
-                value=quoted(bad.value),
-                line=bad.line,
-                row=rows + bad.row + 1,
-                advice=bad.advice,
-            ) from None
+            row = rows + bad.row + 1
+            place = Message("line {line} (row {row} of the data)", line=bad.line, row=row)
+            raise _located(bad, self._body.label, place) from None
 
-    def _typed(self, columns: list[CellColumn], chunk: Chunk) -> tuple[pl.DataFrame, float]:
+    def _typed(self, columns: list[CellColumn], chunk: Rows) -> tuple[pl.DataFrame, float]:
         placed = {self._positions[column.name]: column for column in columns}
-        gaps = {gap for c in columns if c.parser_dtype != pl.String for gap in c.gaps_seen}
         dtypes = {j: column.parser_dtype for j, column in placed.items()}
+        gaps = {j: sorted(c.gaps_seen) for j, c in placed.items() if dtypes[j] != pl.String}
         commas = [j for j, c in placed.items() if c.decimal == "," and dtypes[j] == pl.Float64]
-        found = chunk.parsed(dtypes, commas, sorted(gaps)) or chunk.cells(list(placed))
+        found = chunk.parsed(dtypes, commas, gaps) or chunk.cells(list(placed))
         try:
             values = [
                 (column.convert(found[j]) if found[j].dtype == pl.String else found[j]).alias(
@@ -136,32 +112,48 @@ class CellTable(Source):
                 )
                 for j, column in placed.items()
             ]
+            for j, column in placed.items():
+                _require_calculated(column, found[j])
         except BadCellError as bad:
             bad.line = chunk.line(bad.row)
             raise
         return pl.DataFrame(values), chunk.share
 
 
+def _require_calculated(column: CellColumn, cells: pl.Series) -> None:
+    if UNCALCULATED in column.gaps_seen:
+        problem = Message(
+            "It is a formula with no stored value. Open the workbook in Excel or LibreOffice, "
+            "recalculate it and save it."
+        )
+        raise BadCellError(column.name, (cells == UNCALCULATED).arg_true()[0], "=...", problem)
+
+
+def _located(bad: BadCellError, file: Message, place: Message) -> EsquadroError:
+    unclear = Message(
+        "In {file}, column {name} holds {value} on {place}. {problem}",
+        file=file,
+        name=quoted(bad.name),
+        value=quoted(bad.value),
+        place=place,
+        problem=bad.problem,
+    )
+    if not bad.choices:
+        return EsquadroError("{text}", text=unclear)
+    return UnclearError(Question(unclear, bad.choices, file, bad.line or None, bad.name))
+
+
 def number_parser(source: Source, name: str) -> Callable[[Values, int], pl.Series]:
     """For `num()`: turns batches of a text column, given the rows before each, into numbers."""
-    gaps = gap_spellings(source.settings.missing)
-
-    def stretches(_: bool) -> Stretches:
-        for batch in source.batches([name]):
-            yield {name: without_gaps(as_series(batch.columns[name]).cast(pl.String), gaps)}
-
-    column = CellColumn(name, source.settings, gaps, stretches)
+    table = LoneColumn(source, name)
+    column = NumberColumn(name, table)
 
     def parse(values: Values, start: int) -> pl.Series:
         try:
             return column.convert(as_series(values).cast(pl.String))
         except BadCellError as bad:
-            raise EsquadroError(
-                "num() cannot read {value}, on row {row} of column {name}, as a number like the "
-                "others. Correct it; if it means a gap, give --missing {value}.",
-                value=quoted(bad.value),
-                row=start + bad.row + 1,
-                name=quoted(name),
-            ) from None
+            bad.choices = [c for c in bad.choices if not c.options.keys() & {"text", "number"}]
+            place = Message("row {row}, which num() cannot read", row=start + bad.row + 1)
+            raise _located(bad, table.label, place) from None
 
     return parse

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from esquadro import limits
 from esquadro.message import Message
 from esquadro.sources.cells.numbers import is_number
-from esquadro.sources.cells.outline import Record, is_figure, is_period, usual_length
+from esquadro.sources.cells.record import Record, is_figure, is_period, usual_length
 from esquadro.sources.delimited.records import Records, with_regular_quotes, with_tabs
 from esquadro.sources.options import SPACES
 

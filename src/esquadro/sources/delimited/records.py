@@ -38,6 +38,14 @@ class Records:
             separators &= ~self._quoted
         return self._counts(separators) + 1
 
+    def end_empty(self) -> Mask:
+        """Which records have nothing in their last field."""
+        last = self.ends - 2
+        last -= self._bytes[last] == _RETURN
+        is_quoted_empty = (self._bytes[last] == _QUOTE) & (self._bytes[last - 1] == _QUOTE)
+        empty: Mask = (self._bytes[last] == self._separator) | is_quoted_empty
+        return empty
+
     def blank(self) -> Mask:
         """Which records have nothing but separators, spaces and quotes."""
         fillers = (self._separator, _QUOTE, _NEWLINE, _RETURN, _SPACE, _TAB)
@@ -50,7 +58,7 @@ class Records:
         return blank
 
     def has_stray_quotes(self) -> bool:
-        """Whether a quote opens inside a field, as in 5" pipe, or after a space."""
+        """Whether a quote opens or closes inside a field, as in 5" pipe, or beside a space."""
         if self._quoted is None:
             return False
         quotes = _packed(self._bytes == _QUOTE)
@@ -58,7 +66,9 @@ class Records:
         after_edge = edges << 1
         after_edge[1:] |= edges[:-1] >> 63
         after_edge[0] |= 1
-        return bool((quotes & self._quoted & ~after_edge).any())
+        before_edge = _before(edges | _packed(self._bytes == _RETURN))
+        stray = (self._quoted & ~after_edge) | (~self._quoted & ~before_edge)
+        return bool((quotes & stray).any())
 
     def ditto_mark(self) -> int | None:
         """Where a lone quote, for "as above", pairs with another and swallows whole rows."""
@@ -66,9 +76,10 @@ class Records:
             return None
         quotes = _packed(self._bytes == _QUOTE)
         edges = _packed(self._bytes == self._separator) | _packed(self._bytes <= _RETURN)
-        before_edge = edges >> 1
-        before_edge[:-1] |= edges[1:] << 63
-        if not (quotes & self._quoted & before_edge).any():
+        after_quote = quotes << 1
+        after_quote[1:] |= quotes[:-1] >> 63
+        # The second quote of a doubled pair also turns the parity on.
+        if not (quotes & self._quoted & _before(edges) & ~after_quote).any():
             return None
         mark = re.escape(bytes([self._separator]))
         pairs = re.finditer(
@@ -91,7 +102,10 @@ class Records:
 def with_regular_quotes(data: bytes, separator: str) -> bytes:
     """Quote each field that holds a stray quote, which then is just a character."""
     mark = re.escape(separator.encode())
-    field = rb'(?<![^%b\n])(?: *("(?:[^"]|"")*+"?)|([^%b\n"]*+"[^%b\r\n]*))' % (mark, mark, mark)
+    blank = rb"[ ]" if separator == "\t" else rb"[ \t]"
+    quoted = rb'%b*("(?:[^"]|"")*+(?:"|\Z))%b*(?=[%b\r\n]|\Z)' % (blank, blank, mark)
+    stray = rb'([^%b\n"]*+"[^%b\r\n]*)' % (mark, mark)
+    field = rb"(?<![^%b\n])(?:%b|%b)" % (mark, quoted, stray)
     return re.sub(field, lambda m: m[1] or b'"' + m[2].replace(b'"', b'""') + b'"', data)
 
 
@@ -118,6 +132,13 @@ def _packed(mask: Mask) -> Words:
     bits = np.packbits(mask, bitorder="little")
     packed.view(np.uint8)[: len(bits)] = bits
     return packed
+
+
+def _before(words: Words) -> Words:
+    """The bytes just before those that are set."""
+    before: Words = words >> np.uint64(1)
+    before[:-1] |= words[1:] << 63
+    return before
 
 
 def _bits_at(words: Words, positions: Integers) -> Mask:

@@ -1,0 +1,1 @@
+"""SAS, Stata and SPSS files."""

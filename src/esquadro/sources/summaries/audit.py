@@ -1,0 +1,246 @@
+"""Finding a table's summaries, at the cost of a further pass only where a row may be one."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
+from itertools import islice
+from operator import call
+from threading import RLock
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from esquadro.arrays import Floats
+from esquadro.message import Message, listed, quoted
+from esquadro.parallel import ordered_map
+from esquadro.questions import Choice, Question, UnclearError
+from esquadro.sources.base import Decision, fold
+from esquadro.sources.cells.grid import CHUNKS_AT_ONCE, Chunk, Grid
+from esquadro.sources.cells.legend import Dash
+from esquadro.sources.cells.record import is_figure
+from esquadro.sources.options import Settings
+from esquadro.sources.summaries.figures import FigureReader, Figures
+from esquadro.sources.summaries.labels import (
+    KEY_WORDS,
+    Candidate,
+    Key,
+    find_candidates,
+    name_of,
+)
+from esquadro.sources.summaries.proof import Printed, Prover
+from esquadro.sources.summaries.sums import Stretches
+from esquadro.sources.summaries.unnamed import outweighs, unnamed_candidate
+from esquadro.sources.summaries.verdicts import Fate, Judge, Verdict
+
+# So many rows in one chunk show what a label is, without the rest of the file.
+_PLAINLY_A_LEVEL = 10
+_TABNET_TITLE = re.compile(r"Per[ií]odo ?: ?\S")
+
+
+_Read = tuple[list[Candidate], Figures, Floats]
+"""A chunk's candidates, its figures, and the units of the candidates' own."""
+
+
+class _Outcome(NamedTuple):
+    verdicts: dict[Key, Verdict]
+    starts: list[int]
+    """The rows before each chunk."""
+    dash: Dash | None
+
+
+class Audit:
+    def __init__(self, grid: Grid, settings: Settings) -> None:
+        self._grid, self._settings = grid, settings
+        self._positions = list(grid.outline.columns.values())
+        self._figures = [j for j in grid.outline.shape.figures if j in set(self._positions)]
+        self._levels: set[Key] = {
+            (position, level.casefold())
+            for name, position in grid.outline.columns.items()
+            if fold(name) in settings.spellings
+            for level in settings.spellings[fold(name)].settled
+        }
+        self._lock = RLock()
+        self._cleared = 0
+        """The first chunks, which are known to hold no summary."""
+        self._leaving: dict[int, list[int]] | None = None
+        """By chunk, once the whole table has been judged."""
+        if settings.footer == 0 or not self._figures:
+            self._leaving = {}
+        self.decisions: list[Decision] = []
+        self.dash: Dash | None = None
+
+    def leaving(self, index: int, chunk: Chunk) -> Sequence[int]:
+        """The rows of a chunk that are summaries. Chunks must first be asked about in order."""
+        with self._lock:
+            while self._leaving is None and index >= self._cleared:
+                known = len(self._levels)
+                if self._may_hold_summary(index, chunk):
+                    self._examine(index, chunk)
+                if len(self._levels) == known:
+                    self._cleared = index + 1
+            return (self._leaving or {}).get(index, ())
+
+    def _may_hold_summary(self, index: int, chunk: Chunk) -> bool:
+        levels = {label for _, label in self._levels}
+
+        def is_open(cell: str) -> bool:
+            return cell.strip().casefold() not in levels and name_of(cell) is not None
+
+        edges = (cell for record in chunk.edges() for cell in record.filled if not is_figure(cell))
+        if any(map(is_open, edges)) or self._unnamed_rows(index, chunk):
+            return True
+        # In a small table, a word that is a level in one column may close another.
+        is_whole = chunk.is_last and not index
+        return chunk.holds_cell(
+            KEY_WORDS, (lambda cell: bool(name_of(cell))) if is_whole else is_open
+        )
+
+    def _unnamed_rows(self, index: int, chunk: Chunk) -> list[int]:
+        """The table's first row and its last, as -1, where they may be sums with no such label."""
+        ends = {0: self._grid.outline.rows} if index == 0 else {}
+        if chunk.is_last and self._settings.footer is None:
+            ends[-1] = self._grid.ending.rows[::-1]
+        if self._settings.every_row:
+            return []
+        return [row for row, records in ends.items() if outweighs(records, self._figures)]
+
+    def _examine(self, index: int, chunk: Chunk) -> None:
+        """Either finds more levels, whose rows count in the sums of the others, or concludes."""
+        outcome = self._judged([(index, chunk)])
+        if outcome and (index or not chunk.is_last):
+            if staying := _staying(outcome.verdicts, _PLAINLY_A_LEVEL):
+                self._levels |= staying
+                return
+            outcome = self._judged(enumerate(self._grid.chunks()))
+        if outcome is None:
+            return
+        if staying := _staying(outcome.verdicts, 1) or self._kept(outcome):
+            self._levels |= staying
+        else:
+            self._conclude(outcome)
+
+    def _kept(self, outcome: _Outcome) -> set[Key]:
+        """The rows in doubt, if they are to stay."""
+        doubtful = {k: v for k, v in outcome.verdicts.items() if v.fate is not Fate.LEAVES}
+        if not doubtful or self._settings.summaries == "drop":
+            return set()
+        if self._settings.summaries or self._settings.every_row:
+            # An earlier row that stays may be all that a later total lacked.
+            earlier = list(doubtful)[:-1]
+            return set(earlier or doubtful)
+        raise self._question(next(iter(doubtful.values())), outcome)
+
+    def _conclude(self, outcome: _Outcome) -> None:
+        self._leaving, self.dash = {}, outcome.dash
+        rows = sorted(one for verdict in outcome.verdicts.values() for one in verdict.rows)
+        for one in rows:
+            index, row = _place(one, outcome.starts)
+            self._leaving.setdefault(index, []).append(row)
+        if rows and not self._settings.every_row:
+            labels = listed(dict.fromkeys(one.label for one in rows), 5)
+            text = Message(
+                "summary rows left out ({count:,}): {labels}", count=len(rows), labels=labels
+            )
+            if rows[0].row == outcome.starts[-1] - 1:
+                text = Message("the closing row {name} left out", name=labels)
+            self.decisions = [Decision(text)]
+
+    @cached_property
+    def _reader(self) -> FigureReader:
+        samples = (chunk.cells(self._figures) for chunk in self._grid.chunks())
+        return FigureReader(next(s for s in samples if len(s[self._figures[0]])), self._settings)
+
+    def _judged(self, chunks: Iterable[tuple[int, Chunk]]) -> _Outcome | None:
+        """None if there is no candidate."""
+        candidates: list[Candidate] = []
+        values, units, starts, stretches = [], [], [0], Stretches()
+        for own, figures, own_units in ordered_map(call, self._readings(chunks), CHUNKS_AT_ONCE):
+            rows = [one.row for one in own]
+            stretches.add(figures, rows)
+            candidates += [one._replace(row=starts[-1] + one.row) for one in own]
+            values.append(figures.values[rows])
+            units += [own_units] if own else []
+            starts.append(starts[-1] + len(figures.values))
+        if not candidates:
+            return None
+        stretches.finish(np.array([one.row for one in candidates]), starts[-1])
+        printed = Printed(np.concatenate(values), np.concatenate(units))
+        is_tabnet = any(_TABNET_TITLE.match(record.text) for record in self._grid.outline.above)
+        prover = Prover(candidates, printed, stretches, self._reader)
+        judge = Judge(candidates, prover, starts[-1], is_tabnet, self._settings.every_row)
+        verdicts = judge.verdicts()
+        return _Outcome(verdicts, starts, judge.dash(verdicts))
+
+    def _readings(self, chunks: Iterable[tuple[int, Chunk]]) -> Iterator[Callable[[], _Read]]:
+        """Candidates are found in order, since each chunk may show more levels."""
+        for index, chunk in chunks:
+            if not self._may_hold_summary(index, chunk):
+                yield partial(_without_candidates, self._reader, chunk)
+                continue
+            cells = chunk.cells(self._positions)
+            found = {one.row: one for one in find_candidates(cells, self._levels)}
+            height = len(cells[self._positions[0]])
+            for row in self._unnamed_rows(index, chunk):
+                one = unnamed_candidate(cells, row % height, self._figures)
+                if one.key not in self._levels:
+                    found.setdefault(one.row, one)
+            yield partial(_with_candidates, self._reader, cells, sorted(found.values()))
+
+    def _question(self, verdict: Verdict, outcome: _Outcome) -> UnclearError:
+        one, label = verdict.example, self._grid.label
+        index, row = _place(one, outcome.starts)
+        line = next(islice(self._grid.chunks(), index, None)).line(row)
+        text = (
+            "In {file}, line {line} is labelled {label}, but its figures are not that summary of "
+            "the rows above it."
+        )
+        if verdict.fate is Fate.UNNAMED and one.label:
+            text = "In {file}, line {line} is labelled {label}, and adds up as a summary would."
+        elif verdict.fate is Fate.UNNAMED:
+            text = "In {file}, line {line} has no label, but is the sum of the other rows."
+        drop: dict[str, object] = {"summaries": "drop"}
+        keep: dict[str, object] = {"summaries": "keep"}
+        is_only_last = verdict.rows == [one] and one.row == outcome.starts[-1] - 1
+        if (
+            is_only_last
+            and len(outcome.verdicts) == self._settings.files == 1
+            and not self._grid.ending.notes
+        ):
+            drop, keep = {"footer": 1}, {"footer": 0}
+        choices = [
+            Choice(Message("it is a summary, to leave out"), drop),
+            Choice(Message("it is an observation"), keep),
+        ]
+        unclear = Message(text, file=label, line=line, label=quoted(one.label))
+        return UnclearError(Question(unclear, choices, label, line))
+
+
+def _without_candidates(reader: FigureReader, chunk: Chunk) -> _Read:
+    return [], reader.of_chunk(chunk), np.zeros(0)
+
+
+def _with_candidates(
+    reader: FigureReader, cells: Mapping[int, pl.Series], candidates: list[Candidate]
+) -> _Read:
+    rows = [one.row for one in candidates]
+    printed = {position: cells[position].gather(rows) for position, _ in reader.readings}
+    return candidates, reader.of_cells(cells), reader.units(printed)
+
+
+def _staying(verdicts: Mapping[Key, Verdict], fewest_rows: int) -> set[Key]:
+    """Those of the weakest claim first: without their rows, a true total would not add up."""
+    claims = {
+        key: verdict.example.claim
+        for key, verdict in verdicts.items()
+        if verdict.fate is Fate.STAYS and len(verdict.rows) >= fewest_rows
+    }
+    weakest = min(claims.values(), default=None)
+    return {key for key, claim in claims.items() if claim == weakest}
+
+
+def _place(candidate: Candidate, starts: Sequence[int]) -> tuple[int, int]:
+    """Its chunk, and its row there."""
+    index = bisect_right(starts, candidate.row) - 1
+    return index, candidate.row - starts[index]

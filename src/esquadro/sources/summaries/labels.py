@@ -1,0 +1,152 @@
+"""The names of summaries, and the rows that bear one."""
+
+import re
+from collections.abc import Collection, Mapping
+from enum import IntEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from esquadro.sources.cells.gaps import as_typed
+
+_TOTAL = r"(?:grand |sub[- ]?)?tota(?:l|is|ls)|soma|somat[oó]ri[oa]|sum"
+_MEAN = r"(?:grand |overall )?(?:m[eé]dias?|means?|average|avg)"
+_STATISTICS = {
+    "sum": _TOTAL,
+    "mean": _MEAN,
+    "median": r"mediana?",
+    "sd": r"d\.?p|s\.?d|desv(?:io|\.)?(?:[- ]?pad(?:r[aã]o)?)?"
+    r"|st(?:d|andard)?\.? ?dev(?:iation)?|std",
+    "variance": r"var(?:i[aâ]nc(?:ia|e))?",
+    "se": r"e\.?p|s\.?e|[se][ep]m|erro[- ]padr[aã]o(?: da m[eé]dia)?|st(?:d|andard)\.? ?err(?:or)?",
+    "cv": r"c\.?v|coef(?:\.|iciente|ficient) (?:de varia[cç][aã]o|of variation)",
+    "min": r"m[ií]n(?:im[oa]|imum)?",
+    "max": r"m[aá]x(?:im[oa]|imum)?",
+    "count": r"n|count|contagem",
+}
+_ENDING = r"(?: gera(?:l|is)| general| global| bra[sz]il)?[ .:%*]*(?:\([^()]*\)[ :]*)?"
+_WHOLLY = {name: re.compile(f"(?:{words}){_ENDING}") for name, words in _STATISTICS.items()}
+_IN_PART = {
+    name: re.compile(rf"(?:{words})\b[-\s:]*(?:d[aeo]s? |of |for )?(.+)|(.+?)[-\s:]+(?:{words})")
+    for name, words in (("sum", _TOTAL), ("mean", _MEAN))
+}
+_ANY = (
+    rf"(?i)^\s*(?:(?:{'|'.join(_STATISTICS.values())}){_ENDING}"
+    rf"|(?:{_TOTAL}|{_MEAN})\b.*|.*[-\s:](?:{_TOTAL}|{_MEAN}))\s*$"
+)
+# Beside these, "Média" is the middle of a scale.
+_GRADES = (
+    r"(?i)\b(?:alt[ao]|baix[ao]|pequen[ao]|grande|boa|ruim|forte|fraca|leve|pesada|curta|longa"
+    r"|high|low|good|poor|bad|above|below|small|large|short|tall)\b"
+)
+_KEY_WORDS = (
+    *("subtotal", "total", "totais", "soma", "somatório", "somatorio", "somatória", "somatoria"),
+    *("sum", "média", "media", "mean", "average", "avg"),
+)
+_IN_EACH_CASE = (case(word) for word in _KEY_WORDS for case in (str.lower, str.upper, str.title))
+KEY_WORDS = rf"(?:{'|'.join(_IN_EACH_CASE)})[sS]?(?-u:\b)"
+"""In every name of a total or a mean. Spelt out in each case, they are found five times as fast."""
+
+
+NO_LABEL = -1
+"""The position of the label in a table that has only figures."""
+
+
+class Claim(IntEnum):
+    """How plainly a label says that its row is a summary."""
+
+    PART = 0
+    """It only holds such a name, as "Total mixed ration" does."""
+    MINOR = 1
+    """It names a spread, an extreme or a count, and may as well be a state or a pet."""
+    PLAIN = 2
+
+
+class Name(NamedTuple):
+    statistic: str
+    claim: Claim
+    group: str = ""
+    """The rest of a label such as "Total North"."""
+
+
+class Candidate(NamedTuple):
+    row: int
+    position: int
+    label: str
+    statistic: str
+    claim: Claim
+
+    @property
+    def key(self) -> "Key":
+        return self.position, self.label.casefold()
+
+
+Key = tuple[int, str]
+"""A label, folded, and the position of its column."""
+
+
+@lru_cache(maxsize=1024)
+def name_of(label: str) -> Name | None:
+    folded = " ".join(label.casefold().split())
+    for statistic, pattern in _WHOLLY.items():
+        if pattern.fullmatch(folded):
+            return Name(statistic, Claim.PLAIN if statistic in _IN_PART else Claim.MINOR)
+    for statistic, pattern in _IN_PART.items():
+        if len(folded) < 200 and (match := pattern.fullmatch(folded)):
+            return Name(statistic, Claim.PART, (match[1] or match[2]).strip("() "))
+    return None
+
+
+def find_candidates(cells: Mapping[int, pl.Series], levels: set[Key]) -> list[Candidate]:
+    """A label for each row that has one, in order. What is plainly a level is added to `levels`."""
+    found: dict[int, Candidate] = {}
+    for position, column in cells.items():
+        for candidate in _in_column(position, column, cells, levels):
+            if candidate.row not in found or candidate.claim > found[candidate.row].claim:
+                found[candidate.row] = candidate
+    candidates = [found[row] for row in sorted(found)]
+    height = len(next(iter(cells.values())))
+    if loose := _loose(candidates, height):
+        levels |= loose
+        return find_candidates(cells, levels)
+    return candidates
+
+
+def _in_column(
+    position: int, column: pl.Series, cells: Mapping[int, pl.Series], levels: Collection[Key]
+) -> list[Candidate]:
+    suspects = column.filter(column.str.contains(_ANY)).unique()
+    labels = [label for label in suspects if (position, label.strip().casefold()) not in levels]
+    if not labels:
+        return []
+    is_graded = column.str.contains(_GRADES).any()
+    rows = column.is_in(labels).arg_true()
+    candidates = []
+    for row, typed in zip(rows, column.gather(rows), strict=True):
+        if (name := name_of(typed)) is None:
+            continue
+        claim = name.claim
+        if name.group and row and name.group in _labels_of(cells, row - 1):
+            claim = Claim.PLAIN
+        if name.statistic == "mean" and is_graded:
+            claim = Claim.PART
+        candidates.append(Candidate(row, position, typed.strip(), name.statistic, claim))
+    return candidates
+
+
+def _labels_of(cells: Mapping[int, pl.Series], row: int) -> set[str]:
+    return {as_typed(column[row] or "").strip().casefold() for column in cells.values()}
+
+
+def _loose(candidates: list[Candidate], height: int) -> set[Key]:
+    """Minor names stand with a total or a mean, or at an end of the rows. Others are levels."""
+    rows = np.array([candidate.row for candidate in candidates])
+    runs = np.cumsum(np.diff(rows, prepend=-2) > 1)
+    held = {
+        run
+        for run, one in zip(runs, candidates, strict=True)
+        if one.claim != Claim.MINOR or one.row in (0, height - 1)
+    }
+    return {one.key for run, one in zip(runs, candidates, strict=True) if run not in held}

@@ -1,0 +1,54 @@
+"""A first or last row that may be the sum of the rest, though its label does not say so."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+
+from esquadro.sources.cells.gaps import as_typed
+from esquadro.sources.cells.numbers import NATIVE
+from esquadro.sources.cells.record import Record
+from esquadro.sources.summaries.labels import NO_LABEL, Candidate, Claim
+
+_NEIGHBOURS, _COLUMNS = 20, 8
+
+
+def outweighs(records: Sequence[Record], figures: Sequence[int]) -> bool:
+    """A quick test that any sum passes: the first record is as large as the next ones together."""
+    if len(records) < 3:
+        return False
+    neighbours = records[: _NEIGHBOURS + 1]
+    # The first column may hold codes.
+    measures = [j for j in figures if j] or figures
+    found = [_outweighs([row.cell(j) for row in neighbours]) for j in measures[-_COLUMNS:]]
+    return True in found and False not in found
+
+
+def unnamed_candidate(
+    cells: Mapping[int, pl.Series], row: int, figures: Sequence[int]
+) -> Candidate:
+    """Its label is a blank where the others have cells, or else its first text."""
+    blanks = [j for j, column in cells.items() if column.null_count() <= 1 and not column[row]]
+    position = next(iter([*blanks, *(j for j in cells if j not in figures)]), NO_LABEL)
+    label = "" if position == NO_LABEL else as_typed(cells[position][row] or "").strip()
+    return Candidate(row, position, label, "sum", Claim.PART)
+
+
+def _outweighs(cells: Sequence[str]) -> bool | None:
+    """None where the column cannot tell: it is constant, signed, or not of numbers."""
+    found = set()
+    for decimal in ".," if any("," in cell or "." in cell for cell in cells) else ".":
+        whole, *parts = (_rough_value(cell, decimal) for cell in cells)
+        parts = [part for part in parts if math.isfinite(part)]
+        if math.isfinite(whole) and len(parts) > 1 and min(parts) >= 0 and {whole} != set(parts):
+            found.add(whole >= 0.95 * sum(parts) and whole > max(parts))
+    return max(found, default=None)
+
+
+def _rough_value(cell: str, decimal: str) -> float:
+    mark = "." if cell.startswith(NATIVE) else decimal
+    try:
+        return float(re.sub(f"[^-/:0-9eE{mark}]", "", cell.replace("−", "-")).replace(",", "."))
+    except ValueError:
+        return math.nan

@@ -1,0 +1,123 @@
+"""What becomes of the rows that bear a label: all of them leave, or stay, or need a question."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from esquadro.arrays import Integers, Mask
+from esquadro.sources.cells.legend import Dash
+from esquadro.sources.summaries.labels import NO_LABEL, Candidate, Claim, Key, name_of
+from esquadro.sources.summaries.proof import Proof, Prover
+
+# With fewer cells than this above it, a row may be their sum by chance, as in doses 1, 2, 3, 6.
+_BEYOND_CHANCE = 8
+_LONGEST_ABBREVIATION = 4
+_WHOLES = ("brasil", "brazil", "geral", "todos", "todas", "all", "overall", "world", "mundo")
+
+
+class Fate(Enum):
+    LEAVES = auto()
+    STAYS = auto()
+    UNPROVED = auto()
+    """It is named as a summary, and is none of the rows above."""
+    UNNAMED = auto()
+    """It adds up, and is not plainly named as a summary of the rows above."""
+
+
+class Verdict(NamedTuple):
+    fate: Fate
+    rows: list[Candidate]
+    example: Candidate
+    """The row to ask about."""
+
+
+class Judge:
+    def __init__(
+        self,
+        candidates: Sequence[Candidate],
+        prover: Prover,
+        height: int,
+        is_tabnet: bool,
+        every_row: bool,
+    ) -> None:
+        """`is_tabnet` is for DATASUS, whose closing Total of rates or means is a weighted mean."""
+        self._candidates, self._prover, self._is_tabnet = candidates, prover, is_tabnet
+        self._every_row = every_row
+        self._has_plain = any(one.claim == Claim.PLAIN for one in candidates)
+        self._above, self._below = prover.above(), prover.below()
+        self._rows = np.array([one.row for one in candidates])
+        self._is_closing = self._rows + np.arange(len(candidates))[::-1] == height - 1
+        groups: dict[Key, list[int]] = defaultdict(list)
+        for index, candidate in enumerate(candidates):
+            groups[candidate.key].append(index)
+        self._groups = {key: np.array(indices) for key, indices in groups.items()}
+
+    def verdicts(self) -> dict[Key, Verdict]:
+        verdicts = {}
+        for key, group in self._groups.items():
+            rows = [self._candidates[index] for index in group]
+            example = rows[int(np.argmin(self._above.holds[group]))]
+            verdicts[key] = Verdict(self._fate(group, example), rows, example)
+        return verdicts
+
+    def dash(self, verdicts: dict[Key, Verdict]) -> Dash | None:
+        """What the summaries that leave show a dash to be. A mean outweighs a total."""
+        leaving = [
+            index
+            for key, verdict in verdicts.items()
+            if verdict.fate is Fate.LEAVES
+            for index in self._groups[key]
+        ]
+        if self._above.dash_is_gap[leaving].any():
+            return "gap"
+        return "zero" if self._above.dash_is_zero[leaving].any() else None
+
+    def _fate(self, group: Integers, one: Candidate) -> Fate:
+        holds, is_bare = self._above.holds[group], self._prover.is_bare[group]
+        if one.claim == Claim.PART:
+            adds_up = self._unlikely(self._above, group) | self._unlikely(self._below, group)
+            return Fate.UNNAMED if 2 * adds_up.sum() > len(group) else Fate.STAYS
+        is_closing = bool(self._is_closing[group].all())
+        if is_bare.all():
+            leaves = is_closing and one.claim == Claim.PLAIN and not self._every_row
+            return Fate.LEAVES if leaves else Fate.STAYS
+        if (holds | is_bare).all():
+            is_alone = one.claim == Claim.MINOR and not self._has_plain
+            cells = (self._above.figures * self._above.parts)[group].sum()
+            return Fate.UNNAMED if is_alone and cells < _BEYOND_CHANCE else Fate.LEAVES
+        if one.statistic == "sum":
+            return self._of_total(group, is_closing)
+        mostly_agrees = 2 * (holds | (self._above.figures[group] > 0)).sum() > len(group) > 1
+        if mostly_agrees and not self._is_crowded(group):
+            return Fate.UNPROVED
+        is_spelt_out = one.claim == Claim.PLAIN or len(one.label) > _LONGEST_ABBREVIATION
+        if len(group) == 1 and is_closing and (is_spelt_out or self._follows_plain(group[0])):
+            return Fate.UNPROVED
+        return Fate.STAYS
+
+    def _of_total(self, group: Integers, is_closing: bool) -> Fate:
+        if self._is_tabnet and is_closing and self._prover.is_weighted_mean(group[0]):
+            return Fate.LEAVES
+        if self._below.holds[group].all():
+            return Fate.UNNAMED
+        in_part = (self._above.figures[group] > 0) | (self._below.figures[group] > 0)
+        is_level = self._is_crowded(group) and 4 * in_part.sum() <= len(group)
+        return Fate.STAYS if is_level else Fate.UNPROVED
+
+    def _is_crowded(self, group: Integers) -> bool:
+        """Whether the label recurs with too few rows between to summarise, as a level does."""
+        return bool((np.diff(self._rows[group], prepend=-1) <= 2).sum() >= 2)
+
+    def _follows_plain(self, index: int) -> bool:
+        closing = (i for i in range(index) if self._is_closing[i])
+        return any(self._candidates[i].claim == Claim.PLAIN for i in closing)
+
+    def _unlikely(self, proof: Proof, group: Integers) -> Mask:
+        """Which rows add up, and hardly by chance."""
+        one = self._candidates[group[0]]
+        hints = one.label.casefold() in ("", *_WHOLES) or name_of(one.label)
+        needed = 2 if hints and one.position != NO_LABEL else _BEYOND_CHANCE
+        return proof.holds[group] & (proof.figures[group] * proof.parts[group] >= needed)
