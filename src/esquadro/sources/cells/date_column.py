@@ -1,11 +1,13 @@
 """Columns of dates, times and months."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
 from esquadro.message import Message, quoted
-from esquadro.questions import Choice
-from esquadro.sources.base import ColumnType, Kind
-from esquadro.sources.cells.centuries import centred, runs
+from esquadro.questions import Choice, UnclearError
+from esquadro.sources.base import ColumnType, Kind, fold
+from esquadro.sources.cells.centuries import USUAL_FIRST_YEAR, are_recent, centred, in_century, runs
 from esquadro.sources.cells.column import BadCellError, CellColumn, Surroundings
 from esquadro.sources.cells.conventions import order_shown
 from esquadro.sources.cells.dates import parse_dates, parse_times, short_years, survey_dates
@@ -44,6 +46,7 @@ class DateColumn(_Calendar):
         self._kind, self._clock = kind, Clock(name, is_factor)
         self._order = self._settings.dates if self._settings.dates != "ym" else None
         self._first_year: int | None = None
+        self._years: set[int] = set()
         if kind != "time":
             self._settle_century(sample)
 
@@ -59,6 +62,9 @@ class DateColumn(_Calendar):
             self._settle_order(cells)
             self._settle_century(cells)
         values = parse_dates(cells, self._kind, self._order or "dmy", self._first_year or 0)
+        if self._first_year:
+            with self._lock:
+                self._years |= set((values.unique().drop_nulls().dt.year() % 100).unique())
         return self._checked(cells, values)
 
     def _settle_order(self, cells: pl.Series) -> None:
@@ -86,21 +92,37 @@ class DateColumn(_Calendar):
             Choice(Message("the month is first"), {"dates": "mdy"}),
         )
 
+    def finish(self) -> None:
+        """The century was chosen from the first rows, or from an earlier file."""
+        if self._first_year is None or (earlier := self._shared("years", None)) is None:
+            return
+        years = self._years | set(map(int, earlier.split()))
+        self._settings.conventions[fold(self.name), "years"] = " ".join(map(str, years))
+        readings = runs(years)
+        placed = [in_century(year, self._first_year) for year in years]
+        if readings != [(min(placed), max(placed))]:
+            raise self._ask_century(dict.fromkeys([*readings, (min(placed), max(placed))]))
+
     def _settle_century(self, cells: pl.Series) -> None:
-        if self._first_year or not short_years(cells):
+        if self._first_year or not (years := short_years(cells)):
             return
         told = self._settings.first_year or self._shared("first_year", None)
-        self._first_year = int(told) if told else self._century_of_run()
+        self._first_year = int(told) if told else self._century_of(years)
         self._shared("first_year", str(self._first_year))
-        years = {"first": str(self._first_year), "last": str(self._first_year + 99)}
+        span = {"first": str(self._first_year), "last": str(self._first_year + 99)}
         text = "years of two digits as {first} to {last} in {name}"
-        self._remark(Message(text, name=quoted(self.name), **years))
+        self._remark(Message(text, name=quoted(self.name), **span))
 
-    def _century_of_run(self) -> int:
-        years = set[int]().union(*map(short_years, self._table.cells_of(self.name)))
-        readings = runs(years)
-        if len(readings) == 1:
-            return centred(readings[0])
+    def _century_of(self, years: set[int]) -> int:
+        self._shared("years", " ".join(map(str, years)))
+        if are_recent(years):
+            return USUAL_FIRST_YEAR
+        readings = runs(years.union(*map(short_years, self._table.cells_of(self.name))))
+        if len(readings) > 1:
+            raise self._ask_century(readings)
+        return centred(readings[0])
+
+    def _ask_century(self, readings: Iterable[tuple[int, int]]) -> UnclearError:
         unclear = Message(
             "In {file}, the years of column {name} have two digits, and no break shows where "
             "their century begins."
@@ -112,4 +134,4 @@ class DateColumn(_Calendar):
             )
             for first, last in readings
         )
-        raise self._ask(unclear, *choices)
+        return self._ask(unclear, *choices)

@@ -1,7 +1,7 @@
 """What a text file and a sheet have in common: named columns of cells, a chunk at a time."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import polars as pl
 
@@ -13,6 +13,14 @@ from esquadro.sources.cells.record import Record
 
 # The parser has its own threads; more chunks in flight only fill the pauses between chunks.
 CHUNKS_AT_ONCE = 3
+
+
+class KeyWords(NamedTuple):
+    """Regular expressions."""
+
+    fragments: str
+    """A few short literals, which are found at memory speed. Each word holds one."""
+    words: str
 
 
 class Rows(Protocol):
@@ -45,8 +53,8 @@ class Chunk(Rows, Protocol):
     def edges(self) -> Sequence[Record]:
         """Its first row and its last."""
 
-    def holds_cell(self, words: str, test: Callable[[str], bool]) -> bool:
-        """Whether some cell has a match of the pattern `words`, and passes the test."""
+    def holds_cell(self, key: KeyWords, test: Callable[[str], bool]) -> bool:
+        """Whether some cell has one of the words, and passes the test."""
 
 
 class Grid(Protocol):

@@ -1,8 +1,9 @@
 """A table's rows without their summaries, and the evidence that its columns draw from them."""
 
 from collections import deque
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from operator import call
 
 import polars as pl
 
@@ -19,7 +20,7 @@ from esquadro.sources.cells.gaps import (
     spelt_gaps,
     without_gaps,
 )
-from esquadro.sources.cells.grid import Grid, Rows
+from esquadro.sources.cells.grid import Chunk, Grid, Rows
 from esquadro.sources.cells.legend import Dash, Legend, read_legend
 from esquadro.sources.cells.numbers import survey
 from esquadro.sources.options import Settings
@@ -44,13 +45,19 @@ class Body:
         return [*self._grid.decisions, *self._audit.decisions]
 
     def chunks(self) -> Iterator[Rows]:
+        return map(call, self.pending_chunks())
+
+    def pending_chunks(self) -> Iterator[Callable[[], Rows]]:
+        """Each looks for its summaries when it is called, which may be in another thread."""
         for index, chunk in enumerate(self._grid.chunks()):
-            if not (summaries := self._audit.leaving(index, chunk)):
-                yield chunk
-            elif self.settings.every_row:
-                yield Blanked(chunk, summaries, self.copied)
-            else:
-                yield Trimmed(chunk, summaries)
+            yield partial(self._without_summaries, index, chunk)
+
+    def _without_summaries(self, index: int, chunk: Chunk) -> Rows:
+        if not (summaries := self._audit.leaving(index, chunk)):
+            return chunk
+        if self.settings.every_row:
+            return Blanked(chunk, summaries, self.copied)
+        return Trimmed(chunk, summaries)
 
     def first_cells(self, name: str) -> tuple[Rows, pl.Series] | None:
         """The first stretch of a column that has more than gaps."""

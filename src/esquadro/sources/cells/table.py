@@ -89,7 +89,7 @@ class CellTable(Source):
         rows = 0
         try:
             work = partial(self._typed, columns)
-            for frame, share in ordered_map(work, self._body.chunks(), CHUNKS_AT_ONCE):
+            for frame, share in ordered_map(work, self._body.pending_chunks(), CHUNKS_AT_ONCE):
                 yield frame, share
                 rows += frame.height
             for column in columns:
@@ -99,7 +99,10 @@ class CellTable(Source):
             place = Message("line {line} (row {row} of the data)", line=bad.line, row=row)
             raise _located(bad, self._body.label, place) from None
 
-    def _typed(self, columns: list[CellColumn], chunk: Rows) -> tuple[pl.DataFrame, float]:
+    def _typed(
+        self, columns: list[CellColumn], pending: Callable[[], Rows]
+    ) -> tuple[pl.DataFrame, float]:
+        chunk = pending()
         placed = {self._positions[column.name]: column for column in columns}
         dtypes = {j: column.parser_dtype for j, column in placed.items()}
         gaps = {j: sorted(c.gaps_seen) for j, c in placed.items() if dtypes[j] != pl.String}

@@ -21,6 +21,7 @@ from esquadro.sources.cells.numbers import NATIVE, parse_numbers, survey
 
 # So many different numbers among a column's words are measurements, not codes.
 _MOST_NUMERIC_LEVELS = 50
+_MOST_REMEMBERED = 200
 _SIGNS = r"^[-/ ]*\+[-+/ ]*$"
 _WORDS_OR_GAPS = ("null", "Null", "na", "--")
 
@@ -31,6 +32,8 @@ class TypedColumn(CellColumn):
     def __init__(self, name: str, table: Surroundings) -> None:
         super().__init__(name, table)
         self._gaps = gap_spellings(self._settings.missing or ())
+        self._unchanged: set[str | None] = set()
+        """Levels that were seen to need nothing."""
 
     @property
     def type(self) -> ColumnType:
@@ -38,8 +41,14 @@ class TypedColumn(CellColumn):
 
     def convert(self, typed: pl.Series) -> pl.Series:
         distinct = typed.unique(maintain_order=True)
+        few = set(distinct) if len(distinct) <= _MOST_REMEMBERED else None
+        if few and few <= self._unchanged:
+            return typed
         levels = self._levels(typed, distinct)
-        return typed if levels.equals(distinct) else typed.replace_strict(distinct, levels)
+        if not levels.equals(distinct):
+            return typed.replace_strict(distinct, levels)
+        self._unchanged = few or self._unchanged
+        return typed
 
     def _levels(self, typed: pl.Series, distinct: pl.Series) -> pl.Series:
         return _plain(self._cleaned(distinct))

@@ -1,7 +1,7 @@
 """Some whole rows of a text file, which Polars parses once their lengths are checked."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from esquadro.errors import EsquadroError
 from esquadro.message import Message, quoted
 from esquadro.questions import Choice, Question, UnclearError
 from esquadro.sources.cells.gaps import QUOTED_NA, as_typed
+from esquadro.sources.cells.grid import KeyWords
 from esquadro.sources.cells.outline import Outline, shifted_row
 from esquadro.sources.cells.record import Record
 from esquadro.sources.delimited.dialect import Dialect
@@ -23,6 +24,7 @@ from esquadro.sources.delimited.stream import LineStream, line_too_long
 # Stands for "." where the parser must not take it for a decimal mark, as it otherwise would.
 _MASKED_POINT = "\x02"
 _LAST_OF_NUMBERS = ord("E")
+_PIECE_BYTES = 1 << 21
 
 
 class TextFile(NamedTuple):
@@ -96,17 +98,29 @@ class TextChunk:
         lines = (self.data[: self.data.find(b"\n") + 1], self.data[last:])
         return [record for line in lines for record in self._file.dialect.records(line)]
 
-    def holds_cell(self, words: str, test: Callable[[str], bool]) -> bool:
+    def holds_cell(self, key: KeyWords, test: Callable[[str], bool]) -> bool:
         if np.frombuffer(self.data, np.uint8).max(initial=0) <= _LAST_OF_NUMBERS:
             return False
-        try:
-            text = pl.Series([self.data]).cast(pl.String)
-        except pl.exceptions.PolarsError as error:
-            raise self._file.stream.undecodable() from error
         within = f'[^{re.escape(self._separator)}\\r\\n"]*'
-        # Finding where each cell starts takes five times as long, so its end is tested first.
-        found = (text.str.extract_all(start + words + within)[0] for start in ("", within))
-        return all(any(map(test, cells.unique())) for cells in found)
+        for text in self._pieces():
+            if not text.str.contains(key.fragments)[0]:
+                continue
+            # Finding where each cell starts takes five times as long, so its end is tested first.
+            found = (text.str.extract_all(start + key.words + within)[0] for start in ("", within))
+            if all(any(map(test, cells.unique())) for cells in found):
+                return True
+        return False
+
+    def _pieces(self) -> Iterator[pl.Series]:
+        """Whole lines as one text, few enough at a time that the copy stays in cache."""
+        start = 0
+        while start < len(self.data):
+            stop = self.data.find(b"\n", start + _PIECE_BYTES) + 1 or len(self.data)
+            try:
+                yield pl.Series([self.data[start:stop]]).cast(pl.String)
+            except pl.exceptions.PolarsError as error:
+                raise self._file.stream.undecodable() from error
+            start = stop
 
     @cached_property
     def _structure(self) -> Records:

@@ -22,7 +22,7 @@ from esquadro.sources.delimited.comments import (
     without_comments,
 )
 from esquadro.sources.delimited.dialect import find_dialect, without_declaration
-from esquadro.sources.delimited.records import Records
+from esquadro.sources.delimited.records import Records, has_open_quote
 from esquadro.sources.delimited.stream import LineStream, line_too_long, not_text
 from esquadro.sources.options import Settings
 
@@ -155,7 +155,7 @@ class TextGrid:
             if self._has_comments:
                 data = without_comments(data, self._is_comment)
             data = self._dialect.regular(data)
-            if b'"' in data and data.count(b'"') % 2:
+            if has_open_quote(data):
                 end = int(Records(data, self._dialect.separator).ends.max(initial=0))
                 data, carried = data[:end], data[end:]
             if len(carried) > limits.LINE_BYTES:

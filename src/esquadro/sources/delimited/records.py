@@ -18,7 +18,8 @@ class Records:
     def __init__(self, data: bytes, separator: str) -> None:
         self._bytes = np.frombuffer(data, np.uint8)
         self._separator = ord(separator)
-        self._quoted = _within_quotes(self._bytes) if b'"' in data else None
+        self._places: dict[int, Words] = {}
+        self._quoted = _within_quotes(self._where(_QUOTE)) if b'"' in data else None
 
     @cached_property
     def ends(self) -> Integers:
@@ -33,9 +34,9 @@ class Records:
         return np.concatenate([[0], self.ends[:-1]])[: len(self.ends)]
 
     def field_counts(self) -> Integers:
-        separators = _packed(self._bytes == self._separator)
+        separators = self._where(self._separator)
         if self._quoted is not None:
-            separators &= ~self._quoted
+            separators = separators & ~self._quoted
         return self._counts(separators) + 1
 
     def end_empty(self) -> Mask:
@@ -53,7 +54,7 @@ class Records:
         if not suspect.any():
             return suspect
         content = _packed(self._bytes > _SPACE)
-        content &= ~(_packed(self._bytes == self._separator) | _packed(self._bytes == _QUOTE))
+        content &= ~(self._where(self._separator) | self._where(_QUOTE))
         blank: Mask = self._counts(content) == 0
         return blank
 
@@ -61,12 +62,12 @@ class Records:
         """Whether a quote opens or closes inside a field, as in 5" pipe, or beside a space."""
         if self._quoted is None:
             return False
-        quotes = _packed(self._bytes == _QUOTE)
-        edges = quotes | _packed(self._bytes == self._separator) | _packed(self._bytes == _NEWLINE)
+        quotes = self._where(_QUOTE)
+        edges = quotes | self._where(self._separator) | self._where(_NEWLINE)
         after_edge = edges << 1
         after_edge[1:] |= edges[:-1] >> 63
         after_edge[0] |= 1
-        before_edge = _before(edges | _packed(self._bytes == _RETURN))
+        before_edge = _before(edges | self._where(_RETURN))
         stray = (self._quoted & ~after_edge) | (~self._quoted & ~before_edge)
         return bool((quotes & stray).any())
 
@@ -74,8 +75,8 @@ class Records:
         """Where a lone quote, for "as above", pairs with another and swallows whole rows."""
         if self._quoted is None:
             return None
-        quotes = _packed(self._bytes == _QUOTE)
-        edges = _packed(self._bytes == self._separator) | _packed(self._bytes <= _RETURN)
+        quotes = self._where(_QUOTE)
+        edges = self._where(self._separator) | _packed(self._bytes <= _RETURN)
         after_quote = quotes << 1
         after_quote[1:] |= quotes[:-1] >> 63
         # The second quote of a doubled pair also turns the parity on.
@@ -89,6 +90,11 @@ class Records:
         return next(
             (m.start() for m in pairs if _bits_at(self._quoted, np.array([m.start()]))[0]), None
         )
+
+    def _where(self, byte: int) -> Words:
+        if byte not in self._places:
+            self._places[byte] = _packed(self._bytes == byte)
+        return self._places[byte]
 
     def _counts(self, words: Words) -> Integers:
         """The set bits within each record."""
@@ -114,7 +120,7 @@ def with_tabs(data: bytes, shortest_run: int) -> bytes:
     codes = np.frombuffer(data, np.uint8)
     blank = (codes == _SPACE) | (codes == _TAB) | (codes == _RETURN)
     if b'"' in data:
-        quoted = _within_quotes(codes).view(np.uint8)
+        quoted = _within_quotes(_packed(codes == _QUOTE)).view(np.uint8)
         blank &= ~np.unpackbits(quoted, count=len(codes), bitorder="little").view(bool)
     edges = np.flatnonzero(np.diff(blank, prepend=False, append=False))
     starts, stops = edges[::2], edges[1::2]
@@ -124,6 +130,10 @@ def with_tabs(data: bytes, shortest_run: int) -> bytes:
     changed[starts[inner & (stops - starts >= shortest_run)]] = _TAB
     blank[starts[inner]] = False
     return bytes(changed[~blank])
+
+
+def has_open_quote(data: bytes) -> bool:
+    return b'"' in data and bool(np.count_nonzero(np.frombuffer(data, np.uint8) == _QUOTE) % 2)
 
 
 def _packed(mask: Mask) -> Words:
@@ -148,9 +158,9 @@ def _bits_at(words: Words, positions: Integers) -> Mask:
     return bits
 
 
-def _within_quotes(codes: NDArray[np.uint8]) -> Words:
+def _within_quotes(quotes: Words) -> Words:
     """The running parity of the quotes: set from an opening quote up to its closing one."""
-    parity = _packed(codes == _QUOTE)
+    parity = quotes.copy()
     for step in (1, 2, 4, 8, 16, 32):
         parity ^= parity << step
     carried = np.bitwise_xor.accumulate(parity >> 63)

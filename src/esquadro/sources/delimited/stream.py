@@ -1,9 +1,11 @@
 """A file's bytes as whole lines of UTF-8, a block at a time."""
 
 import codecs
+import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 from esquadro import limits
 from esquadro.errors import EsquadroError
@@ -13,6 +15,7 @@ from esquadro.sources.frames import explained
 
 FIRST_BLOCK_BYTES = 1 << 18
 BLOCK_BYTES = 1 << 23
+_USUAL_LINE_BYTES = 1 << 16
 _NOT_ASCII = re.compile(rb"[\x80-\xff]")
 _LONE_RETURN = re.compile(rb"\r[^\n]")
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -37,7 +40,8 @@ class LineStream:
             if len(carried) + (data.find(b"\n") % (len(data) + 1)) > limits.LINE_BYTES:
                 raise line_too_long(self._label)
             if end := data.rfind(b"\n") + 1:
-                yield b"".join([carried, memoryview(data)[:end]]), share
+                is_whole = not carried and end == len(data)
+                yield data if is_whole else b"".join([carried, memoryview(data)[:end]]), share
                 carried = b""
             carried += data[end:]
         # DOS programs end a file with Ctrl-Z.
@@ -70,11 +74,11 @@ class LineStream:
 
     def _raw(self) -> Iterator[tuple[bytes, float]]:
         with explained(self._label), unpacked(self._path) as (stream, share):
-            data = stream.read(FIRST_BLOCK_BYTES)
+            data = _read_lines(stream, FIRST_BLOCK_BYTES)
             while data:
                 # An encoding cannot be told from half a character.
                 yield (data if data[-1] < 0x80 else data + stream.readline(1024)), share()
-                data = stream.read(BLOCK_BYTES)
+                data = _read_lines(stream, BLOCK_BYTES)
             yield data, 1.0
 
     def _detected(self, data: bytes) -> str:
@@ -94,6 +98,16 @@ class LineStream:
             raise not_text(self._label)
         # Any UTF-8 also decodes as cp1252, which the library's ranking sometimes prefers.
         return codecs.lookup(min((match.encoding for match in matches), key=_ENCODINGS.index)).name
+
+
+def _read_lines(stream: IO[bytes], size: int) -> bytes:
+    """From a plain file, as far as a line's end: joining the halves of a line would copy the block."""
+    if isinstance(stream, io.BufferedReader):
+        start = stream.tell()
+        stream.seek(start + size)
+        size += len(stream.readline(_USUAL_LINE_BYTES))
+        stream.seek(start)
+    return stream.read(size)
 
 
 def not_text(label: Message) -> EsquadroError:

@@ -16,22 +16,20 @@ from esquadro.arrays import Floats
 from esquadro.message import Message, listed, quoted
 from esquadro.parallel import ordered_map
 from esquadro.questions import Choice, Question, UnclearError
-from esquadro.sources.base import Decision, fold
+from esquadro.sources.base import Decision
 from esquadro.sources.cells.grid import CHUNKS_AT_ONCE, Chunk, Grid
 from esquadro.sources.cells.legend import Dash
-from esquadro.sources.cells.record import is_figure
 from esquadro.sources.options import Settings
 from esquadro.sources.summaries.figures import FigureReader, Figures
 from esquadro.sources.summaries.labels import (
-    KEY_WORDS,
     Candidate,
     Key,
     find_candidates,
-    name_of,
 )
 from esquadro.sources.summaries.proof import Printed, Prover
+from esquadro.sources.summaries.screen import Screen
 from esquadro.sources.summaries.sums import Stretches
-from esquadro.sources.summaries.unnamed import outweighs, unnamed_candidate
+from esquadro.sources.summaries.unnamed import unnamed_candidate
 from esquadro.sources.summaries.verdicts import Fate, Judge, Verdict
 
 # So many rows in one chunk show what a label is, without the rest of the file.
@@ -54,16 +52,12 @@ class Audit:
     def __init__(self, grid: Grid, settings: Settings) -> None:
         self._grid, self._settings = grid, settings
         self._positions = list(grid.outline.columns.values())
-        self._figures = [j for j in grid.outline.shape.figures if j in set(self._positions)]
-        self._levels: set[Key] = {
-            (position, level.casefold())
-            for name, position in grid.outline.columns.items()
-            if fold(name) in settings.spellings
-            for level in settings.spellings[fold(name)].settled
-        }
+        self._screen = Screen(grid, settings)
+        self._figures = self._screen.figures
         self._lock = RLock()
-        self._cleared = 0
-        """The first chunks, which are known to hold no summary."""
+        self._failure: UnclearError | None = None
+        self._clear: set[int] = set()
+        """The chunks that are known to hold no summary."""
         self._leaving: dict[int, list[int]] | None = None
         """By chunk, once the whole table has been judged."""
         if settings.footer == 0 or not self._figures:
@@ -72,52 +66,31 @@ class Audit:
         self.dash: Dash | None = None
 
     def leaving(self, index: int, chunk: Chunk) -> Sequence[int]:
-        """The rows of a chunk that are summaries. Chunks must first be asked about in order."""
-        with self._lock:
-            while self._leaving is None and index >= self._cleared:
-                known = len(self._levels)
-                if self._may_hold_summary(index, chunk):
-                    self._examine(index, chunk)
-                if len(self._levels) == known:
-                    self._cleared = index + 1
-            return (self._leaving or {}).get(index, ())
-
-    def _may_hold_summary(self, index: int, chunk: Chunk) -> bool:
-        levels = {label for _, label in self._levels}
-
-        def is_open(cell: str) -> bool:
-            return cell.strip().casefold() not in levels and name_of(cell) is not None
-
-        edges = (cell for record in chunk.edges() for cell in record.filled if not is_figure(cell))
-        if any(map(is_open, edges)) or self._unnamed_rows(index, chunk):
-            return True
-        # In a small table, a word that is a level in one column may close another.
-        is_whole = chunk.is_last and not index
-        return chunk.holds_cell(
-            KEY_WORDS, (lambda cell: bool(name_of(cell))) if is_whole else is_open
-        )
-
-    def _unnamed_rows(self, index: int, chunk: Chunk) -> list[int]:
-        """The table's first row and its last, as -1, where they may be sums with no such label."""
-        ends = {0: self._grid.outline.rows} if index == 0 else {}
-        if chunk.is_last and self._settings.footer is None:
-            ends[-1] = self._grid.ending.rows[::-1]
-        if self._settings.every_row:
-            return []
-        return [row for row, records in ends.items() if outweighs(records, self._figures)]
+        """The rows of a chunk that are summaries. Threads may ask at once."""
+        while self._leaving is None and index not in self._clear:
+            known = len(self._screen.learnt)
+            if self._screen.suspects(index, chunk, trusts_levels=True):
+                with self._lock:
+                    if self._failure:
+                        raise self._failure
+                    if self._leaving is None:
+                        self._examine(index, chunk)
+            if len(self._screen.learnt) == known:
+                self._clear.add(index)
+        return (self._leaving or {}).get(index, ())
 
     def _examine(self, index: int, chunk: Chunk) -> None:
         """Either finds more levels, whose rows count in the sums of the others, or concludes."""
         outcome = self._judged([(index, chunk)])
         if outcome and (index or not chunk.is_last):
             if staying := _staying(outcome.verdicts, _PLAINLY_A_LEVEL):
-                self._levels |= staying
+                self._screen.learnt |= staying
                 return
             outcome = self._judged(enumerate(self._grid.chunks()))
         if outcome is None:
             return
         if staying := _staying(outcome.verdicts, 1) or self._kept(outcome):
-            self._levels |= staying
+            self._screen.learnt |= staying
         else:
             self._conclude(outcome)
 
@@ -130,14 +103,15 @@ class Audit:
             # An earlier row that stays may be all that a later total lacked.
             earlier = list(doubtful)[:-1]
             return set(earlier or doubtful)
-        raise self._question(next(iter(doubtful.values())), outcome)
+        self._failure = self._question(next(iter(doubtful.values())), outcome)
+        raise self._failure
 
     def _conclude(self, outcome: _Outcome) -> None:
-        self._leaving, self.dash = {}, outcome.dash
+        leaving: dict[int, list[int]] = {}
         rows = sorted(one for verdict in outcome.verdicts.values() for one in verdict.rows)
         for one in rows:
             index, row = _place(one, outcome.starts)
-            self._leaving.setdefault(index, []).append(row)
+            leaving.setdefault(index, []).append(row)
         if rows and not self._settings.every_row:
             labels = listed(dict.fromkeys(one.label for one in rows), 5)
             text = Message(
@@ -146,6 +120,8 @@ class Audit:
             if rows[0].row == outcome.starts[-1] - 1:
                 text = Message("the closing row {name} left out", name=labels)
             self.decisions = [Decision(text)]
+        self.dash = outcome.dash
+        self._leaving = leaving
 
     @cached_property
     def _reader(self) -> FigureReader:
@@ -176,15 +152,17 @@ class Audit:
     def _readings(self, chunks: Iterable[tuple[int, Chunk]]) -> Iterator[Callable[[], _Read]]:
         """Candidates are found in order, since each chunk may show more levels."""
         for index, chunk in chunks:
-            if not self._may_hold_summary(index, chunk):
+            if index in self._clear or not self._screen.suspects(index, chunk, trusts_levels=False):
                 yield partial(_without_candidates, self._reader, chunk)
                 continue
             cells = chunk.cells(self._positions)
-            found = {one.row: one for one in find_candidates(cells, self._levels)}
+            levels = set(self._screen.levels)
+            found = {one.row: one for one in find_candidates(cells, levels)}
+            self._screen.learnt |= levels - self._screen.levels
             height = len(cells[self._positions[0]])
-            for row in self._unnamed_rows(index, chunk):
+            for row in self._screen.unnamed_rows(index, chunk):
                 one = unnamed_candidate(cells, row % height, self._figures)
-                if one.key not in self._levels:
+                if one.key not in levels:
                     found.setdefault(one.row, one)
             yield partial(_with_candidates, self._reader, cells, sorted(found.values()))
 

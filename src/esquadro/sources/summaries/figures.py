@@ -13,6 +13,8 @@ from esquadro.sources.cells.legend import without_marks
 from esquadro.sources.cells.numbers import NATIVE, parse_numbers, survey
 from esquadro.sources.options import Settings
 
+_SAMPLE_ROWS = 2000
+
 
 class Reading(NamedTuple):
     """A column with a decimal mark. One that allows both marks has two readings."""
@@ -36,6 +38,7 @@ class FigureReader:
         self._dtypes: dict[int, pl.DataType] = {}
         self._gaps: dict[int, list[str]] = {}
         self.readings: list[Reading] = []
+        sample = {position: cells.head(_SAMPLE_ROWS) for position, cells in sample.items()}
         for position, typed in sample.items():
             cells = without_gaps(typed, [*USUAL_GAPS, *self._told_gaps])
             decimal = settings.decimal or survey(cells).decimal
@@ -51,7 +54,7 @@ class FigureReader:
         if parsed is None:
             return self.of_cells(chunk.cells(list(self._dtypes)))
         values = _side_by_side([parsed[position] for position, _ in self.readings])
-        return Figures(values, np.zeros(values.shape, bool))
+        return Figures(values, np.zeros_like(values, bool))
 
     def of_cells(self, cells: Mapping[int, pl.Series]) -> Figures:
         values = [self._numbers(cells[position], mark) for position, mark in self.readings]
@@ -68,7 +71,11 @@ class FigureReader:
     def _numbers(self, typed: pl.Series, decimal: str) -> pl.Series:
         cells = without_gaps(typed, self._told_gaps) if self._told_gaps else typed
         values = cells.cast(pl.Float64 if decimal == "." else pl.Int64, strict=False)
+        if values.null_count() == len(values):
+            values = cells.str.extract(f"^{NATIVE}(.*)").cast(pl.Float64)
         rest = (values.is_null() & cells.is_not_null()).arg_true()
+        if rest.is_empty():
+            return values
         others = without_marks(cells.gather(rest).str.strip_chars())
         return values.cast(pl.Float64).scatter(rest, parse_numbers(others, decimal))
 

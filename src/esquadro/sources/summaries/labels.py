@@ -1,7 +1,8 @@
 """The names of summaries, and the rows that bear one."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
@@ -10,6 +11,8 @@ import numpy as np
 import polars as pl
 
 from esquadro.sources.cells.gaps import as_typed
+from esquadro.sources.cells.grid import KeyWords
+from esquadro.sources.cells.record import Record, is_figure
 
 _TOTAL = r"(?:grand |sub[- ]?)?tota(?:l|is|ls)|soma|somat[oó]ri[oa]|sum"
 _MEAN = r"(?:grand |overall )?(?:m[eé]dias?|means?|average|avg)"
@@ -45,11 +48,9 @@ _KEY_WORDS = (
     *("subtotal", "total", "totais", "soma", "somatório", "somatorio", "somatória", "somatoria"),
     *("sum", "média", "media", "mean", "average", "avg"),
 )
-_IN_EACH_CASE = (case(word) for word in _KEY_WORDS for case in (str.lower, str.upper, str.title))
-KEY_WORDS = rf"(?:{'|'.join(_IN_EACH_CASE)})[sS]?(?-u:\b)"
-"""In every name of a total or a mean. Spelt out in each case, they are found five times as fast."""
-
-
+_FRAGMENTS = "ota|OTA|oma|OMA|[sS]um|SUM|dia|DIA|ean|EAN|rage|RAGE|[aA]vg|AVG"
+_LONGEST_RUN = 5
+"""Subtotals of one name never stand so many together."""
 NO_LABEL = -1
 """The position of the label in a table that has only figures."""
 
@@ -97,6 +98,47 @@ def name_of(label: str) -> Name | None:
         if len(folded) < 200 and (match := pattern.fullmatch(folded)):
             return Name(statistic, Claim.PART, (match[1] or match[2]).strip("() "))
     return None
+
+
+def key_words(levels: Collection[str]) -> KeyWords:
+    """What every name of a total or a mean holds, unless it is just one of the `levels`."""
+    spellings = (
+        # Spelt out in each case, they are found five times as fast.
+        case(word) + ("[ :(]" if word in levels else r"[sS]?(?-u:\b)")
+        for word in _KEY_WORDS
+        for case in (str.lower, str.upper, str.title)
+    )
+    return KeyWords(_FRAGMENTS, rf"(?:{'|'.join(spellings)})")
+
+
+def evident_levels(records: Sequence[Record], positions: Iterable[int]) -> set[Key]:
+    """The labels that the first records show to be levels, with no need to add anything up."""
+    levels = set()
+    for position in positions:
+        cells = [record.cell(position) for record in records]
+        counts = Counter(cells)
+        names = {cell: name for cell, n in counts.items() if n > 1 and (name := name_of(cell))}
+        is_graded = bool(names) and any(re.search(_GRADES, cell) for cell in counts)
+        for label, name in names.items():
+            rows = [row for row, cell in enumerate(cells) if cell == label]
+            steps = np.diff(rows)
+            if name.claim == Claim.MINOR:
+                # As summaries, they would stand with a total or a mean.
+                is_level = any(_stands_loose(records, row) for row in rows[:-1] if row)
+            elif is_graded or name.claim == Claim.PART:
+                is_level = (steps <= 2).sum() >= 2
+            else:
+                is_level = any(
+                    cells[row : row + _LONGEST_RUN] == [label] * _LONGEST_RUN for row in rows
+                )
+            if is_level:
+                levels.add((position, label.casefold()))
+    return levels
+
+
+def _stands_loose(records: Sequence[Record], row: int) -> bool:
+    neighbours = (*records[row - 1].filled, *records[row + 1].filled)
+    return not any(name_of(cell) for cell in neighbours if not is_figure(cell))
 
 
 def find_candidates(cells: Mapping[int, pl.Series], levels: set[Key]) -> list[Candidate]:

@@ -81,11 +81,14 @@ class Stretches:
         filled = np.diff(starts, append=len(values)) > 0
         if not filled.any():
             return part
-        starts, present = starts[filled], np.isfinite(values)
-        with np.errstate(over="ignore", invalid="ignore"):
-            squares = np.where(present, values - self.shift, 0.0) ** 2
-            for k, terms in enumerate((present, np.where(present, values, 0.0), squares, dashes)):
-                part[filled, k] = np.add.reduceat(terms, starts, dtype=float)
-        part[filled, 4] = -np.fmin.reduceat(values, starts)
-        part[filled, 5] = np.fmax.reduceat(values, starts)
+        starts = starts[filled]
+        for j, column in enumerate(values.T):  # One at a time, each stays in cache.
+            present = np.isfinite(column)
+            numbers = column if present.all() else np.where(present, column, 0.0)
+            with np.errstate(over="ignore", invalid="ignore"):
+                squares = np.square(numbers - self.shift[j] * present)
+                for k, terms in enumerate((present, numbers, squares, dashes[:, j])):
+                    part[filled, k, j] = np.add.reduceat(terms, starts, dtype=float)
+            part[filled, 4, j] = -np.fmin.reduceat(column, starts)
+            part[filled, 5, j] = np.fmax.reduceat(column, starts)
         return part

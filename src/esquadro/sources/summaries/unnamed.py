@@ -11,7 +11,7 @@ from esquadro.sources.cells.numbers import NATIVE
 from esquadro.sources.cells.record import Record
 from esquadro.sources.summaries.labels import NO_LABEL, Candidate, Claim
 
-_NEIGHBOURS, _COLUMNS = 20, 8
+_NEIGHBOURS, _COLUMNS = 12, 8
 
 
 def outweighs(records: Sequence[Record], figures: Sequence[int]) -> bool:
@@ -21,8 +21,13 @@ def outweighs(records: Sequence[Record], figures: Sequence[int]) -> bool:
     neighbours = records[: _NEIGHBOURS + 1]
     # The first column may hold codes.
     measures = [j for j in figures if j] or figures
-    found = [_outweighs([row.cell(j) for row in neighbours]) for j in measures[-_COLUMNS:]]
-    return True in found and False not in found
+    is_sum = False
+    for position in measures[-_COLUMNS:]:
+        found = _outweighs([row.cell(position) for row in neighbours])
+        if found is False:
+            return False
+        is_sum = is_sum or bool(found)
+    return is_sum
 
 
 def unnamed_candidate(

@@ -13,6 +13,7 @@ from esquadro.errors import EsquadroError
 from esquadro.message import Message, listed, quoted
 from esquadro.sources.base import Decision, NameFinder
 from esquadro.sources.cells.gaps import UNCALCULATED
+from esquadro.sources.cells.grid import KeyWords
 from esquadro.sources.cells.names import Typing
 from esquadro.sources.cells.notes import find_ending
 from esquadro.sources.cells.outline import HEAD_RECORDS, find_outline
@@ -90,9 +91,9 @@ class SheetGrid:
     def edges(self) -> Sequence[Record]:
         return [*_records(self._rows.head(1)), *_records(self._rows.tail(1))]
 
-    def holds_cell(self, words: str, test: Callable[[str], bool]) -> bool:
+    def holds_cell(self, key: KeyWords, test: Callable[[str], bool]) -> bool:
         columns = self._rows.drop(_LINE).get_columns()
-        found = (cells.filter(cells.str.contains(words)).unique() for cells in columns)
+        found = (cells.filter(cells.str.contains(key.words)).unique() for cells in columns)
         return any(test(cell) for cells in found for cell in cells)
 
     def _within_margins(self, rows: pl.DataFrame) -> pl.DataFrame:
