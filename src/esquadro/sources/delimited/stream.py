@@ -74,7 +74,7 @@ class LineStream:
 
     def _raw(self) -> Iterator[tuple[bytes, float]]:
         with explained(self._label), unpacked(self._path) as (stream, share):
-            data = _read_lines(stream, FIRST_BLOCK_BYTES)
+            data = stream.read(FIRST_BLOCK_BYTES)
             while data:
                 # An encoding cannot be told from half a character.
                 yield (data if data[-1] < 0x80 else data + stream.readline(1024)), share()
@@ -101,7 +101,7 @@ class LineStream:
 
 
 def _read_lines(stream: IO[bytes], size: int) -> bytes:
-    """From a plain file, as far as a line's end: joining the halves of a line would copy the block."""
+    """From a plain file, up to a line's end: joining a line's halves would copy the block."""
     if isinstance(stream, io.BufferedReader):
         start = stream.tell()
         stream.seek(start + size)
