@@ -21,6 +21,9 @@ class EsquadroError(ValueError):
     def __str__(self) -> str:
         return str(self.message)
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self)!r})"
+
 
 def names_of(given: object) -> list[str]:
     """An argument that takes no name, one, or several."""

@@ -28,7 +28,11 @@ def decimal_shown(
         found = survey(cells)
         if not (found.numeric and found.decimal):
             return None
-        if column == name or cells.str.contains(_MEASURED).any():
+        if column == name:
+            return found.decimal
+        if implied == "," and found.decimal == grouping == ".":
+            return None  # Coordinates keep their point in tables that group thousands with it.
+        if cells.str.contains(_MEASURED).any():
             return found.decimal
         # Against other signs it takes a column that can only be of measurements.
         is_contested = found.decimal == grouping or (implied == "," and found.decimal == ".")

@@ -34,7 +34,7 @@ def find_ending(records: Sequence[Record], outline: Outline, settings: Settings)
         decision = Message("notes left out, from {start} on", start=_opening(records[end:]))
     else:
         end = max(len(records) - settings.footer, 0)
-        decision = Message("the last {count} rows left out", count=settings.footer)
+        decision = Message("rows at the end left out ({count})", count=settings.footer)
     return Ending(records[:end], records[end:], [Decision(decision)] if records[end:] else [])
 
 

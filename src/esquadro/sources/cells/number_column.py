@@ -27,6 +27,7 @@ class NumberColumn(CellColumn):
         self._is_told = self._decorated = is_told
         self._codes: Codes | None = None
         self._unit: str | None = None
+        self._multiplier: str | None = None
         self._has_numbers = True
         told_dashes = self._gaps.intersection(DASHES) if self._settings.missing else ()
         self._open_dashes = [dash for dash in DASHES if dash not in told_dashes]
@@ -108,11 +109,24 @@ class NumberColumn(CellColumn):
         return cells.set(is_dash, None)
 
     def _without_suffixes(self, typed: pl.Series) -> pl.Series:
-        cells, units = without_suffixes(without_marks(typed))
+        cells, units, multipliers = without_suffixes(without_marks(typed))
         with self._lock:
             self._unit = self._unit or next(iter(units.drop_nulls()), None)
+            self._multiplier = self._multiplier or next(iter(multipliers), None)
+        if self._multiplier:
+            values = {"word": quoted(self._multiplier), "name": quoted(self.name)}
+            self._remark(Message("suffixes like {word} as multipliers in {name}", **values))
         if self._unit is None:
             return cells
+        if self._multiplier:
+            row = next(iter(split(typed)[1].is_not_null().arg_true()), 0)
+            problem = Message(
+                "The column has both {word}, which multiplies, and {unit}, which is not known to. "
+                "Write its numbers in full.",
+                word=quoted(self._multiplier),
+                unit=quoted(self._unit),
+            )
+            raise BadCellError(self.name, row, typed[row], problem)
         self._remark(
             Message("{unit} dropped from {name}", unit=quoted(self._unit), name=quoted(self.name))
         )
@@ -196,6 +210,9 @@ class NumberColumn(CellColumn):
         )
 
     def _bad_cell(self, row: int, cell: str) -> BadCellError:
+        if cell == self.name:
+            problem = Message("The line seems to repeat the header. Delete it.")
+            return BadCellError(self.name, row, cell, problem)
         alone = pl.Series([cell])
         if self.decimal and survey(alone).numeric:
             problem = Message(

@@ -14,6 +14,8 @@ _MINUSES = "−–"
 _CURRENCIES = ("R$", "US$", "$", "€", "£")
 _SIGN, _BLANK = f"[-+{_MINUSES}]", f"[{_SPACES}]*"
 _CURRENCY = "(?:" + "|".join(map(re.escape, _CURRENCIES)) + ")"
+# Excel's accounting format prints 0 so.
+_NO_MONEY = f"{_CURRENCY}{_BLANK}-"
 # Read with either mark, and a thousand times apart.
 _AMBIGUOUS = r"^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}(?:[^0-9.,]|$)"
 
@@ -25,7 +27,7 @@ def _pattern(decimal: str) -> str:
     before = f"(?:{_SIGN}?{_BLANK}{_CURRENCY}?|{_CURRENCY}{_BLANK}{_SIGN}){_BLANK}"
     after = f"(?:[eE]{_SIGN}?[0-9]+|{_BLANK}(?:%|{_CURRENCY}))?"
     owed = rf"(?:{_CURRENCY}{_BLANK}\(|\({_CURRENCY}{_BLANK}){body}\)"
-    return rf"^(?:{before}{body}{after}|{owed}|{_SIGN}?(?i:inf|infinity)|{NATIVE}.*)$"
+    return rf"^(?:{before}{body}{after}|{owed}|{_NO_MONEY}|{_SIGN}?(?i:inf|infinity)|{NATIVE}.*)$"
 
 
 _PATTERNS = {decimal: _pattern(decimal) for decimal in ".,"}
@@ -95,6 +97,8 @@ def parse_numbers(cells: pl.Series, decimal: str) -> pl.Series:
     plain = (
         pl.when(cell.str.starts_with(NATIVE))
         .then(cell.str.strip_prefix(NATIVE))
+        .when(cell.str.contains(f"^{_NO_MONEY}$"))
+        .then(pl.lit("0"))
         .when(cell.str.contains(_PATTERNS[decimal]))
         .then(cell.str.replace_many(changes))
     )

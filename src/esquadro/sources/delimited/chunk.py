@@ -131,6 +131,8 @@ class TextChunk:
         """The records that are not empty, None meaning all, once their lengths are checked."""
         structure, fields = self._structure, self._file.outline.shape.fields
         blank = structure.blank()
+        if fields == 1:  # Here pandas writes a gap as "", to tell it from an empty line.
+            blank &= np.frombuffer(self.data, np.uint8)[structure.starts] != ord('"')
         if (structure.ends - structure.starts).max(initial=0) > limits.LINE_BYTES:
             raise line_too_long(self._file.label)
         if (ditto := structure.ditto_mark()) is not None:
@@ -169,6 +171,7 @@ class TextChunk:
 
     def _ragged(self, start: int, count: int, may_be_meant: bool) -> EsquadroError:
         label, line = self._file.label, self._line_of(start)
+        text = self.data[start : start + 200].decode(errors="replace").splitlines()[0]
         unclear = Message(
             "In {file}, line {line} has {count} fields where the other rows have {fields}: "
             "{text}. The file is ragged or truncated. Give every row all its fields, with "
@@ -177,7 +180,7 @@ class TextChunk:
             line=line,
             count=count,
             fields=self._file.outline.shape.fields,
-            text=quoted(self.data[start : start + 200].decode(errors="replace").splitlines()[0]),
+            text=quoted(text.replace("\t", " ") if self._file.dialect.spaces else text),
         )
         if not may_be_meant:
             return EsquadroError("{text}", text=unclear)

@@ -17,6 +17,7 @@ _COMMENT = rb"^#(?!(?i:%b))[^\n]*" % _ERRORS
 _ANY_COMMENT = re.compile(_COMMENT, re.MULTILINE)
 # A quoted field comes first, since a line within one is no comment.
 _QUOTED_OR_COMMENT = re.compile(rb'(?<![^,;\t| \n])"(?:[^"]|"")*+"?|(%b)' % _COMMENT, re.MULTILINE)
+_COUNTED_ROWS = 5
 _NAME_AFTER_MARK = re.compile(r"#+\s*(?!of |de )(?=[^\W\d])")
 
 
@@ -59,22 +60,32 @@ def with_commented_header(
     if line == 0 or not comments or (line and comments[-1][0] != line):
         return records
     shape = Shape(records, missing)
+    header: list[Record] = []
     for number, text in comments[-1:] if line else reversed(comments):
         is_row = any(shape.figures) and could_be_row(text, dialect, shape)
         if not line and (is_row or not re.search(rb"\w", text)):
             continue
-        header = _as_header(text, number, dialect, shape)
-        is_meant = shape.is_row(records[0]) or not re.match(rb"#[\s#]", text)
-        if line or (is_meant and len(header.cells) == shape.fields):
-            return sorted([header, *records])
-        break
-    return records
+        names = _as_header(text, number, dialect, shape, _are_counted(records))
+        is_tight = not re.match(rb"#[\s#]", text)
+        # A second line may hold the names over the units, as in NOAA's files.
+        is_meant = is_tight or (shape.is_row(records[0]) and not header)
+        if not line and not (is_meant and len(names.cells) == shape.fields):
+            break
+        header.append(names)
+    return sorted([*header, *records])
 
 
-def _as_header(text: bytes, line: int, dialect: Dialect, shape: Shape) -> Record:
+def _are_counted(records: Sequence[Record]) -> bool:
+    """Whether the first column numbers the rows, so that # may be its name."""
+    firsts = [record.cell(0) for record in records[:_COUNTED_ROWS]]
+    return any(firsts == [str(start + row) for row in range(len(firsts))] for start in (0, 1))
+
+
+def _as_header(text: bytes, line: int, dialect: Dialect, shape: Shape, is_counted: bool) -> Record:
     """The mark is taken off, unless it is a name or part of one, as in "# of eggs"."""
     marked = _record(text, line, dialect)
-    if marked.cells[0] == "#" and len(marked.cells) > shape.fields:
+    may_be_name = len(marked.cells) <= shape.fields and (is_counted or not dialect.spaces)
+    if marked.cells[0] == "#" and not may_be_name:
         return Record(line, marked.cells[1:])
     mark = _NAME_AFTER_MARK.match(marked.cells[0])
     return Record(line, [marked.cells[0][mark.end() :], *marked.cells[1:]]) if mark else marked

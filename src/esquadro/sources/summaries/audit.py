@@ -13,13 +13,14 @@ import numpy as np
 import polars as pl
 
 from esquadro.arrays import Floats
-from esquadro.message import Message, listed, quoted
+from esquadro.message import Message, listed
 from esquadro.parallel import ordered_map
-from esquadro.questions import Choice, Question, UnclearError
-from esquadro.sources.base import Decision
+from esquadro.questions import UnclearError
+from esquadro.sources.base import Decision, fold
 from esquadro.sources.cells.grid import CHUNKS_AT_ONCE, Chunk, Grid
 from esquadro.sources.cells.legend import Dash
 from esquadro.sources.options import Settings
+from esquadro.sources.summaries.doubts import question_of
 from esquadro.sources.summaries.figures import FigureReader, Figures
 from esquadro.sources.summaries.labels import (
     Candidate,
@@ -34,6 +35,7 @@ from esquadro.sources.summaries.verdicts import Fate, Judge, Verdict
 
 # So many rows in one chunk show what a label is, without the rest of the file.
 _PLAINLY_A_LEVEL = 10
+_SCENARIOS = ("mean", "median", "min", "max")
 _TABNET_TITLE = re.compile(r"Per[ií]odo ?: ?\S")
 
 
@@ -56,6 +58,8 @@ class Audit:
         self._figures = self._screen.figures
         self._lock = RLock()
         self._failure: UnclearError | None = None
+        self._proved: set[Key] = set()
+        """They leave even if a doubtful row that is kept then upsets their sums."""
         self._clear: set[int] = set()
         """The chunks that are known to hold no summary."""
         self._leaving: dict[int, list[int]] | None = None
@@ -96,20 +100,22 @@ class Audit:
 
     def _kept(self, outcome: _Outcome) -> set[Key]:
         """The rows in doubt, if they are to stay."""
-        doubtful = {k: v for k, v in outcome.verdicts.items() if v.fate is not Fate.LEAVES}
-        if not doubtful or self._settings.summaries == "drop":
+        self._proved |= {key for key, one in outcome.verdicts.items() if one.fate is Fate.LEAVES}
+        doubtful = {key: one for key, one in outcome.verdicts.items() if key not in self._proved}
+        nested = [one for one in doubtful.values() if one.fate is Fate.NESTED]
+        if not doubtful or (self._settings.summaries == "drop" and not nested):
             return set()
-        if self._settings.summaries or self._settings.every_row:
+        if self._settings.summaries == "keep" or self._settings.every_row:
             # An earlier row that stays may be all that a later total lacked.
             earlier = list(doubtful)[:-1]
             return set(earlier or doubtful)
-        self._failure = self._question(next(iter(doubtful.values())), outcome)
+        self._failure = self._question([*nested, *doubtful.values()][0], outcome)
         raise self._failure
 
     def _conclude(self, outcome: _Outcome) -> None:
         leaving: dict[int, list[int]] = {}
         rows = sorted(one for verdict in outcome.verdicts.values() for one in verdict.rows)
-        for one in rows:
+        for one in filter(self._has_no_prediction, rows) if self._settings.every_row else rows:
             index, row = _place(one, outcome.starts)
             leaving.setdefault(index, []).append(row)
         if rows and not self._settings.every_row:
@@ -122,6 +128,12 @@ class Audit:
             self.decisions = [Decision(text)]
         self.dash = outcome.dash
         self._leaving = leaving
+
+    def _has_no_prediction(self, one: Candidate) -> bool:
+        """A row of means or extremes is a scenario, unless the model would read its label."""
+        factors, columns = self._settings.spellings, self._grid.outline.columns.items()
+        is_read = any(j == one.position and fold(name) in factors for name, j in columns)
+        return is_read or one.position in self._figures or one.statistic not in _SCENARIOS
 
     @cached_property
     def _reader(self) -> FigureReader:
@@ -167,32 +179,16 @@ class Audit:
             yield partial(_with_candidates, self._reader, cells, sorted(found.values()))
 
     def _question(self, verdict: Verdict, outcome: _Outcome) -> UnclearError:
-        one, label = verdict.example, self._grid.label
+        one = verdict.example
         index, row = _place(one, outcome.starts)
         line = next(islice(self._grid.chunks(), index, None)).line(row)
-        text = (
-            "In {file}, line {line} is labelled {label}, but its figures are not that summary of "
-            "the rows above it."
-        )
-        if verdict.fate is Fate.UNNAMED and one.label:
-            text = "In {file}, line {line} is labelled {label}, and adds up as a summary would."
-        elif verdict.fate is Fate.UNNAMED:
-            text = "In {file}, line {line} has no label, but is the sum of the other rows."
-        drop: dict[str, object] = {"summaries": "drop"}
-        keep: dict[str, object] = {"summaries": "keep"}
         is_only_last = verdict.rows == [one] and one.row == outcome.starts[-1] - 1
-        if (
+        is_footer = (
             is_only_last
             and len(outcome.verdicts) == self._settings.files == 1
             and not self._grid.ending.notes
-        ):
-            drop, keep = {"footer": 1}, {"footer": 0}
-        choices = [
-            Choice(Message("it is a summary, to leave out"), drop),
-            Choice(Message("it is an observation"), keep),
-        ]
-        unclear = Message(text, file=label, line=line, label=quoted(one.label))
-        return UnclearError(Question(unclear, choices, label, line))
+        )
+        return UnclearError(question_of(verdict, self._grid.label, line, is_footer))
 
 
 def _without_candidates(reader: FigureReader, chunk: Chunk) -> _Read:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import IntEnum
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -35,9 +36,15 @@ _IN_PART = {
     name: re.compile(rf"(?:{words})\b[-\s:]*(?:d[aeo]s? |of |for )?(.+)|(.+?)[-\s:]+(?:{words})")
     for name, words in (("sum", _TOTAL), ("mean", _MEAN))
 }
+# Excel's other subtotals, as in "North Max". They count only under their own group.
+_OF_GROUP = {
+    name: re.compile(rf"([^\W\d].*?) (?:{_STATISTICS[name]})")
+    for name in ("min", "max", "count", "sd", "variance")
+}
 _ANY = (
     rf"(?i)^\s*(?:(?:{'|'.join(_STATISTICS.values())}){_ENDING}"
-    rf"|(?:{_TOTAL}|{_MEAN})\b.*|.*[-\s:](?:{_TOTAL}|{_MEAN}))\s*$"
+    rf"|(?:{_TOTAL}|{_MEAN})\b.*|.*[-\s:](?:{_TOTAL}|{_MEAN})"
+    rf"|.* (?:{'|'.join(_STATISTICS[name] for name in _OF_GROUP)}))\s*$"
 )
 # Beside these, "Média" is the middle of a scale.
 _GRADES = (
@@ -50,7 +57,11 @@ _KEY_WORDS = (
 )
 _FRAGMENTS = "ota|OTA|oma|OMA|[sS]um|SUM|dia|DIA|ean|EAN|rage|RAGE|[aA]vg|AVG"
 _LONGEST_RUN = 5
-"""Subtotals of one name never stand so many together."""
+"""Means of one name never stand so many together."""
+_LONGEST_TAIL = 8
+UNKNOWN = "unknown"
+"""The statistic of a row that only its place makes suspect."""
+SUM_OR_MEAN = "sum or mean"
 NO_LABEL = -1
 """The position of the label in a table that has only figures."""
 
@@ -100,6 +111,16 @@ def name_of(label: str) -> Name | None:
     return None
 
 
+def _name_under(label: str, above: Collection[str]) -> Name | None:
+    """A label that holds its group's name is plain, if the row `above` has that name."""
+    if name := name_of(label):
+        return name._replace(claim=Claim.PLAIN) if name.group and name.group in above else name
+    for statistic, pattern in _OF_GROUP.items():
+        if (match := pattern.fullmatch(label.strip().casefold())) and match[1] in above:
+            return Name(statistic, Claim.PLAIN, match[1])
+    return None
+
+
 def key_words(levels: Collection[str]) -> KeyWords:
     """What every name of a total or a mean holds, unless it is just one of the `levels`."""
     spellings = (
@@ -128,7 +149,7 @@ def evident_levels(records: Sequence[Record], positions: Iterable[int]) -> set[K
             elif is_graded or name.claim == Claim.PART:
                 is_level = (steps <= 2).sum() >= 2
             else:
-                is_level = any(
+                is_level = name.statistic != "sum" and any(
                     cells[row : row + _LONGEST_RUN] == [label] * _LONGEST_RUN for row in rows
                 )
             if is_level:
@@ -153,7 +174,25 @@ def find_candidates(cells: Mapping[int, pl.Series], levels: set[Key]) -> list[Ca
     if loose := _loose(candidates, height):
         levels |= loose
         return find_candidates(cells, levels)
-    return candidates
+    tail = [one for one in _tail(candidates, cells) if one.key not in levels]
+    return sorted(({one.row: one for one in tail} | found).values())
+
+
+def _tail(candidates: Sequence[Candidate], cells: Mapping[int, pl.Series]) -> list[Candidate]:
+    """The few rows under a table's one total or mean, such as a least significant difference."""
+    plain = [one for one in candidates if one.claim == Claim.PLAIN]
+    if not plain or [one.statistic for one in plain].count(plain[-1].statistic) > 1:
+        return []
+    last, column = plain[-1], cells[plain[-1].position]
+    name, labels = name_of(last.label), column[last.row + 1 :]
+    if not name or name.group or last.label.casefold().startswith("sub"):
+        return []
+    if len(labels) > _LONGEST_TAIL or column.is_duplicated()[last.row + 1 :].any():
+        return []
+    return [
+        Candidate(row, last.position, as_typed(label or "").strip(), UNKNOWN, Claim.MINOR)
+        for row, label in enumerate(labels, start=last.row + 1)
+    ]
 
 
 def _in_column(
@@ -167,11 +206,12 @@ def _in_column(
     rows = column.is_in(labels).arg_true()
     candidates = []
     for row, typed in zip(rows, column.gather(rows), strict=True):
-        if (name := name_of(typed)) is None:
+        is_whole = (name := name_of(typed)) and not name.group
+        if not is_whole:
+            name = _name_under(typed, _labels_of(cells, row - 1) if row else ())
+        if name is None:
             continue
         claim = name.claim
-        if name.group and row and name.group in _labels_of(cells, row - 1):
-            claim = Claim.PLAIN
         if name.statistic == "mean" and is_graded:
             claim = Claim.PART
         candidates.append(Candidate(row, position, typed.strip(), name.statistic, claim))
@@ -191,4 +231,6 @@ def _loose(candidates: list[Candidate], height: int) -> set[Key]:
         for run, one in zip(runs, candidates, strict=True)
         if one.claim != Claim.MINOR or one.row in (0, height - 1)
     }
-    return {one.key for run, one in zip(runs, candidates, strict=True) if run not in held}
+    loose = {one.key for run, one in zip(runs, candidates, strict=True) if run not in held}
+    repeated = (a for a, b in pairwise(candidates) if a.key == b.key and a.row + 1 == b.row)
+    return loose | {one.key for one in repeated if one.claim == Claim.MINOR}

@@ -7,12 +7,13 @@ import numpy as np
 
 from esquadro.arrays import Floats, Integers, Mask
 from esquadro.sources.summaries.figures import FigureReader
-from esquadro.sources.summaries.labels import Candidate
+from esquadro.sources.summaries.labels import SUM_OR_MEAN, Candidate
 from esquadro.sources.summaries.sums import Stretches, Sums
 
 _FLOAT_NOISE = 1e-11
 # Whole numbers are more often counts than rounded, so a total of them may be only this far off.
 _MOST_WHOLE_SLACK = 2e-3
+_FEWEST_NESTED = 5
 
 
 class Printed(NamedTuple):
@@ -83,6 +84,27 @@ class Prover:
         agrees = self._any((is_sum | ((least <= values) & (values <= greatest)))[None])[0]
         return bool((agrees | ~self._given[index]).all())
 
+    def counts_twice(self, index: int) -> bool:
+        """Whether the other rows add up to two or three times its figures, as with subtotals."""
+        rest, values = self._all_rows(), self._printed.values
+        slack = self._sum_slack(rest)
+        agrees = self._near(rest.total / 2, slack) | self._near(rest.total / 3, slack)
+        agrees &= (values != 0) & (rest.n >= _FEWEST_NESTED) & (self._greatest() <= values)
+        return bool(2 * self._any(agrees)[index].sum() > self._given[index].sum())
+
+    def total_the_rest(self, group: Integers) -> bool:
+        """Whether some rows together hold the sum of all the others, as do totals by year."""
+        rest, own = self._all_rows(), np.nansum(self._printed.values[group], axis=0)
+        slack = self._sum_slack(rest) + _FLOAT_NOISE * np.abs(own)
+        agrees = (np.abs(own - rest.total) <= slack) & (own != 0) & (rest.n >= 2 * len(group))
+        return bool(agrees.any())
+
+    def _all_rows(self) -> Sums:
+        return self._stretches.sums(np.array([0]), np.array([len(self._indices) + 1]))
+
+    def _greatest(self) -> Floats:
+        return self._stretches.extremes(0, len(self._indices) + 1)[1]
+
     def _neighbours(self, order: Integers, none: int) -> Integers:
         """The candidate of the same kind that comes before each, in the given order."""
         found, last = np.empty_like(order), dict[tuple[int, str], int]()
@@ -125,8 +147,8 @@ class Prover:
     ) -> Iterator[tuple[Mask, Floats, Floats | float]]:
         """Candidates, a value that their statistic may have, and the slack for rounded parts."""
         statistics, sum_slack = self._statistics, self._sum_slack(sums)
-        yield statistics == "sum", sums.total, sum_slack
-        yield statistics == "mean", mean, sum_slack / sums.n
+        yield np.isin(statistics, ("sum", SUM_OR_MEAN)), sums.total, sum_slack
+        yield np.isin(statistics, ("mean", SUM_OR_MEAN)), mean, sum_slack / sums.n
         yield statistics == "count", sums.n, 0.0
         for count in (sums.n - 1, sums.n):
             sd = np.sqrt(np.maximum(scatter, 0.0) / count)

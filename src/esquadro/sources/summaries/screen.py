@@ -7,7 +7,7 @@ from esquadro.sources.cells.grid import Chunk, Grid
 from esquadro.sources.cells.record import is_figure
 from esquadro.sources.options import Settings
 from esquadro.sources.summaries.labels import Key, evident_levels, key_words, name_of
-from esquadro.sources.summaries.unnamed import outweighs
+from esquadro.sources.summaries.unnamed import may_summarise
 
 
 class Screen:
@@ -55,7 +55,7 @@ class Screen:
         ends = {0: self._grid.outline.rows} if index == 0 else {}
         if chunk.is_last and self._settings.footer is None:
             ends[-1] = self._grid.ending.rows[::-1]
-        return [row for row, records in ends.items() if outweighs(records, self.figures)]
+        return [row for row, records in ends.items() if may_summarise(records, self.figures)]
 
     def _only_levels(self) -> set[str]:
         """The labels that the first rows have nowhere but as levels."""

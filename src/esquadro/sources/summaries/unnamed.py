@@ -8,16 +8,27 @@ import polars as pl
 
 from esquadro.sources.cells.gaps import as_typed
 from esquadro.sources.cells.numbers import NATIVE
-from esquadro.sources.cells.record import Record
-from esquadro.sources.summaries.labels import NO_LABEL, Candidate, Claim
+from esquadro.sources.cells.record import Record, is_figure
+from esquadro.sources.summaries.labels import NO_LABEL, SUM_OR_MEAN, Candidate, Claim
 
-_NEIGHBOURS, _COLUMNS = 12, 8
+WHOLES = ("brasil", "brazil", "geral", "todos", "todas", "all", "overall", "world", "mundo")
+_NEIGHBOURS, _COLUMNS, _LABEL_COLUMNS = 12, 8, 3
 
 
-def outweighs(records: Sequence[Record], figures: Sequence[int]) -> bool:
-    """A quick test that any sum passes: the first record is as large as the next ones together."""
+def may_summarise(records: Sequence[Record], figures: Sequence[int]) -> bool:
+    """Whether the first record stands out from the next, by its label or by its size."""
     if len(records) < 3:
         return False
+    first, *others = records[: _NEIGHBOURS + 1]
+    for j, cell in enumerate(first.cells[:_LABEL_COLUMNS]):
+        is_hint = cell.casefold() in WHOLES or not (cell or j in figures)
+        if is_hint and all(row.cell(j) not in (cell, "") for row in others):
+            return True
+    return _outweighs_all(records, figures)
+
+
+def _outweighs_all(records: Sequence[Record], figures: Sequence[int]) -> bool:
+    """A quick test that any sum passes: the first record is as large as the next ones together."""
     neighbours = records[: _NEIGHBOURS + 1]
     # The first column may hold codes.
     measures = [j for j in figures if j] or figures
@@ -35,9 +46,11 @@ def unnamed_candidate(
 ) -> Candidate:
     """Its label is a blank where the others have cells, or else its first text."""
     blanks = [j for j, column in cells.items() if column.null_count() <= 1 and not column[row]]
-    position = next(iter([*blanks, *(j for j in cells if j not in figures)]), NO_LABEL)
+    texts = [j for j in cells if j not in figures or not is_figure(cells[j][row] or "0")]
+    position = next(iter([*blanks, *texts]), NO_LABEL)
     label = "" if position == NO_LABEL else as_typed(cells[position][row] or "").strip()
-    return Candidate(row, position, label, "sum", Claim.PART)
+    is_blank = position in blanks and position not in figures
+    return Candidate(row, position, label, SUM_OR_MEAN if is_blank else "sum", Claim.PART)
 
 
 def _outweighs(cells: Sequence[str]) -> bool | None:

@@ -9,13 +9,21 @@ import numpy as np
 
 from esquadro.arrays import Integers, Mask
 from esquadro.sources.cells.legend import Dash
-from esquadro.sources.summaries.labels import NO_LABEL, Candidate, Claim, Key, name_of
+from esquadro.sources.summaries.labels import (
+    NO_LABEL,
+    SUM_OR_MEAN,
+    UNKNOWN,
+    Candidate,
+    Claim,
+    Key,
+    name_of,
+)
 from esquadro.sources.summaries.proof import Proof, Prover
+from esquadro.sources.summaries.unnamed import WHOLES
 
 # With fewer cells than this above it, a row may be their sum by chance, as in doses 1, 2, 3, 6.
-_BEYOND_CHANCE = 8
+_BEYOND_CHANCE, _PARTLY_BEYOND_CHANCE = 8, 4
 _LONGEST_ABBREVIATION = 4
-_WHOLES = ("brasil", "brazil", "geral", "todos", "todas", "all", "overall", "world", "mundo")
 
 
 class Fate(Enum):
@@ -25,6 +33,10 @@ class Fate(Enum):
     """It is named as a summary, and is none of the rows above."""
     UNNAMED = auto()
     """It adds up, and is not plainly named as a summary of the rows above."""
+    FOLLOWS = auto()
+    """It stands under the table's total or mean, and cannot be checked."""
+    NESTED = auto()
+    """It is the total of a table that holds subtotals under other names."""
 
 
 class Verdict(NamedTuple):
@@ -77,6 +89,11 @@ class Judge:
 
     def _fate(self, group: Integers, one: Candidate) -> Fate:
         holds, is_bare = self._above.holds[group], self._prover.is_bare[group]
+        if one.statistic == UNKNOWN:
+            follows = self._is_closing[group].all() and self._follows_proved(group[0])
+            return Fate.FOLLOWS if follows else Fate.STAYS
+        if self._is_nested(group, one):
+            return Fate.NESTED
         if one.claim == Claim.PART:
             adds_up = self._unlikely(self._above, group) | self._unlikely(self._below, group)
             return Fate.UNNAMED if 2 * adds_up.sum() > len(group) else Fate.STAYS
@@ -105,7 +122,19 @@ class Judge:
             return Fate.UNNAMED
         in_part = (self._above.figures[group] > 0) | (self._below.figures[group] > 0)
         is_level = self._is_crowded(group) and 4 * in_part.sum() <= len(group)
+        if is_level and self._prover.total_the_rest(group):
+            return Fate.UNNAMED
         return Fate.STAYS if is_level else Fate.UNPROVED
+
+    def _is_nested(self, group: Integers, one: Candidate) -> bool:
+        is_total = one.statistic in ("sum", SUM_OR_MEAN) and len(group) == 1 and _hints(one)
+        if not is_total or self._above.holds[group[0]] or self._below.holds[group[0]]:
+            return False
+        return self._prover.counts_twice(group[0])
+
+    def _follows_proved(self, index: int) -> bool:
+        closing = (i for i in range(index) if self._is_closing[i] and self._above.holds[i])
+        return any(self._candidates[i].claim == Claim.PLAIN for i in closing)
 
     def _is_crowded(self, group: Integers) -> bool:
         """Whether the label recurs with too few rows between to summarise, as a level does."""
@@ -118,6 +147,16 @@ class Judge:
     def _unlikely(self, proof: Proof, group: Integers) -> Mask:
         """Which rows add up, and hardly by chance."""
         one = self._candidates[group[0]]
-        hints = one.label.casefold() in ("", *_WHOLES) or name_of(one.label)
-        needed = 2 if hints and one.position != NO_LABEL else _BEYOND_CHANCE
-        return proof.holds[group] & (proof.figures[group] * proof.parts[group] >= needed)
+        cells = proof.figures[group] * proof.parts[group]
+        if not _hints(one):
+            return proof.holds[group] & (cells >= _BEYOND_CHANCE)
+        # Beside the sums may stand a rate, such as a yield.
+        in_part = (cells >= _PARTLY_BEYOND_CHANCE) & (one.statistic == "sum")
+        adds_up: Mask = in_part | (proof.holds[group] & (cells >= 2))
+        return adds_up
+
+
+def _hints(one: Candidate) -> bool:
+    """Whether its label is one that a total might have."""
+    is_likely = one.label.casefold() in ("", *WHOLES) or name_of(one.label)
+    return bool(is_likely) and one.position != NO_LABEL
