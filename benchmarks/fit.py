@@ -39,7 +39,7 @@ def agree(ours, theirs, tolerance=1e-7):
 
 
 def heading(title, fit, seconds):
-    print(f"{title}: {spell(seconds)} ({fit.estimate.solution.method}, {fit.digits} digits)")
+    print(f"{title}: {spell(seconds)} ({fit.to_dict()['method']}, {fit.digits} digits)")
 
 
 def large(rows, width, target, memory_target=None):
@@ -95,7 +95,7 @@ def small():
 def arrays(frame):
     X, y = np.ascontiguousarray(frame.drop("y").to_numpy()), frame["y"].to_numpy()
     with_ones, fit = sm.add_constant(X), eq.ols_arrays(X, y)
-    target = 3 if fit.estimate.solution.method == "exact" else 1
+    target = 3 if fit.to_dict()["method"] == "exact" else 1
 
     def their_table():
         result = sm.OLS(y, with_ones).fit()

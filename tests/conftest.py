@@ -59,6 +59,12 @@ def any_batches(request, monkeypatch):
         monkeypatch.setattr("esquadro.sources.base.MOST_BATCH_ROWS", 23)
 
 
+@pytest.fixture(params=["blas", "compiled"])
+def kernel(request, monkeypatch):
+    cells = 0 if request.param == "compiled" else float("inf")
+    monkeypatch.setattr("esquadro.moments.kernels._COMPILED_CELLS", cells)
+
+
 class Run(NamedTuple):
     code: int
     out: str

@@ -19,7 +19,9 @@ OURS = {one.id: one.string for one in CATALOGUE if one.id and not one.user_comme
 
 
 def fields(template):
-    return {(name, form) for _, name, form, _ in Formatter().parse(template) if name}
+    """An option's value may have a word to translate, as in {option.order:COLUMN}."""
+    parsed = Formatter().parse(template)
+    return {(name, form.replace("COLUNA", "COLUMN")) for _, name, form, _ in parsed if name}
 
 
 def test_every_message_is_translated():

@@ -14,17 +14,19 @@ _HOMES = {
     "errors": ("EsquadroError",),
     "questions": ("Choice", "Question", "UnclearError"),
     "grouped.api": ("GroupFits", "ols_by"),
-    "regression.merging": ("merge",),
     "selection.result": ("Selection", "select"),
-    "regression.steps": ("steps",),
+    "reporting.steps": ("steps",),
     "reporting.comparison": ("compare",),
     "reporting.result": ("Report", "report"),
     "speech": ("language",),
     "herd": ("simulate_herd",),
     "inspection": ("Reading", "read"),
-    "loading": ("load",),
-    "regression.api": ("Fit", "gls", "iv", "ols", "ols_arrays"),
-    "shrinkage.api": ("Pcr", "Ridge", "RidgeTrace", "pcr", "ridge", "ridge_trace"),
+    "loading": ("load", "loads"),
+    "linear.api": ("gls", "iv", "merge", "ols", "ols_arrays"),
+    "linear.fit": ("Fit",),
+    "models.model": ("Model",),
+    "shrinkage.results": ("Pcr", "Ridge", "RidgeTrace"),
+    "shrinkage.api": ("pcr", "ridge", "ridge_trace"),
 }
 
 if TYPE_CHECKING:
@@ -41,18 +43,24 @@ if TYPE_CHECKING:
     from esquadro.hypotheses.anova import anova as anova
     from esquadro.hypotheses.wald import test as test
     from esquadro.inspection import Reading as Reading, read as read
-    from esquadro.loading import load as load
+    from esquadro.linear.api import (
+        gls as gls,
+        iv as iv,
+        merge as merge,
+        ols as ols,
+        ols_arrays as ols_arrays,
+    )
+    from esquadro.linear.fit import Fit as Fit
+    from esquadro.loading import load as load, loads as loads
+    from esquadro.models.model import Model as Model
     from esquadro.questions import (
         Choice as Choice,
         Question as Question,
         UnclearError as UnclearError,
     )
-    from esquadro.regression.api import gls as gls, iv as iv, ols as ols, ols_arrays as ols_arrays
-    from esquadro.regression.fit import Fit as Fit
-    from esquadro.regression.merging import merge as merge
-    from esquadro.regression.steps import steps as steps
     from esquadro.reporting.comparison import compare as compare
     from esquadro.reporting.result import Report as Report, report as report
+    from esquadro.reporting.steps import steps as steps
     from esquadro.selection.result import Selection as Selection, select as select
     from esquadro.shrinkage.api import pcr as pcr, ridge as ridge, ridge_trace as ridge_trace
     from esquadro.shrinkage.results import Pcr as Pcr, Ridge as Ridge, RidgeTrace as RidgeTrace

@@ -39,7 +39,8 @@ def subtract(left: Doubled, right: Doubled) -> Doubled:
 
 def multiply(left: Doubled, right: Doubled) -> Doubled:
     product = left.high * right.high
-    (a, b), (c, d) = _halves(left.high), _halves(right.high)
+    a, b = _halves(left.high)
+    c, d = _halves(right.high)
     error = ((a * c - product) + a * d + b * c) + b * d
     if left.low is None and right.low is None:
         return Doubled(product, error)

@@ -16,7 +16,7 @@ class EsquadroError(ValueError):
         self.message = Message(template, **values)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial(EsquadroError, self.message.template, **self.message.values), ()
+        return partial(type(self), self.message.template, **self.message.values), ()
 
     def __str__(self) -> str:
         return str(self.message)

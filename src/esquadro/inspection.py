@@ -48,7 +48,7 @@ class ColumnTally:
     count: int = 0
     gaps: int = 0
     mean: float = 0.0
-    spread: float = 0.0
+    centred_norm: float = 0.0
     """The length of the values about their mean."""
     extremes: pl.Series | None = None
     levels: Counter[str] = field(default_factory=Counter)
@@ -61,16 +61,20 @@ class ColumnTally:
         elif len(present) and kind not in ("text", "other"):
             if kind in ("number", "integer"):
                 present = present.cast(pl.Float64)
-                more.mean, more.spread = _mean_and_spread(present.to_numpy())
+                more.mean, more.centred_norm = _mean_and_centred_norm(present.to_numpy())
             more.extremes = _ends(present)
         return self.merge(more)
 
     def merge(self, other: "ColumnTally") -> "ColumnTally":
         """In place."""
-        share, step = other.count / (self.count + other.count or 1), other.mean - self.mean
-        self.spread = math.hypot(self.spread, other.spread, step * math.sqrt(self.count * share))
+        share = other.count / (self.count + other.count or 1)
+        step = other.mean - self.mean
+        self.centred_norm = math.hypot(
+            self.centred_norm, other.centred_norm, step * math.sqrt(self.count * share)
+        )
         self.mean += step * share
-        self.count, self.gaps = self.count + other.count, self.gaps + other.gaps
+        self.count = self.count + other.count
+        self.gaps = self.gaps + other.gaps
         self.levels.update(other.levels)
         if ends := [own for own in (self.extremes, other.extremes) if own is not None]:
             self.extremes = _ends(pl.concat(in_one_kind(ends)))
@@ -81,7 +85,7 @@ def _ends(values: pl.Series) -> pl.Series:
     return values.gather([values.arg_min() or 0, values.arg_max() or 0])
 
 
-def _mean_and_spread(values: Any) -> tuple[float, float]:
+def _mean_and_centred_norm(values: Any) -> tuple[float, float]:
     with np.errstate(all="ignore"):
         unit = float(np.abs(values).max()) or 1.0  # Squares of 1e200 would overflow.
         unit = math.ldexp(0.5, math.frexp(unit)[1])
@@ -129,12 +133,19 @@ class Reading(Result):
     rows: int
     columns: Sequence[ColumnSummary]
     decisions: Sequence[Message]
-    source: Source
+    source: Source | None
+    """None once pickled."""
+    paths: Sequence[Path]
     where: str | None
+
+    _PLUMBING = (*Result._PLUMBING, "paths", "source")
 
     @property
     def inputs(self) -> Sequence[Path]:
-        return self.source.paths
+        return self.paths
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"source": None}
 
     @property
     def table(self) -> pl.DataFrame:
@@ -145,6 +156,8 @@ class Reading(Result):
 
     def to_polars(self) -> pl.DataFrame:
         """The whole table, in memory."""
+        if self.source is None:
+            raise EsquadroError("A pickled summary holds no rows. Read the data again.")
         frames = list(_frames(self.source, self.where))
         for name in (column.name for column in self.columns if column.type == "time"):
             parts = zip(frames, in_one_kind([frame[name] for frame in frames]), strict=True)
@@ -182,14 +195,20 @@ def read(data: Any, *, where: str | None = None, **options: Unpack[ReadOptions])
     """
     source = open_source(data, options, mentioned=text_constants(where))
     types = {name: source.type_of(name) for name in source.names}
-    tallies, rows = {name: ColumnTally() for name in source.names}, 0
+    tallies = {name: ColumnTally() for name in source.names}
+    rows = 0
     for frame in _frames(source, where):
         rows += frame.height
         for values in frame.get_columns():
             tallies[values.name].add(values.alias(""), types[values.name].kind)
     columns = [column_summary(n, types[n], source.title_of(n), tallies[n]) for n in source.names]
     return Reading(
-        rows, columns, [text for text, _ in source.decisions(source.names)], source, where
+        rows,
+        columns,
+        [text for text, _ in source.decisions(source.names)],
+        source,
+        source.paths,
+        where,
     )
 
 
@@ -228,7 +247,9 @@ def column_summary(
         count=tally.count,
         gaps=tally.gaps,
         mean=tally.mean if is_number and tally.count else math.nan,
-        sd=tally.spread / math.sqrt(tally.count - 1) if is_number and tally.count > 1 else math.nan,
+        sd=tally.centred_norm / math.sqrt(tally.count - 1)
+        if is_number and tally.count > 1
+        else math.nan,
         minimum=low,
         maximum=high,
         levels={level: tally.levels[level] for level in order},

@@ -1,22 +1,47 @@
 """Opening a saved model of any kind."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from esquadro.errors import path_of
-from esquadro.regression.fit import Fit
-from esquadro.regression.prediction import Model
-from esquadro.regression.storage import read_model
+from esquadro.errors import EsquadroError, path_of
+from esquadro.linear.fit import Fit
+from esquadro.linear.restoring import restored
+from esquadro.message import Message
+from esquadro.output import reason_of
+
+if TYPE_CHECKING:
+    from esquadro.shrinkage.results import Pcr, Ridge
 
 
-def load(path: str | PathLike[str]) -> Any:
-    """The `Fit`, `Ridge` or `Pcr` that `save` wrote. It answers all that needs no rows."""
+def load(path: str | PathLike[str]) -> "Fit | Ridge | Pcr":
+    """The model that `save` wrote. It answers all that needs no rows."""
+    path = path_of(path)
+    try:
+        with path.open("rb") as stream:
+            # A data file given by mistake may be huge.
+            head = stream.read(1024)
+            text = head + stream.read() if b"{" in head[:16] else head
+    except OSError as error:
+        message = 'Cannot read "{path}": {reason}.'
+        raise EsquadroError(message, path=path, reason=reason_of(error)) from error
+    return _model(text, f'"{path}"', ())
 
-    def build(fit: Fit, shrinkage: dict[str, Any] | None) -> Model:
+
+def loads(text: str | bytes, inputs: Sequence[str] = ()) -> "Fit | Ridge | Pcr":
+    """The same from the file's content. No output of the model will overwrite the `inputs`."""
+    return _model(text, Message("The text"), inputs)
+
+
+def _model(text: str | bytes, label: object, inputs: Sequence[str]) -> "Fit | Ridge | Pcr":
+    def build(fit: Fit, shrinkage: dict[str, Any] | None) -> "Fit | Ridge | Pcr":
+        fit = replace(fit, earlier_files=list(map(Path, inputs)))
         if shrinkage is None:
             return fit
-        from esquadro.shrinkage.api import restored
+        from esquadro.shrinkage.restoring import restored_biased
 
-        return restored(fit, shrinkage)
+        return restored_biased(fit, shrinkage)
 
-    return read_model(path_of(path), build)
+    return restored(text, label, build)

@@ -1,23 +1,30 @@
 """Words for the user, kept apart from their values so that they can be translated."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from numbers import Integral, Real
 from string import Formatter
 from typing import Any
 
+from esquadro.front_end import Option, option_in_template
 from esquadro.translation import punctuated, translated
 
 _LONGEST_QUOTE = 60
-_PLAIN_FIELD = re.compile(r"\{\w+(?::z?,?(?:\.[0-9]{1,2})?[fg]?)?\}")
+_OPTION = "option."
+_PLAIN_FIELD = re.compile(r"\{(?:option\.)?\w+(?::z?,?(?:\.[0-9]{1,2})?[fg]?)?\}")
 
 
 class _Localising(Formatter):
+    def get_field(self, name: str, args: Sequence[Any], values: Mapping[str, Any]) -> Any:
+        if name.startswith(_OPTION):
+            return Option(name.removeprefix(_OPTION)), name
+        return super().get_field(name, args, values)
+
     def format_field(self, value: Any, specification: str) -> str:
+        if isinstance(value, Option):
+            return str(option_in_template(value.name, specification) if specification else value)
         text = format(value, specification)
         if not isinstance(value, Real):
             return text
@@ -26,7 +33,10 @@ class _Localising(Formatter):
 
 @dataclass(frozen=True, init=False)
 class Message:
-    """An English template and the values of its `{fields}`, which may be messages too."""
+    """An English template and the values of its `{fields}`, which may be messages too.
+
+    A field such as `{option.where}` or `{option.cov:hc3}` needs no value: the front end spells it.
+    """
 
     template: str
     values: dict[str, Any]
@@ -50,20 +60,17 @@ class Message:
         def plain(value: Any) -> Any:
             if isinstance(value, Message):
                 return value.stored()
-            return (
-                int(value)
-                if isinstance(value, Integral)
-                else value
-                if isinstance(value, float)
-                else str(value)
-            )
+            if isinstance(value, Integral):
+                return int(value)
+            return value if isinstance(value, float) else str(value)
 
         return {"template": self.template, "values": {k: plain(v) for k, v in self.values.items()}}
 
     @classmethod
     def restored(cls, stored: dict[str, Any]) -> "Message":
         """A template from a file may only name its values."""
-        template, values = stored["template"], stored["values"].items()
+        template = stored["template"]
+        values = stored["values"].items()
         if set("{}") & set(_PLAIN_FIELD.sub("", template)):
             raise ValueError(template)
         message = cls(
@@ -71,34 +78,6 @@ class Message:
         )
         str(message)  # Fails here, and not when it is shown.
         return message
-
-
-def as_keyword(name: str, value: object) -> str:
-    return f"{name}={value!r}"
-
-
-OptionSpeller = Callable[[str, object], str]
-_SPELLER: ContextVar[OptionSpeller] = ContextVar("option speller", default=as_keyword)
-
-
-@dataclass(frozen=True)
-class Option:
-    """A keyword and its value within a message, which each front end spells in its own way."""
-
-    name: str
-    value: object
-
-    def __str__(self) -> str:
-        return _SPELLER.get()(self.name, self.value)
-
-
-@contextmanager
-def spelling_options(speller: OptionSpeller) -> Iterator[None]:
-    token = _SPELLER.set(speller)
-    try:
-        yield
-    finally:
-        _SPELLER.reset(token)
 
 
 def joined(parts: Iterable[object], separator: str = ", ") -> Message:
@@ -122,4 +101,4 @@ def quoted(text: object) -> str:
 
 def listed(names: Iterable[object], most: int = 12) -> str:
     shown = [quoted(name) for name in islice(names, most + 1)]
-    return ", ".join(shown[:most] + ["..."] * (len(shown) > most))
+    return ", ".join([*shown[:most], "..."] if shown[most:] else shown)

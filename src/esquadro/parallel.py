@@ -52,7 +52,8 @@ def tree_reduce(merge: Callable[[Value, Value], Value], values: Iterable[Value])
     stack: list[Value] = []
     for count, value in enumerate(values, start=1):
         while count % 2 == 0:
-            value, count = merge(stack.pop(), value), count // 2
+            value = merge(stack.pop(), value)
+            count = count // 2
         stack.append(value)
     total = stack.pop()
     while stack:
@@ -64,7 +65,8 @@ class _BlasLimit:
     """The limit is the process's, so fits that overlap share it and the last one lifts it."""
 
     def __init__(self) -> None:
-        self._lock, self._holders = Lock(), 0
+        self._lock = Lock()
+        self._holders = 0
         self._limiter: Any = None
 
     def __enter__(self) -> None:
@@ -82,7 +84,8 @@ class _BlasLimit:
                 self._limiter.restore_original_limits()
 
 
-_BLAS_LIMIT, _NO_LIMIT = _BlasLimit(), nullcontext()
+_BLAS_LIMIT = _BlasLimit()
+_NO_LIMIT = nullcontext()
 
 
 def single_blas_thread(wanted: bool) -> AbstractContextManager[None]:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from esquadro.errors import EsquadroError
-from esquadro.message import Message, Option, joined
+from esquadro.front_end import Option
+from esquadro.message import Message, joined
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,15 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from esquadro.arrays import Floats
-from esquadro.regression.api import DEFAULT_LEVEL, array_problem, fit_design
-from esquadro.regression.fit import Fit
-from esquadro.regression.merging import extended
-from esquadro.regression.standardised import TROUBLESOME_VIF
+from esquadro.formula.design import Design
+from esquadro.linear.api import array_problem
+from esquadro.linear.fit import Fit, fit_design
+from esquadro.linear.merging import extended
+from esquadro.models.request import Request
 from esquadro.shrinkage.api import ridge
 from esquadro.shrinkage.results import Ridge
+from esquadro.solving.standardised import TROUBLESOME_VIF
+from esquadro.sources import Source
 
 __all__ = ["OLSRegressor", "RidgeRegressor"]
 
@@ -23,13 +26,13 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """`sample_weight` is inverse to each row's variance."""
-        design, source, options = self._problem(X, y, sample_weight, True)
-        return self._learn(fit_design(design, source, options, DEFAULT_LEVEL))
+        return self._learn(fit_design(*self._problem(X, y, sample_weight, first=True)))
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Take in more rows, in exact arithmetic: the result is the fit to all of them."""
         earlier = getattr(self, "least_squares_", None)
-        return self._learn(extended(earlier, *self._problem(X, y, sample_weight, earlier is None)))
+        problem = self._problem(X, y, sample_weight, first=earlier is None)
+        return self._learn(Fit(*extended(earlier, *problem)))
 
     def predict(self, X: Any) -> Floats:
         check_is_fitted(self)
@@ -39,14 +42,15 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     @abstractmethod
     def _result(self, fit: Fit) -> Fit | Ridge: ...
 
-    def _problem(self, X: Any, y: Any, weights: Any, first: bool) -> Any:
+    def _problem(self, X: Any, y: Any, weights: Any, first: bool) -> tuple[Request, Design, Source]:
         X, y = validate_data(self, X, y, y_numeric=True, reset=first)
         weights = None if weights is None else check_array(weights, ensure_2d=False)
         names = getattr(self, "feature_names_in_", None)
-        return array_problem(X, y, self.fit_intercept, names, weights, None, None)
+        return array_problem(X, y, self.fit_intercept, names, weights)
 
     def _learn(self, fit: Fit) -> Self:
-        self.least_squares_, self.result_ = fit, self._result(fit)
+        self.least_squares_ = fit
+        self.result_ = self._result(fit)
         own = dict(zip(self.result_.terms, np.nan_to_num(self.result_.estimates), strict=True))
         self.coef_ = np.array([own.get(term, 0.0) for term in fit.terms[self.fit_intercept :]])
         has_intercept = self.fit_intercept or self.result_.terms != fit.terms
@@ -73,7 +77,9 @@ class RidgeRegressor(_Regressor):
     def __init__(
         self, k: Any = "vif", *, max_vif: float = TROUBLESOME_VIF, fit_intercept: bool = True
     ) -> None:
-        self.k, self.max_vif, self.fit_intercept = k, max_vif, fit_intercept
+        self.k = k
+        self.max_vif = max_vif
+        self.fit_intercept = fit_intercept
 
     @property
     def k_(self) -> float:

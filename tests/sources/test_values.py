@@ -5,6 +5,7 @@ import datetime
 import polars as pl
 import pytest
 from oracle import answers, asked, refused, rows
+from writers import WRITERS
 
 import esquadro as eq
 
@@ -253,8 +254,6 @@ class TestLevels:
 
     @pytest.mark.parametrize("suffix", ["parquet", "arrow", "arrows", "dta", "sav", "xpt", "xlsx"])
     def test_text_in_every_format(self, tmp_path, suffix):
-        from test_binary_files import WRITERS
-
         table = pl.DataFrame({"g": [1.0, 2.5, None, 10.0], "s": ["NA", "a", "A", "-"]})
         WRITERS[suffix](table, path := tmp_path / f"data.{suffix}")
         assert rows(path, text=["g", "s"]) == [("1", "NA"), ("2.5", "a"), (None, "A"), ("10", "-")]

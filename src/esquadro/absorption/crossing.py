@@ -44,7 +44,8 @@ class Crossing(NamedTuple):
 
     def tidied(self) -> "Crossing":
         """Compacted where that is cheap, or needed to bound the memory."""
-        count, possible = len(self.weights), np.prod(self.sizes, dtype=np.float64)
+        count = len(self.weights)
+        possible = np.prod(self.sizes, dtype=np.float64)
         wasteful = count > max(_WORTH_COMPACTING, 2 * self.distinct)
         return self.compacted() if possible <= count or wasteful else self
 

@@ -21,7 +21,8 @@ _TOLERANCE = 1e-14
 _TRIAL_STEPS = 12
 _MOST_STEPS = 20_000
 _MOST_RANKED_LEVELS = 2500
-_MOST_FACTOR_FLOPS, _MOST_SCHUR_PRODUCTS = 3e11, 5e8
+_MOST_FACTOR_FLOPS = 3e11
+_MOST_SCHUR_PRODUCTS = 5e8
 _THREADED_MEETINGS = 100_000
 _GATHERED_AT_ONCE = 1 << 21
 
@@ -30,13 +31,15 @@ class Dummies:
     """Levels are numbered through all the factors, those of the largest first."""
 
     def __init__(self, crossing: Crossing) -> None:
-        self.crossing, sizes = crossing, np.array(crossing.sizes)
+        self.crossing = crossing
+        sizes = np.array(crossing.sizes)
         self._order = np.argsort(-sizes, kind="stable")
         self.starts = np.empty_like(sizes)
         self.starts[self._order] = np.cumsum(sizes[self._order]) - sizes[self._order]
-        self.size, self.first = int(sizes.sum()), int(sizes.max())
+        self.size = int(sizes.sum())
+        self.first = int(sizes.max())
         self.meetings: Integers = crossing.meetings + self.starts[:, None]
-        self.mass = self.sums(self.meetings, crossing.weights)
+        self.level_weights = self.sums(self.meetings, crossing.weights)
         self._is_factorised = False
 
     def sums(self, levels: Integers, values: Floats) -> Floats:
@@ -59,10 +62,11 @@ class Dummies:
 
     def solve(self, sums: Floats, lengths: Floats) -> Floats:
         """Effects for each column of sums, given about the length of the column summed."""
-        first, mass = self.first, self.mass[:, None]
+        first = self.first
+        level_weights = self.level_weights[:, None]
         if first == self.size:
-            return sums / mass
-        units = np.maximum(np.abs(sums / np.sqrt(mass)).max(axis=0), lengths)
+            return sums / level_weights
+        units = np.maximum(np.abs(sums / np.sqrt(level_weights)).max(axis=0), lengths)
         units = np.where(units > 0, units, 1.0)
         sums = sums / units
         right = sums[first:] - self._shares.T @ sums[:first]
@@ -75,14 +79,15 @@ class Dummies:
                 "in {steps:,} steps. Absorb fewer, or join their rare levels.",
                 steps=_MOST_STEPS,
             )
-        return np.vstack([sums[:first] / mass[:first] - self._shares @ rest, rest]) * units
+        return np.vstack([sums[:first] / level_weights[:first] - self._shares @ rest, rest]) * units
 
     def leverages(self, levels: Integers) -> Floats:
         """d'(D'WD)⁻d for each row's dummies d."""
         own, *others = levels[self._order]
-        total: Floats = 1 / self.mass[own]
+        total: Floats = 1 / self.level_weights[own]
         if others:
-            inverse, others = self._inverse, [other - self.first for other in others]
+            inverse = self._inverse
+            others = [other - self.first for other in others]
             total = total + self._mean_of_mean[own]
             for one in others:
                 total += sum(inverse[one, other] for other in others) - 2 * self._mean(own, one)
@@ -118,13 +123,14 @@ class Dummies:
     @cached_property
     def _across(self) -> Any:
         """The weight on which each eliminated level meets each other one."""
-        own, others = self.meetings[self._order[0]], self.meetings[self._order[1:]]
+        own = self.meetings[self._order[0]]
+        others = self.meetings[self._order[1:]]
         return self._table(np.tile(own, (len(others), 1)), others, self.first)
 
     @cached_property
     def _shares(self) -> Any:
         shares = self._across.copy()
-        shares.data /= np.repeat(self.mass[: self.first], np.diff(shares.indptr))
+        shares.data /= np.repeat(self.level_weights[: self.first], np.diff(shares.indptr))
         return shares
 
     @cached_property
@@ -132,7 +138,7 @@ class Dummies:
         """The block of D'WD for the other levels."""
         from scipy.sparse import diags_array
 
-        block = diags_array(self.mass[self.first :]).tocsr()
+        block = diags_array(self.level_weights[self.first :]).tocsr()
         for a, b in combinations(self._order[1:], 2):
             rows = self.meetings[[a]] - self.first
             table = self._table(rows, self.meetings[[b]], self.size - self.first)
@@ -142,7 +148,7 @@ class Dummies:
     @cached_property
     def _schur(self) -> Any:
         """Scaled as if the levels each had a weight of 1."""
-        scale = self.mass[self.first :] ** -0.5
+        scale = self.level_weights[self.first :] ** -0.5
         return ((self._among - self._across.T @ self._shares) * scale * scale[:, None]).tocsr()
 
     def _components(self, a: int, b: int) -> Integers:
@@ -191,9 +197,13 @@ class Dummies:
 
     @cached_property
     def _precondition(self) -> Callable[[Floats], Floats]:
-        mass = self.mass[self.first :]
-        taken = np.bincount(self._across.indices, self._across.data * self._shares.data, len(mass))
-        diagonal = np.where(mass - taken > 1e-12 * mass, mass - taken, mass)[:, None]
+        level_weights = self.level_weights[self.first :]
+        taken = np.bincount(
+            self._across.indices, self._across.data * self._shares.data, len(level_weights)
+        )
+        diagonal = np.where(
+            level_weights - taken > 1e-12 * level_weights, level_weights - taken, level_weights
+        )[:, None]
         return lambda residual: residual / diagonal
 
     def _factorise(self) -> None:
@@ -214,7 +224,7 @@ class Dummies:
         if min(np.square(widths, dtype=np.float64).sum(), cycles**3 / 3) > _MOST_FACTOR_FLOPS:
             return
         factors = splu(matrix.tocsc(), "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
-        scale = self.mass[self.first :][kept, None] ** -0.5
+        scale = self.level_weights[self.first :][kept, None] ** -0.5
 
         def precondition(residual: Floats) -> Floats:
             step = np.zeros_like(residual)
@@ -240,15 +250,17 @@ class Dummies:
         """Preconditioned conjugate gradients, on every column at once."""
         from scipy.sparse import csr_array
 
-        mass, sets = self.mass[self.first :, None], self._sets
+        level_weights = self.level_weights[self.first :, None]
+        sets = self._sets
         members: Any = csr_array((np.ones(len(sets)), (sets, np.arange(len(sets)))))
-        spread = mass / (members @ mass)[sets]
-        solution, direction = np.zeros_like(residual), np.zeros_like(residual)
+        spread = level_weights / (members @ level_weights)[sets]
+        solution = np.zeros_like(residual)
+        direction = np.zeros_like(residual)
         previous = np.ones(residual.shape[1])
         for _ in range(steps + 1):
             # Rounding adds what no effects could explain, and the iteration would chase it.
             residual = residual - spread * (members @ residual)[sets]
-            active = (np.square(residual) / mass).sum(axis=0) > _TOLERANCE**2
+            active = (np.square(residual) / level_weights).sum(axis=0) > _TOLERANCE**2
             if not active.any():
                 return solution if np.isfinite(residual).all() else None
             step = self._precondition(residual) * active
@@ -257,7 +269,8 @@ class Dummies:
             image = self._among @ direction - self._across.T @ (self._shares @ direction)
             length = fit / np.where(active, np.einsum("ij,ij->j", direction, image), 1.0)
             solution += length * direction
-            residual, previous = residual - length * image, np.where(active, fit, 1.0)
+            residual = residual - length * image
+            previous = np.where(active, fit, 1.0)
         return None
 
     @cached_property
@@ -267,22 +280,27 @@ class Dummies:
 
         if not self.has_leverages:
             raise no_leverages()
-        matrix, gone = self._schur.toarray(), self._redundant
-        matrix[gone], matrix[:, gone], matrix[gone, gone] = 0.0, 0.0, 1.0
+        matrix = self._schur.toarray()
+        gone = self._redundant
+        matrix[gone] = 0.0
+        matrix[:, gone] = 0.0
+        matrix[gone, gone] = 1.0
         inverse = np.asarray(inv(matrix, overwrite_a=True, check_finite=False), np.float64)
-        scale = self.mass[self.first :] ** -0.5 * ~gone
+        scale = self.level_weights[self.first :] ** -0.5 * ~gone
         inverse *= scale
         inverse *= scale[:, None]
         return np.ascontiguousarray(inverse)
 
     def _mean(self, own: Integers, others: Integers) -> Floats:
         """Of the inverse's row for each of `others`, over the levels that each of `own` meets."""
-        means, order = np.empty(len(own)), np.argsort(own, kind="stable")
+        means = np.empty(len(own))
+        order = np.argsort(own, kind="stable")
         length = max(_GATHERED_AT_ONCE // len(self._inverse), 1)
         present, starts = np.unique(own[order], return_index=True)
         ends = [*starts[length::length], len(own)]
         for top, start, end in zip(range(0, len(present), length), [0, *ends], ends, strict=False):
-            chosen, rows = present[top : top + length], order[start:end]
+            chosen = present[top : top + length]
+            rows = order[start:end]
             table = self._shares[chosen] @ self._inverse
             means[rows] = table[np.searchsorted(chosen, own[rows]), others[rows]]
         return means
@@ -298,7 +316,7 @@ def no_leverages() -> EsquadroError:
     return EsquadroError(
         "This needs each row's leverage, which takes at most {most:,} absorbed levels "
         "besides those of the largest factor ({ranked:,} with three factors or more). "
-        "Absorb fewer; --cov hc1 and clusters need no leverage.",
+        "Absorb fewer; {option.cov:hc1} and clusters need no leverage.",
         most=limits.LEVERAGE_LEVELS,
         ranked=_MOST_RANKED_LEVELS,
     )

@@ -60,13 +60,14 @@ class Absorption:
         return columns
 
     def means(self) -> Floats:
-        mass = self.dummies.mass
-        means: Floats = mass / mass[: self.dummies.first].sum() @ self.high
+        level_weights = self.dummies.level_weights
+        means: Floats = level_weights / level_weights[: self.dummies.first].sum() @ self.high
         return means
 
     def between(self) -> Floats:
         """The length of each column's Dα about its mean."""
-        meetings, shares = self.dummies.meetings, self.dummies.crossing.weights
+        meetings = self.dummies.meetings
+        shares = self.dummies.crossing.weights
         lengths = []
         for high, low in zip(self.high.T, self.low.T, strict=True):
             values = (high[meetings] - high[meetings[:, :1]] + low[meetings]).sum(axis=0)

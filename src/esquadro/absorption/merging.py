@@ -33,7 +33,8 @@ def merged_effects(
             keys, meetings, weights, _ = own.dummies.crossing.compacted()
             places = map(places_in, crossing.keys, keys)
             levels = np.array([new[old] for new, old in zip(places, meetings, strict=True)])
-            levels, old = levels + dummies.starts[:, None], meetings + own.dummies.starts[:, None]
+            levels = levels + dummies.starts[:, None]
+            old = meetings + own.dummies.starts[:, None]
             wide = Absorption(
                 own.dummies, *(union.spread_columns(p, cells) for p in (own.high, own.low))
             )

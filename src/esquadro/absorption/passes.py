@@ -19,7 +19,7 @@ from esquadro.moments.cells import CellSums, Sparse, Union
 from esquadro.moments.exact import ExactMoments, data_changed, exact_moments
 from esquadro.moments.fast import FastMoments, fast_moments
 from esquadro.moments.kernels import Kernel
-from esquadro.moments.passes import READING, READING_EXACTLY, Pass, optimistically
+from esquadro.moments.passes import READING, READING_EXACTLY, Pass, merge_tallied, optimistically
 from esquadro.parallel import tree_reduce
 from esquadro.sources import Batch, Source
 
@@ -43,7 +43,7 @@ class LevelSums(NamedTuple):
             union = Union(moments.cells, moments.cells)
             totals = [np.zeros((size, len(moments.shift))) for size in crossing.sizes]
             for part, own in zip((self, other), places, strict=True):
-                step = union.spread(part.moments.shift, part.moments.cells) - moments.shift
+                step = union.widened(part.moments.shift, part.moments.cells) - moments.shift
                 for total, sums, rows in zip(totals, part.sums, own, strict=True):
                     total[rows] += (
                         union.spread_columns(sums, part.moments.cells) + sums[:, :1] * step
@@ -83,7 +83,8 @@ def level_pass(design: Design, source: Source, kernel: Kernel) -> LevelSums:
 
 def within(found: LevelSums) -> tuple[FastMoments, Absorption]:
     """The total cross-products, less those of the effects."""
-    (crossing, orders), moments = found.crossing.in_order(), found.moments
+    crossing, orders = found.crossing.in_order()
+    moments = found.moments
     dummies = Dummies(crossing)
     sums = np.empty((dummies.size, len(moments.shift)))
     for start, own, order in zip(dummies.starts, found.sums, orders, strict=True):
@@ -95,7 +96,7 @@ def within(found: LevelSums) -> tuple[FastMoments, Absorption]:
         taken = effects.T @ sums
         products = moments.products - (taken + taken.T) / 2
         products[0, 1:] = products[1:, 0] = 0.0
-        sizes = squares + dummies.mass @ np.square(effects)
+        sizes = squares + dummies.level_weights @ np.square(effects)
         error = moments.error + _ROUNDINGS * UNIT_ROUNDOFF * sizes
     shift = np.zeros_like(effects)
     shift[: dummies.first] = moments.shift
@@ -112,17 +113,15 @@ def precise_pass(
 
     def work(batch: Batch) -> tuple[Demeaned, Tally]:
         block, tally = checked_block(design, batch, precise=True)
-        levels, width = guess.levels(design, block.rows), first + len(cells)
+        levels = guess.levels(design, block.rows)
+        width = first + len(cells)
         pieces = (
             (written_out(block, part, places, width), levels[:, part], _part(block.scale, part))
             for part in row_chunks(block.size, width)
         )
         return demeaned(guess, cells, pieces), tally
 
-    def merge(one: tuple[Demeaned, Tally], other: tuple[Demeaned, Tally]) -> tuple[Demeaned, Tally]:
-        return one[0].merge(other[0]), one[1].merge(other[1])
-
-    found, tally = Pass(design, source, READING_EXACTLY).reduced(work, merge)
+    found, tally = Pass(design, source, READING_EXACTLY).reduced(work, merge_tallied)
     if not tally.same_counts(expected):
         raise data_changed()
     return corrected(found, guess)
@@ -134,7 +133,8 @@ def demeaned(
     pieces: Iterator[tuple[Doubled, Integers, Doubled | None]],
 ) -> Demeaned:
     """Each piece has its rows' columns, levels, and roots of weights."""
-    sums, width = np.zeros_like(guess.high), guess.high.shape[1]
+    sums = np.zeros_like(guess.high)
+    width = guess.high.shape[1]
     parts = [ExactMoments(cells, np.zeros((width, width), object), np.full(width, 1 << 12))]
     for columns, levels, scale in pieces:
         high, low = guess.removed(columns, levels)

@@ -10,7 +10,6 @@ from typing import Any
 
 import click
 
-from esquadro import __version__
 from esquadro.cli.analyses import anova, check, influence
 from esquadro.cli.collinearity import collinearity
 from esquadro.cli.example import example
@@ -23,14 +22,17 @@ from esquadro.cli.predict import predict
 from esquadro.cli.report import report
 from esquadro.cli.ridge import ridge
 from esquadro.cli.select import select
+from esquadro.cli.shell import unescaped
+from esquadro.cli.spelling import CommandLine
 from esquadro.cli.terminal import ask, complain, spell_out
 from esquadro.errors import EsquadroError
-from esquadro.message import Message, spelling_options
+from esquadro.front_end import through
+from esquadro.message import Message
 from esquadro.output import reason_of
 from esquadro.questions import UnclearError
-from esquadro.shell import as_flags, unescaped
 from esquadro.speech import language
 from esquadro.translation import translated
+from esquadro.version import __version__
 
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -56,10 +58,11 @@ class _Commands(click.Group):
     def main(self, args: Sequence[str] | None = None, *more: Any, **options: Any) -> Any:
         args = list(map(unescaped, sys.argv[1:] if args is None else args))
         asked = language_asked(args)
-        with in_language(asked), spelling_options(as_flags):
+        with in_language(asked), through(CommandLine()):
             own = localised(self)
             assert isinstance(own, _Commands)
-            own.subcommand_metavar, own.asked = translated("COMMAND [ARGS]..."), asked
+            own.subcommand_metavar = translated("COMMAND [ARGS]...")
+            own.asked = asked
             try:
                 return super(_Commands, own).main(args, *more, **options)
             except OSError as error:

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import click
 
+from esquadro.cli.shell import command_line
 from esquadro.document import Command, Heading, Note
 from esquadro.document.text import render_text
 from esquadro.errors import EsquadroError
 from esquadro.message import Message
 from esquadro.output import atomic_write, explained_write
-from esquadro.shell import command_line
 
 _CONSUMPTION = {
     "i": "1 2 3 4 5 6 7 8 9 10",
@@ -36,7 +36,8 @@ def example(folder: Path, rows: int, seed: int) -> None:
     """Write example data: a simulated herd, and a table of consumption."""
     from esquadro.herd import simulate_herd
 
-    herd, consumption = folder / "herd_simulated.csv", folder / "consumo.tsv"
+    herd = folder / "herd_simulated.csv"
+    consumption = folder / "consumo.tsv"
     lines = [_CONSUMPTION, *zip(*map(str.split, _CONSUMPTION.values()), strict=True)]
     contents = {
         herd: simulate_herd(rows, seed).write_csv().encode(),

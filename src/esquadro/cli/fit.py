@@ -18,7 +18,7 @@ from esquadro.cli.terminal import show
 from esquadro.errors import EsquadroError
 
 if TYPE_CHECKING:
-    from esquadro.regression.fit import Fit
+    from esquadro.linear.fit import Fit
 
 fit_options = together(
     click.option(
@@ -67,11 +67,12 @@ def fit(
 
         if test or steps or effects or save:
             raise EsquadroError("--test, --steps, --effects and --save are for one fit, not --by.")
-        show(fit_groups(*requested([output], by=by, **model), by), as_json, output, decimal_comma)
+        show(fit_groups(*requested([output], by=by, **model)), as_json, output, decimal_comma)
         return
-    result, more = fitted([save, effects, output], **model), dict[str, Any]()
+    result = fitted([save, effects, output], **model)
+    more = dict[str, Any]()
     if steps:
-        from esquadro.regression import steps as derivation
+        from esquadro.reporting import steps as derivation
 
         more["steps"] = derivation.steps(result)
     if test:

@@ -29,9 +29,11 @@ def language_asked(arguments: Sequence[str]) -> str | None:
 @contextmanager
 def in_language(asked: str | None) -> Iterator[None]:
     """Click asks gettext's global domain, which goes by the environment."""
-    chosen, before = language_named(asked) or current(), os.environ.get("LANGUAGE")
+    chosen = language_named(asked) or current()
+    before = os.environ.get("LANGUAGE")
     gettext.bindtextdomain(DOMAIN, LOCALES)
-    domain, os.environ["LANGUAGE"] = gettext.textdomain(), chosen
+    domain = gettext.textdomain()
+    os.environ["LANGUAGE"] = chosen
     gettext.textdomain(DOMAIN)
     try:
         with speaking(chosen):

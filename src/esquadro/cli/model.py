@@ -3,10 +3,9 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from esquadro.errors import EsquadroError
-from esquadro.formula.building import build_design, declared_factors
 from esquadro.formula.syntax import (
     Call,
     Chain,
@@ -15,34 +14,29 @@ from esquadro.formula.syntax import (
     parse_expression,
     spell_name,
     split_absorbed,
-    text_constants,
 )
+from esquadro.inference.distributions import DEFAULT_LEVEL
+from esquadro.linear.estimators import ESTIMATOR_KEYWORDS, estimator_of
+from esquadro.linear.fit import Fit, fit_request, require_fit
+from esquadro.message import Message
+from esquadro.models.request import SETTINGS, Request
 from esquadro.output import check_outputs
-from esquadro.regression.api import DEFAULT_LEVEL, fit_source
-from esquadro.regression.fit import Fit, require_fit
-from esquadro.regression.options import FitOptions
-from esquadro.sources import NameFinder, Source, open_source
-
-
-class Request(NamedTuple):
-    formula: str
-    source: Source
-    options: FitOptions
-    level: float
+from esquadro.sources import NameFinder, Source
 
 
 def fitted(outputs: Sequence[Path | None], **model: Any) -> Fit:
     """`outputs` are checked before the work begins."""
-    arguments, level = model["arguments"], model["level"]
+    arguments = model["arguments"]
+    level = model["level"]
     if len(arguments) != 1 or not arguments[0].lower().endswith(".json") or model["response"]:
-        return fit_source(*requested(outputs, **model))
+        return fit_request(*requested(outputs, **model))
     others = (value for key, value in model.items() if key not in ("arguments", "level", "copied"))
     if any(value is not None and value is not False and value != () for value in others):
         raise EsquadroError("A saved model is already fitted, so it takes no option for rows.")
     check_outputs(outputs, [Path(arguments[0])])
     from esquadro.loading import load
 
-    fit = require_fit(load(arguments[0]))
+    fit = require_fit(load(arguments[0]), Message("This command"))
     return fit if level is None else fit.at_level(level)
 
 
@@ -57,30 +51,35 @@ def requested(
     copied: Sequence[str] = (),
     by: Sequence[str] = (),
     **reading: Any,
-) -> Request:
-    """`reading` also has the `FitOptions`. `copied` columns stay as typed."""
-    options = FitOptions(**{name: reading.pop(name) for name in FitOptions._fields})
+) -> tuple[Request, Source]:
+    """`reading` also has the fit's own options. `copied` columns stay as typed."""
+    estimator = estimator_of(**{name: reading.pop(name) for name in ESTIMATOR_KEYWORDS})
+    settings = {name: reading.pop(name) for name in SETTINGS}
     formula, files = _formula_and_files(arguments, response, predictors)
-    mentioned = text_constants(options.where, formula, *predictors)
-    terms = formula or " + ".join(["y ~ 1", *filter(_is_term, predictors)])
-    factors = [
-        *declared_factors(terms),
-        *by,
-        *options.kind.clusters,
-        *(name for one in absorb for name in (one, *one.split(":"))),
-    ]
-    source = open_source(files, reading, factors, mentioned, None, (), scheduler)
+    request = Request(
+        # Until the columns are known, only what is plainly a term can be put in a formula.
+        formula=formula or " + ".join(["y ~ 1", *filter(_is_term, predictors)]),
+        data=files,
+        estimator=estimator,
+        level=DEFAULT_LEVEL if level is None else level,
+        reading=reading,
+        client=scheduler,
+        by=by,
+        **settings,
+    )
+    source = request.opened([name for one in absorb for name in (one, *one.split(":"))])
     if formula is None:
         terms = " + ".join(_spelt(text, source.finder) for text in predictors)
         formula = f"{_spelt(response or '', source.finder)} ~ {terms or '.'}"
     if absorb:
         formula += " + " if split_absorbed(formula)[1] else " | "
         formula += " + ".join(_spelt(text, source.finder) for text in absorb)
+    request = request._replace(formula=formula)
     if copied:
-        used = build_design(formula, options.roles(), source.names, source.type_of).types
+        used = request.design(source).types
         source.copy_as_typed([name for name in map(source.finder.find, copied) if name not in used])
     check_outputs(outputs, source.paths)
-    return Request(formula, source, options, DEFAULT_LEVEL if level is None else level)
+    return request, source
 
 
 def _formula_and_files(

@@ -53,7 +53,7 @@ def report(output: Path, by: tuple[str, ...], as_json: bool, **model: Any) -> No
                 "With --by, the report is the groups' tables alone. For a whole one, choose a "
                 "group with --where."
             )
-        show(fit_groups(*requested([output], by=by, **model), by), as_json, output)
+        show(fit_groups(*requested([output], by=by, **model)), as_json, output)
         return
     outputs = [output, effects, save, files["outest"], files["plot"]]
     fit = fitted(outputs, copied=[own["id"]] if own["id"] else [], **model)

@@ -74,14 +74,11 @@ def ridge(
     from esquadro.cli.model import fitted
     from esquadro.shrinkage import api
 
-    if pcomit is not None and any(given is not None for given in (k, max_vif, trace, plot)):
-        raise EsquadroError("--pcomit replaces ridge, so it takes no --k, --trace or --plot.")
+    api.require_one_remedy(pcomit, k, max_vif, trace, plot)
     if (outseb or outstb) and not outest:
         raise EsquadroError("--outseb and --outstb add rows to --outest FILE. Give that too.")
-    fit, limit = (
-        fitted([outest, plot, save, output], **model),
-        {} if max_vif is None else {"max_vif": max_vif},
-    )
+    fit = fitted([outest, plot, save, output], **model)
+    limit = {} if max_vif is None else {"max_vif": max_vif}
     result = api.ridge(fit, k, trace=trace, **limit) if pcomit is None else api.pcr(fit, pcomit)
     write_biased(result, outest, outseb, outstb, decimal_comma, plot)
     if save:

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from esquadro.document import Command, Equation
+from esquadro.document import Equation
 from esquadro.formula.binding import Factor, Numeric
 from esquadro.formula.design import Design, parts_of
 from esquadro.formula.layout import level_label
 from esquadro.formula.syntax import Chain, Constant, Name, Node, Power, spell_name, with_names
+from esquadro.linear.fit import Fit
 from esquadro.message import Message, listed, quoted
-from esquadro.regression.fit import Fit
-from esquadro.regression.remedy import rerun
+from esquadro.models.remedy import Remedy, further, refit
 from esquadro.sources import NameFinder
 
 _MOST_FOR_HIDDEN_PRODUCT = 12
@@ -24,7 +24,7 @@ _MOST_FOR_HIDDEN_PRODUCT = 12
 class Cause(NamedTuple):
     kind: str
     text: Message
-    remedy: Command | None
+    remedy: Remedy | None
     harmless: bool = False
     """Whether it is only a matter of how the same model is written."""
 
@@ -38,7 +38,7 @@ def find_cause(
         text = Message(
             "With more terms than rows, some must depend on the rest. Use fewer, or ridge."
         )
-        return Cause("more_terms_than_rows", text, rerun(fit, "ridge"))
+        return Cause("more_terms_than_rows", text, further(fit.request, "ridge"))
     if len(columns) == 1:
         text = Message("The column does not vary, so it can tell nothing. Leave it out.")
         return Cause("constant", text, _without(fit, columns[0]))
@@ -55,7 +55,7 @@ def _in_the_data(fit: Fit, equation: Equation, left: int, unexplained: float) ->
             "They are shares of a fixed sum, so one can hardly rise unless another falls. Leave "
             "one out, and read the others as taking its place; to keep them all, use ridge."
         )
-        return Cause("fixed_sum", text, dropping or rerun(fit, "ridge"))
+        return Cause("fixed_sum", text, dropping or further(fit.request, "ridge"))
     if len(slopes) > 1 and (abs(slopes - 1) < 0.05).all():
         text = Message("It is a total beside its parts. Leave it out.")
         return Cause("total", text, dropping)
@@ -64,36 +64,38 @@ def _in_the_data(fit: Fit, equation: Equation, left: int, unexplained: float) ->
         return Cause("redundant", text, dropping)
     if len(slopes) == 1 and unexplained < 0.05:
         text = Message("The two carry nearly the same information. Keep one, or use ridge.")
-        return Cause("twins", text, dropping or rerun(fit, "ridge", k="vif"))
+        return Cause("twins", text, dropping or further(fit.request, "ridge", k="vif"))
     text = Message(
         "They move together in these data. Rows that break the pattern would part them; "
         "failing that, ridge trades a little bias for steadier estimates."
     )
-    return Cause("data", text, rerun(fit, "ridge", k="vif"))
+    return Cause("data", text, further(fit.request, "ridge", k="vif"))
 
 
-def _without(fit: Fit, column: int) -> Command | None:
+def _without(fit: Fit, column: int) -> Remedy | None:
     """The fit without a column, if that is a whole term. Aliased terms all go together."""
-    layout, aliased = fit.estimate.layout, fit.estimate.solution.aliased
+    layout = fit.layout
+    aliased = fit.projection.aliased
     gone = aliased if aliased[column] else np.arange(len(aliased)) == column
     staying = {other.term for other, goes in zip(layout.columns, gone, strict=True) if not goes}
     if layout.columns[column].term in staying:
         return None
     terms = (term for index, term in enumerate(layout.design.terms) if index not in staying)
-    return rerun(
-        fit, formula=layout.design.amended(" ".join(f"- {layout.design.spelt(t)}" for t in terms))
+    return refit(
+        fit.request,
+        formula=layout.design.amended(" ".join(f"- {layout.design.spelt(t)}" for t in terms)),
     )
 
 
 def _reference_level(fit: Fit, columns: Sequence[int]) -> Cause | None:
-    layout, means = fit.estimate.layout, fit.estimate.solution.means
+    layout = fit.layout
     (index, *others) = {layout.columns[j].term for j in columns}
     if others or index is None:
         return None
     factor, *rest = layout.design.terms[index]
     if rest or not isinstance(factor, Factor) or layout.design.absorbed:
         return None
-    shares = np.ldexp(means, fit.estimate.solution.exponents)
+    shares = fit.projection.means()
     cell = layout.columns[max(columns, key=lambda j: shares[j])].source
     assert isinstance(cell, tuple)
     level = level_label(layout.design, factor, cell[1][0])
@@ -105,12 +107,12 @@ def _reference_level(fit: Fit, columns: Sequence[int]) -> Cause | None:
     quote = '"' if "'" in level else "'"
     recoded = f"C({spell_name(factor.column)}, ref={quote}{level}{quote})"
     formula = _rewritten(layout.design, {factor.label: recoded})
-    return Cause("reference_level", text, rerun(fit, formula=formula), harmless=True)
+    return Cause("reference_level", text, refit(fit.request, formula=formula), harmless=True)
 
 
 def _power(fit: Fit, columns: Sequence[int]) -> Cause | None:
     """A power or product that stands beside one of its own factors."""
-    layout = fit.estimate.layout
+    layout = fit.layout
     design = layout.design
     monomials = {j: _column_monomial(fit, j) for j in columns}
     changes = {} if design.absorbed else _hidden_product(fit, monomials)
@@ -139,7 +141,9 @@ def _power(fit: Fit, columns: Sequence[int]) -> Cause | None:
         "that are easier to read.",
         names=listed(names),
     )
-    return Cause("uncentered", text, rerun(fit, formula=_rewritten(design, labels)), harmless=True)
+    return Cause(
+        "uncentered", text, refit(fit.request, formula=_rewritten(design, labels)), harmless=True
+    )
 
 
 def _monomial(node: Node | None) -> Counter[str] | None:
@@ -159,7 +163,8 @@ def _monomial(node: Node | None) -> Counter[str] | None:
 
 
 def _column_monomial(fit: Fit, column: int) -> Counter[str] | None:
-    design, source = fit.estimate.layout.design, fit.estimate.layout.columns[column].source
+    design = fit.design
+    source = fit.layout.columns[column].source
     if isinstance(source, int):
         return _monomial(design.dense[source - 1])
     factors, product = design.coded[source[0]]
@@ -169,18 +174,20 @@ def _column_monomial(fit: Fit, column: int) -> Counter[str] | None:
 
 def _hidden_product(fit: Fit, monomials: dict[int, Counter[str] | None]) -> dict[int, str]:
     """A column made beforehand gives itself away: its sum is the cross-product of two others."""
-    solution, factor = fit.estimate.solution, fit.estimate.factor()
-    design, labels = fit.estimate.layout.design, fit.terms
+    projection = fit.projection
+    factor = projection.factor()
+    design = fit.design
+    labels = fit.terms
     plain = [j for j in monomials if labels[j] in design.types][:_MOST_FOR_HIDDEN_PRODUCT]
     found = {}
     for a, b in combinations_with_replacement(plain, 2):
-        product = factor[:, a] @ factor[:, b] / solution.root_mass**2
+        product = float(factor[:, a] @ factor[:, b]) / projection.ones_norm**2
         for j in set(plain) - {a, b}:
-            unit = solution.exponents[a] + solution.exponents[b] - solution.exponents[j]
-            with np.errstate(over="ignore", under="ignore"):
-                ratio = np.ldexp(product, unit) / (solution.means[j] or np.nan)
+            mean = float(projection.working_means[j]) or np.nan
+            ratio = projection.units.product_as(product, a, b, j) / mean
             if abs(ratio - 1) < 1e-9:
-                one, other = spell_name(labels[a]), spell_name(labels[b])
+                one = spell_name(labels[a])
+                other = spell_name(labels[b])
                 found[j] = f"I({one}^2)" if a == b else f"I({one} * {other})"
                 monomials[j] = Counter([labels[a], labels[b]])
     return found
@@ -188,8 +195,9 @@ def _hidden_product(fit: Fit, monomials: dict[int, Counter[str] | None]) -> dict
 
 def _is_hierarchical(design: Design, names: list[str], more: list[Counter[str] | None]) -> bool:
     """Whether every power's lower ones are in the model, so that centring leaves it the same."""
-    fit_has_constant = design.intercept or bool(design.absorbed)
-    present = [Counter[str]()] * fit_has_constant + [monomial for monomial in more if monomial]
+    present = [monomial for monomial in more if monomial]
+    if design.intercept or design.absorbed:
+        present.append(Counter())
     for factors, product in (part for term in design.terms for part in parts_of(term)):
         if (numbers := _monomial(product)) is not None:
             present.append(numbers + Counter(factors))

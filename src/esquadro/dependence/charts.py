@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from esquadro.dependence.result import Collinearity
+from esquadro.dependence.diagnosis import Diagnosis
 from esquadro.document.charts import Chart, Heatmap, Line, Mark, Points, Rule
 from esquadro.errors import EsquadroError
+from esquadro.inference.distributions import critical_t
 from esquadro.message import Message
-from esquadro.regression import inference
 
 _MOST_COMPONENTS = 16
 
 
-def collinearity_charts(result: Collinearity) -> list[Chart]:
+def collinearity_charts(result: Diagnosis) -> list[Chart]:
     terms = result.centered.terms
     if len(terms) < 2:
         raise EsquadroError("There is nothing to plot with fewer than two predictors that vary.")
@@ -41,26 +41,28 @@ def collinearity_charts(result: Collinearity) -> list[Chart]:
         ],
         Message("Condition index"),
     )
-    has_errors = result.fit.df_residual and not result.fit.estimate.solution.perfect
+    has_errors = result.fit.df_residual and not result.fit.projection.is_perfect
     return [correlations, proportions, *([_ellipse(result)] if has_errors else [])]
 
 
-def _ellipse(result: Collinearity) -> Chart:
+def _ellipse(result: Diagnosis) -> Chart:
     """For the two slopes whose estimates are the most correlated."""
     from scipy.special import fdtri
 
-    fit, labels = result.fit, result.uncentered.terms
+    fit = result.fit
+    labels = result.uncentered.terms
     strength = np.abs(np.triu(result.estimate_correlations, 1)) + np.tri(len(labels), k=-1).T
-    strength[0] *= not fit.estimate.layout.design.intercept
+    strength[0] *= not fit.design.intercept
     i, j = divmod(int(strength.argmax()), len(labels))
     pair = fit.scalings.uncentred.columns[[i, j]]
-    centre, errors = fit.estimates[pair, None], fit.std_errors[pair, None]
+    centre = fit.estimates[pair, None]
+    errors = fit.std_errors[pair, None]
     correlation = result.estimate_correlations[i, j]
     radius = np.sqrt(2 * fdtri(2, fit.df_residual, fit.level))
     angles = np.linspace(0, 2 * np.pi, 361)
     outline = centre + radius * errors * np.cos([angles, angles + np.arccos(correlation)])
     corners = np.array([[-1, 1, 1, -1, -1], [-1, -1, 1, 1, -1]])
-    box = centre + inference.critical_t(fit.level, fit.df_residual) * errors * corners
+    box = centre + critical_t(fit.level, fit.df_residual) * errors * corners
     marks: list[Mark] = [Line(box[0], box[1], faint=True), Line(outline[0], outline[1])]
     marks.append(Points(centre[0], centre[1], [Message("estimates")]))
     near_zero = (np.abs(centre) < 3 * radius * errors).ravel()

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from esquadro.arrays import Floats
-from esquadro.dependence.result import Collinearity, Components, Finding
+from esquadro.dependence.diagnosis import Components, Dependency, Diagnosis
 from esquadro.dependence.search import MOST_DEPENDENCIES
 from esquadro.document import (
     Block,
@@ -25,9 +25,11 @@ from esquadro.document import (
     headers,
 )
 from esquadro.document.tables import rows_of
+from esquadro.linear.describe import relation_dict
 from esquadro.message import Message, joined, listed, quoted
-from esquadro.regression.describe import heading, relation_dict, term_cell
-from esquadro.regression.standardised import TROUBLESOME_VIF
+from esquadro.models.describe import heading, term_cell
+from esquadro.models.remedy import Advice
+from esquadro.solving.standardised import TROUBLESOME_VIF
 
 _WEAKEST_SHOWN = 4
 _MOST_ROWS = 40
@@ -38,7 +40,7 @@ _BANDS = {
 }
 
 
-def collinearity_dict(result: Collinearity) -> dict[str, Any]:
+def collinearity_dict(result: Diagnosis) -> dict[str, Any]:
     return {
         "formula": result.fit.formula,
         "n": result.fit.n,
@@ -61,7 +63,7 @@ def collinearity_dict(result: Collinearity) -> dict[str, Any]:
     }
 
 
-def collinearity_document(result: Collinearity) -> Document:
+def collinearity_document(result: Diagnosis) -> Document:
     blocks = [
         heading(Message("Collinearity"), result.fit),
         Heading(verdict(result)),
@@ -72,7 +74,7 @@ def collinearity_document(result: Collinearity) -> Document:
     return blocks
 
 
-def findings(result: Collinearity, most: int | None = None) -> Iterator[Block]:
+def findings(result: Diagnosis, most: int | None = None) -> Iterator[Block]:
     """With `most`, only that many near-dependencies, and no matrices."""
     yield _term_table(result)
     if result.centered.terms:
@@ -95,7 +97,7 @@ def _components_dict(components: Components) -> dict[str, Any]:
     }
 
 
-def _finding_dict(finding: Finding) -> dict[str, Any]:
+def _finding_dict(finding: Dependency) -> dict[str, Any]:
     cause = finding.cause
     return relation_dict(finding.equation, finding.unexplained) | {
         "harmed": [{"term": term, "widening": size} for term, size in finding.harmed.items()],
@@ -103,11 +105,11 @@ def _finding_dict(finding: Finding) -> dict[str, Any]:
         "harmless": finding.harmless,
         "source": cause and cause.kind,
         "advice": cause and str(cause.text),
-        "remedy": cause and cause.remedy and cause.remedy.text,
+        "remedy": cause and cause.remedy and cause.remedy.command.text,
     }
 
 
-def verdict(result: Collinearity) -> Message:
+def verdict(result: Diagnosis) -> Message:
     parts = []
     if len(result.fit.terms) > result.fit.n:
         parts.append(Message("There are more terms than rows."))
@@ -120,7 +122,7 @@ def verdict(result: Collinearity) -> Message:
             else Message("No term varies.")
         )
     touched = {term for f in result.dependencies if not f.harmless for term in f.harmed}
-    design = result.fit.scalings.own
+    design = result.fit.scalings.governing
     troubled = (
         term for term, vif in zip(design.labels, design.vif, strict=True) if vif > TROUBLESOME_VIF
     )
@@ -142,12 +144,13 @@ def verdict(result: Collinearity) -> Message:
     return joined(parts, " ")
 
 
-def _notes(result: Collinearity) -> Iterator[Message]:
-    estimate = result.fit.estimate
-    intercept, centred = estimate.layout.design.intercept, result.centered
-    if estimate.absorption:
+def _notes(result: Diagnosis) -> Iterator[Message]:
+    projection = result.fit.projection
+    intercept = projection.design.intercept
+    centred = result.centered
+    if projection.absorption:
         yield Message("All is within the absorbed groups, where centred and uncentred are alike.")
-    elif not intercept and estimate.solution.has_constant:
+    elif not intercept and projection.spans_constant:
         (gone,) = set(result.uncentered.terms) - set(centred.terms)
         yield Message(
             "The terms add up to a constant, so the centred figures are those of the same model "
@@ -172,39 +175,44 @@ def _notes(result: Collinearity) -> Iterator[Message]:
     if len(result.dependencies) == MOST_DEPENDENCIES:
         yield Message("Only the {count} strongest dependencies are given.", count=MOST_DEPENDENCIES)
     if result.terms.height > _MOST_ROWS:
-        yield Message("Tables show the worst {count} rows; --json has all.", count=_MOST_ROWS)
+        yield Message(
+            "Tables show the worst {count} rows; {option.json} has all.", count=_MOST_ROWS
+        )
     if not result.matrices:
-        yield Message("--matrices (matrices=True) prints the correlations and proportions whole.")
+        yield Message("{option.matrices:True} prints the correlations and proportions whole.")
 
 
-def _term_table(result: Collinearity) -> Table:
-    terms, standardized = result.terms, dict(result.columns.select("term", "standardized").rows())
+def _term_table(result: Diagnosis) -> Table:
+    terms = result.terms
+    standardized = dict(result.columns.select("term", "standardized").rows())
     if terms.height > _MOST_ROWS:
         terms = terms.sort("vif_per_column", descending=True, nulls_last=True).head(_MOST_ROWS)
-    several, uncentred = bool((terms["df"] > 1).any()), "vif_uncentered" in terms
-    titles = (
-        headers("Term", "df", "VIF")
-        + headers("GVIF^(1/df)") * several
-        + headers("Uncentred") * uncentred
-    )
+    several = bool((terms["df"] > 1).any())
+    uncentred = "vif_uncentered" in terms
+    titles = headers("Term", "df", "VIF")
+    if several:
+        titles += headers("GVIF^(1/df)")
+    if uncentred:
+        titles += headers("Uncentred")
     titles += headers("Tolerance", "Error inflation", "Standardised b", "")
     rows: list[list[Cell]] = []
     for term, df, vif, tolerance, each, *more in terms.with_columns(
         pl.col(pl.Float64).fill_null(math.nan)
     ).iter_rows():
-        figures = [vif, *[each] * several, *more]
-        estimate = standardized.get(term)
+        figures = [vif, each, *more] if several else [vif, *more]
+        projection = standardized.get(term)
         cells: list[Cell] = [Number(value, decimals=3) for value in figures]
         cells += [Number(tolerance, 3), Number(math.sqrt(each), decimals=2)]
-        cells.append(None if estimate is None else Number(estimate, decimals=4))
+        cells.append(None if projection is None else Number(projection, decimals=4))
         cells.append("> 10" if each > TROUBLESOME_VIF else None)
         aliased: list[Cell] = [Message("aliased"), *[None] * (len(cells) - 1)]
         rows.append([term, df, *(cells if df else aliased)])
     return Table(titles, rows, caption=Message("Variance inflation factors"))
 
 
-def _facts(result: Collinearity) -> Facts:
-    centred, uncentred = result.centered, result.uncentered
+def _facts(result: Diagnosis) -> Facts:
+    centred = result.centered
+    uncentred = result.uncentered
     return Facts(
         [
             (Message("Largest VIF"), Number(result.max_vif, 5)),
@@ -218,7 +226,7 @@ def _facts(result: Collinearity) -> Facts:
     )
 
 
-def _eigenvalue_table(result: Collinearity) -> Table:
+def _eigenvalue_table(result: Diagnosis) -> Table:
     sides = [
         [
             [Number(value, 5), Number(index, decimals=2)]
@@ -234,8 +242,9 @@ def _eigenvalue_table(result: Collinearity) -> Table:
     return Table(titles, rows[-_MOST_ROWS:], caption=Message("Eigenvalues"))
 
 
-def _matrices(result: Collinearity) -> Iterator[Table]:
-    centred, uncentred = result.centered, result.uncentered
+def _matrices(result: Diagnosis) -> Iterator[Table]:
+    centred = result.centered
+    uncentred = result.uncentered
     if result.matrices:
         yield _proportions(Message("Variance proportions, centred, by condition index"), centred)
         title = Message("Variance proportions, uncentred (SAS COLLIN), by condition index")
@@ -280,9 +289,9 @@ def _triangle(title: Message, labels: Sequence[str], matrix: Floats) -> Table:
     return Table([Message("Term"), *map(term_cell, labels)], rows, title)
 
 
-def _exact(findings: Sequence[Finding]) -> Iterator[Block]:
+def _exact(findings: Sequence[Dependency]) -> Iterator[Block]:
     """Those with one cause are told together."""
-    by_kind: dict[str, list[Finding]] = {}
+    by_kind: dict[str, list[Dependency]] = {}
     for finding in findings:
         if finding.cause:
             by_kind.setdefault(finding.cause.kind, []).append(finding)
@@ -290,12 +299,14 @@ def _exact(findings: Sequence[Finding]) -> Iterator[Block]:
         yield Heading(Message("Exact, so that the term on the left has no estimate:"))
         yield from (finding.equation for finding in alike)
         if cause := alike[0].cause:
-            yield Note(cause.text, command=cause.remedy)
+            yield Advice(cause.text, cause.remedy).note
     if untold := sum(finding.cause is None for finding in findings):
-        yield Note(Message("{more:,} more terms are aliased; --json lists them all.", more=untold))
+        yield Note(
+            Message("{more:,} more terms are aliased; {option.json} lists them all.", more=untold)
+        )
 
 
-def _near(number: int, finding: Finding) -> Iterator[Block]:
+def _near(number: int, finding: Dependency) -> Iterator[Block]:
     title = Message(
         "Near-dependency {number}, which leaves {share:.2g}% of {name} unexplained:",
         number=number,
@@ -307,7 +318,7 @@ def _near(number: int, finding: Finding) -> Iterator[Block]:
         Message("{name} {size}", name=quoted(term), size=Number(size, decimals=2 * (size < 10)))
         for term, size in finding.harmed.items()
     ]
-    shown = joined(sizes[:14] + ["..."] * (len(sizes) > 14), "; ")
+    shown = joined([*sizes[:14], "..."] if sizes[14:] else sizes, "; ")
     yield Note(Message("It multiplies the width of these intervals: {sizes}.", sizes=shown))
     if finding.unharmed:
         yield Note(Message("It leaves alone {names}.", names=listed(finding.unharmed, 14)))
@@ -315,12 +326,13 @@ def _near(number: int, finding: Finding) -> Iterator[Block]:
         yield Note(Message("It is harmless here: each still lies over 4 standard errors from 0."))
 
 
-def _remedies(findings: Sequence[Finding]) -> Iterator[Block]:
+def _remedies(findings: Sequence[Dependency]) -> Iterator[Block]:
     """Those with the same advice are told together."""
     alike: dict[tuple[str, Command | None], list[str]] = {}
     for number, finding in enumerate(findings, start=1):
         if cause := finding.cause:
-            alike.setdefault((str(cause.text), cause.remedy), []).append(str(number))
+            command = cause.remedy.command if cause.remedy else None
+            alike.setdefault((str(cause.text), command), []).append(str(number))
     if alike:
         yield Heading(Message("Sources and remedies"))
     for (advice, remedy), numbers in alike.items():

@@ -1,193 +1,31 @@
-"""The diagnosis of a fit's collinearity."""
+"""The diagnosis of a fit's collinearity, with all that it shows."""
 
-import math
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-import polars as pl
-
-from esquadro.arrays import Floats
-from esquadro.dependence.causes import Cause, find_cause
-from esquadro.dependence.search import near_dependencies
-from esquadro.document import Document, Equation, Illustrated
+from esquadro.dependence.charts import collinearity_charts
+from esquadro.dependence.describe import collinearity_dict, collinearity_document
+from esquadro.dependence.diagnosis import Diagnosis
+from esquadro.document import Document, Illustrated
 from esquadro.document.charts import Chart
-from esquadro.document.tables import table_of
 from esquadro.errors import EsquadroError
+from esquadro.linear.fit import Fit, require_fit
 from esquadro.message import Message
-from esquadro.regression.fit import Fit, OfFit, require_fit
-from esquadro.regression.relations import aliases
-from esquadro.regression.standardised import Standardised
+from esquadro.models.support import Support
 
-# An estimate this many standard errors from zero is known to within about a half.
-_CLEAR_OF_ZERO = 4.0
-_MOST_EXACT_CAUSES = 20
-_STRONGEST_PAIRS = 10
+_MOST_TERMS_IN_MATRICES = 8
 
 
-class Components(NamedTuple):
-    """The eigenvalues of the columns' scaled cross-products, the largest first."""
-
-    terms: list[str]
-    eigenvalues: Floats
-    condition_indices: Floats
-    proportions: Floats
-    """A row for each eigenvalue: the share of each coefficient's variance that it causes."""
-    eigenvalue_ratio: float
-
-    @property
-    def band(self) -> str:
-        ratio = self.eigenvalue_ratio
-        return "strong" if ratio > 1000 else "moderate" if ratio >= 100 else "weak"
-
-
-class Finding(NamedTuple):
-    """A dependency, exact or near."""
-
-    equation: Equation
-    unexplained: float
-    harmed: dict[str, float]
-    """The factor by which it widens the interval of each coefficient that it touches."""
-    unharmed: list[str]
-    cause: Cause | None
-    harmless: bool
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Collinearity(OfFit, Illustrated):
+class Collinearity(Diagnosis, Illustrated):
     """Aliased terms are named, and the figures are those of the fit without them."""
 
-    fit: Fit
-    matrices: bool
-    """Whether printing shows every matrix whole."""
-
-    @cached_property
-    def terms(self) -> pl.DataFrame:
-        """A row for each term: df, vif (GVIF where df > 1), tolerance and vif_per_column."""
-        rows = self._centred.inflations
-        vif = np.array([row.vif for row in rows])
-        columns = {
-            "term": [row.term for row in rows],
-            "df": [row.df for row in rows],
-            "vif": vif,
-            "tolerance": 1 / vif,
-            "vif_per_column": np.array([row.per_column for row in rows]),
-        }
-        if not self.fit.estimate.has_constant:
-            uncentred = self.fit.scalings.uncentred.inflations
-            columns["vif_uncentered"] = np.array([row.vif for row in uncentred])
-        return table_of(columns)
-
-    @cached_property
-    def columns(self) -> pl.DataFrame:
-        """A row for each estimated slope: its own vif, and its standardized estimate."""
-        design, solution = self.fit.scalings.own, self.fit.scalings.own.estimate.solution
-        slopes = -solution.relations[design.columns, -1] * design.lengths
-        vif = dict(zip(self._centred.labels, self._centred.vif.tolist(), strict=True))
-        return table_of(
-            {
-                "term": design.labels,
-                "vif": np.array([vif.get(label, math.nan) for label in design.labels]),
-                "standardized": slopes / (solution.total_norm or math.nan),
-            }
-        )
-
-    @property
-    def max_vif(self) -> float:
-        return max(self._comparable_vifs, default=math.nan)
-
-    @property
-    def mean_vif(self) -> float:
-        return math.fsum(self._comparable_vifs) / (len(self._comparable_vifs) or math.nan)
-
-    @cached_property
-    def centered(self) -> Components:
-        """SAS's COLLINOINT."""
-        return _components(self._centred)
-
-    @cached_property
-    def uncentered(self) -> Components:
-        """SAS's COLLIN, after Belsley."""
-        return _components(self.fit.scalings.uncentred)
-
-    @cached_property
-    def correlations(self) -> Floats:
-        """Among the columns, in the order of `centered.terms`."""
-        return _correlations(self._centred.factor.T)
-
-    @cached_property
-    def estimate_correlations(self) -> Floats:
-        """SAS's CORRB, in the order of `uncentered.terms`."""
-        return _correlations(self.fit.scalings.uncentred.inverse)
-
-    @cached_property
-    def pairs(self) -> list[tuple[str, str, float]]:
-        """The most strongly correlated columns."""
-        strength, labels = np.triu(np.abs(self.correlations) + 1, 1), self.centered.terms
-        # As many rows each have a pair this strong, so no weaker one need be sorted.
-        floor = np.sort(strength.max(axis=1, initial=1))[-_STRONGEST_PAIRS:].min(initial=2)
-        rows, columns = np.nonzero(strength >= floor)
-        top = np.argsort(-strength[rows, columns], kind="stable")[:_STRONGEST_PAIRS]
-        places = zip(rows[top].tolist(), columns[top].tolist(), strict=True)
-        return [(labels[i], labels[j], float(self.correlations[i, j])) for i, j in places]
-
-    @cached_property
-    def exact_dependencies(self) -> list[Finding]:
-        found, places = [], self._places
-        for count, (equation, _) in enumerate(aliases(self.fit.estimate)):
-            columns = [places[equation.left], *(places[n] for _, n in equation.terms if n)]
-            cause = find_cause(self.fit, equation, columns) if count < _MOST_EXACT_CAUSES else None
-            found.append(Finding(equation, 0.0, {}, [], cause, False))
-        return found
-
-    @cached_property
-    def dependencies(self) -> list[Finding]:
-        """The near ones, strongest first, each found once the earlier ones are set aside."""
-        design, found = self.fit.scalings.own, []
-        labels, solution = design.labels, design.estimate.solution
-        sigma = solution.residual_norms[-1] / (self.fit.df_residual or math.nan) ** 0.5
-        slopes = np.abs(solution.relations[design.columns, -1]) * design.lengths
-        clear = slopes > _CLEAR_OF_ZERO * sigma * np.sqrt(design.vif)
-        for left, members, equation, unexplained, order, widening in near_dependencies(design):
-            harmed = {labels[j]: float(size) for j, size in zip(order, widening, strict=True)}
-            places = [self._places[labels[j]] for j in (left, *members)]
-            cause = find_cause(self.fit, equation, places, unexplained)
-            unharmed = [label for label in labels if label not in harmed]
-            harmless = cause.harmless or bool(clear[order].all())
-            found.append(Finding(equation, unexplained, harmed, unharmed, cause, harmless))
-        return found
-
-    @property
-    def table(self) -> pl.DataFrame:
-        return self.terms
-
     def to_dict(self) -> dict[str, Any]:
-        from esquadro.dependence.describe import collinearity_dict
-
         return collinearity_dict(self)
 
     def document(self) -> Document:
-        from esquadro.dependence.describe import collinearity_document
-
         return collinearity_document(self)
 
     def charts(self) -> list[Chart]:
-        from esquadro.dependence.charts import collinearity_charts
-
         return collinearity_charts(self)
-
-    @property
-    def _centred(self) -> Standardised:
-        return self.fit.scalings.centred
-
-    @cached_property
-    def _comparable_vifs(self) -> list[float]:
-        return [row.per_column for row in self._centred.inflations if row.df]
-
-    @cached_property
-    def _places(self) -> dict[str, int]:
-        return {label: j for j, label in enumerate(self.fit.terms)}
 
 
 def collinearity(fit: Fit, *, matrices: bool | None = None) -> Collinearity:
@@ -195,23 +33,9 @@ def collinearity(fit: Fit, *, matrices: bool | None = None) -> Collinearity:
 
     `matrices` says whether printing shows the matrices whole; by default, only if they are small.
     """
-    if not require_fit(fit).estimate.layout.design.terms:
+    fit = require_fit(fit, Message("The diagnosis of collinearity"), Support.LEAST_SQUARES)
+    if not fit.design.terms:
         raise EsquadroError("The model has no predictors, so there is no collinearity to diagnose.")
-    fit = fit.least_squares_only(Message("The diagnosis of collinearity"))
-    return Collinearity(fit, len(fit.terms) <= 8 if matrices is None else matrices)
-
-
-def _components(design: Standardised) -> Components:
-    values, vectors, _ = design.spectrum
-    shares = np.square(vectors / values)
-    indices = values[:1] / values
-    ratio = float(indices[-1]) ** 2 if len(values) else math.nan
-    return Components(design.labels, values**2, indices, shares.T / shares.sum(axis=1), ratio)
-
-
-def _correlations(rows: Floats) -> Floats:
-    unit = rows / np.linalg.norm(rows, axis=1, keepdims=True)
-    matrix: Floats = unit @ unit.T
-    matrix.clip(-1, 1, out=matrix)
-    np.fill_diagonal(matrix, 1.0)
-    return matrix
+    if matrices is None:
+        matrices = len(fit.terms) <= _MOST_TERMS_IN_MATRICES
+    return Collinearity(fit.classical(), matrices)

@@ -8,18 +8,19 @@ import numpy as np
 
 from esquadro.arrays import Floats, Integers
 from esquadro.document import Equation
-from esquadro.regression.spectrum import triangle_of
-from esquadro.regression.standardised import TROUBLESOME_VIF, Standardised
+from esquadro.solving.spectrum import triangle_of
+from esquadro.solving.standardised import TROUBLESOME_VIF, Standardised
 
 MOST_DEPENDENCIES = 20
 # An equation sheds terms while what it leaves unexplained grows by no more than this.
 _SLACK = 1.25
 _MOST_MEMBERS = 100
 # An interval widened by less than this is left alone. Chance widens those outside the equation.
-_HARM_WITHIN, _HARM_OUTSIDE = 1.02, 1.2
+_HARM_WITHIN = 1.02
+_HARM_OUTSIDE = 1.2
 
 
-class Dependency(NamedTuple):
+class NearDependency(NamedTuple):
     """Columns go by their place in the standardised design."""
 
     left: int
@@ -33,9 +34,10 @@ class Dependency(NamedTuple):
     """How many times wider each harmed interval is than if the left column were independent."""
 
 
-def near_dependencies(design: Standardised) -> Iterator[Dependency]:
+def near_dependencies(design: Standardised) -> Iterator[NearDependency]:
     """Explain the worst column by the rest, set it aside, and look again."""
-    inverse, vif = design.inverse, design.vif
+    inverse = design.inverse
+    vif = design.vif
     for _ in range(MOST_DEPENDENCIES):
         # A troublesome VIF may be the work of two dependencies, neither of which would make it so.
         left_over = np.where(design.vif > TROUBLESOME_VIF, vif, 0)
@@ -45,8 +47,10 @@ def near_dependencies(design: Standardised) -> Iterator[Dependency]:
         left = int(np.flatnonzero(left_over > max(TROUBLESOME_VIF / 2, 0.7 * left_over.max()))[-1])
         shares = inverse @ inverse[left] / vif[left]
         inverse = inverse - np.outer(shares, inverse[left])
-        inverse[left], shares[left] = 0.0, 0.0
-        before, vif = vif, np.vecdot(inverse, inverse)
+        inverse[left] = 0.0
+        shares[left] = 0.0
+        before = vif
+        vif = np.vecdot(inverse, inverse)
         widening = np.sqrt(np.maximum(before / np.maximum(vif, 1), 1))
         members, slopes, unexplained = _shortest(design, left, np.abs(shares), 1 / before[left])
         equation = _equation(design, left, members, slopes, unexplained)
@@ -54,7 +58,7 @@ def near_dependencies(design: Standardised) -> Iterator[Dependency]:
         floors[members] = _HARM_WITHIN
         worst = np.argsort(-widening, kind="stable")
         harmed = worst[(widening >= floors)[worst]]
-        yield Dependency(left, members, equation, unexplained, harmed, widening[harmed])
+        yield NearDependency(left, members, equation, unexplained, harmed, widening[harmed])
 
 
 def _shortest(
@@ -74,15 +78,18 @@ def _shortest(
 def _equation(
     design: Standardised, left: int, members: Integers, slopes: Floats, unexplained: float
 ) -> Equation:
-    solution, labels = design.estimate.solution, design.labels
-    exponents = solution.exponents[design.columns]
-    length, unit = design.lengths[left], exponents[left]
+    projection = design.projection
+    labels = design.labels
+    length = design.lengths[left]
+    place = int(design.columns[left])
     offsets = slopes * design.offsets[members]
     constant = design.offsets[left] - offsets.sum()
-    with np.errstate(over="ignore", under="ignore"):
-        raw = np.ldexp(slopes * length / design.lengths[members], unit - exponents[members])
-        intercept = float(np.ldexp(constant * length / solution.root_mass, unit))
-    terms = [(intercept, "")] * bool(abs(constant) > 0.05 * math.sqrt(unexplained))
+    working = slopes * length / design.lengths[members]
+    raw = projection.units.slopes(working, of=place, on=design.columns[members])
+    terms = []
+    if abs(constant) > 0.05 * math.sqrt(unexplained):
+        intercept = projection.units.columns(constant * length / projection.ones_norm, place)
+        terms.append((float(intercept), ""))
     terms += [(slope, labels[j]) for slope, j in zip(raw.tolist(), members.tolist(), strict=True)]
     # Enough digits that rounding the equation costs less than its own error.
     reach = np.abs(slopes).sum() + np.abs(offsets).sum()
@@ -92,5 +99,5 @@ def _equation(
         terms,
         approximate=True,
         digits=min(max(digits, 3), 15),
-        effects=design.estimate.layout.design.absorbed_labels,
+        effects=design.projection.design.absorbed_labels,
     )

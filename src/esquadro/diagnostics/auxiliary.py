@@ -9,19 +9,22 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from esquadro.arrays import Floats, Integers
-from esquadro.document import Command
+from esquadro.inference import sandwich
+from esquadro.inference.combinations import deviations
+from esquadro.inference.covariances import CovarianceKind
+from esquadro.inference.evidence import Evidence, added_terms_test
+from esquadro.linear.fit import Fit
 from esquadro.message import Message
-from esquadro.regression import inference, sandwich
-from esquadro.regression.evidence import Evidence, added_terms_test
-from esquadro.regression.fit import Fit
-from esquadro.regression.observations import Chunk, Plan, Summary
-from esquadro.regression.options import CovarianceKind
-from esquadro.regression.sandwich import Covariance
+from esquadro.models.remedy import Advice
+from esquadro.rows.chunks import Chunk
+from esquadro.rows.plans import Found, Plan, Summary, settled
 
 SIGNIFICANT = 0.05
 # Of the largest eigenvalue of a scaled Gram matrix: under this, one is only its rounding.
 _NOISE = 1e-13
 
+ErrorRatios = tuple[float, float]
+"""The least and the greatest ratio of a robust standard error to the classical one."""
 Verdict = Literal["matters", "negligible", "no_evidence", "allowed_for", "untested"]
 
 
@@ -33,7 +36,7 @@ class Finding(NamedTuple):
     """How large the departure is, and what it does to this fit."""
     tests: list[Evidence]
     sizes: dict[str, Any]
-    remedies: list[tuple[Message, Command | None]]
+    remedies: list[Advice]
 
     def reasons(self) -> list[Message]:
         absent = (test for test in self.tests if test.reason)
@@ -58,18 +61,17 @@ class Setting:
 
     @cached_property
     def sigma(self) -> float:
-        """In the solution's units."""
-        return inference.scaled_sigma(self.fit.estimate.solution, self.fit.df_residual)
+        """In working units."""
+        return self.fit.projection.sigma
 
     @cached_property
     def _fitted_weights(self) -> Floats:
-        estimate = self.fit.estimate
-        ones, kept = estimate.constant(), ~estimate.solution.aliased
-        target = (estimate.factor() if ones is None else estimate.solution.factor)[:-1, -1][kept]
-        if ones is not None:
+        projection = self.fit.projection
+        target = projection.target_but_constant()
+        if (ones := projection.constant()) is not None:
             target = target - ones * (ones @ target / (ones @ ones))
-        length = math.hypot(estimate.solution.model_norm, self.fit.absorbed_norm) or math.inf
-        weights: Floats = np.append(target, 1.0) * (estimate.solution.root_mass / length)
+        length = math.hypot(projection.model_norm, self.fit.absorbed_norm) or math.inf
+        weights: Floats = np.append(target, 1.0) * (projection.ones_norm / length)
         return weights
 
     def fitted(self, chunk: Chunk) -> Floats:
@@ -84,10 +86,12 @@ class Setting:
         """The residuals over s."""
         return chunk.residual / self.sigma
 
-    def level_sums(self, name: str, columns: Callable[[Chunk], Floats]) -> dict[str, Summary]:
-        """For `absorbed_products`, of weighted columns."""
-        if (absorption := self.fit.estimate.absorption) is None:
-            return {}
+    def absorbed_products(
+        self, columns: Callable[[Chunk], Floats]
+    ) -> Plan[Callable[[Floats], Floats]]:
+        """From weighted columns' sums of squares, to what absorption explains of their products."""
+        if (absorption := self.fit.projection.absorption) is None:
+            return settled(lambda squares: np.zeros((len(squares), len(squares))))
         dummies = absorption.dummies
 
         def of_chunk(chunk: Chunk) -> tuple[Floats, Integers]:
@@ -98,42 +102,42 @@ class Setting:
             values, levels = (np.hstack(part) for part in zip(*parts, strict=True))
             return np.transpose([dummies.sums(levels, one) for one in values])
 
-        return {f"{name} by level": Summary(of_chunk, np.add, of_batch)}
+        def conclude(found: Found) -> Callable[[Floats], Floats]:
+            sums: Floats = found[by_level]
+            return lambda squares: sums.T @ dummies.solve(sums, np.sqrt(squares))
 
-    def absorbed_products(self, name: str, found: dict[str, Any], squares: Floats) -> Floats:
-        """What the absorbed factors explain of the cross-products of those columns."""
-        if (absorption := self.fit.estimate.absorption) is None:
-            return np.zeros((len(squares),) * 2)
-        sums: Floats = found[f"{name} by level"]
-        return sums.T @ absorption.dummies.solve(sums, np.sqrt(squares))
+        by_level = Summary(of_chunk, np.add, of_batch)
+        return Plan([by_level], conclude)
 
-    def added(self, name: str, columns: Callable[[Chunk], Floats]) -> dict[str, Summary]:
-        """For `added_test`, of more columns beside the model's."""
-        gram = Summary(lambda c: c.gram(np.vstack([c.basis, columns(c), self.standard(c)])))
-        return {name: gram, **self.level_sums(name, columns)}
+    def added_test(self, name: str, columns: Callable[[Chunk], Floats]) -> Plan[Evidence]:
+        """Of more columns beside the model's."""
+        products = Summary(lambda c: c.gram(np.vstack([c.basis, columns(c), self.standard(c)])))
+        absorbed = self.absorbed_products(columns)
 
-    def added_test(self, name: str, found: dict[str, Any]) -> tuple[Evidence, float]:
-        """With the share of RSS that the columns explain beyond chance."""
-        gram, size = found[name].copy(), self.fit.estimate.size
-        squares = found[name].diagonal()[:-1]
-        gram[size:-1, size:-1] -= self.absorbed_products(name, found, squares[size:])
-        rank, explained = regress(gram, squares)
-        rss = float(gram[-1, -1])
-        test = added_terms_test(name, explained, rss, rank - size, self.fit.df_residual)
-        return test, beyond_chance(test)
+        def conclude(found: Found) -> Evidence:
+            size = self.fit.projection.size
+            gram = found[products].copy()
+            squares = found[products].diagonal()[:-1]
+            gram[size:-1, size:-1] -= found[absorbed](squares[size:])
+            rank, explained = regress(gram, squares)
+            rss = float(gram[-1, -1])
+            return added_terms_test(name, explained, rss, rank - size, self.fit.df_residual)
 
-    def error_ratios(self, robust: Covariance) -> tuple[float, float]:
-        """The least and the greatest ratio of a robust standard error to the classical one."""
-        solution = self.fit.estimate.solution
-        rows = solution.whitening()[np.ix_(~solution.aliased, ~solution.aliased)]
-        ratios = inference.deviations(rows, robust.matrix) / np.linalg.norm(rows, axis=1)
-        ratios = (
-            ratios[np.isfinite(ratios)] / self.sigma if np.isfinite(ratios).any() else np.ones(1)
-        )
-        return float(ratios.min()), float(ratios.max())
+        return Plan([products, absorbed], conclude)
 
-    def meat(self, name: str) -> sandwich.Meat:
-        return sandwich.meat(self.fit.estimate, CovarianceKind(name))
+    def error_ratios(self, cov: str) -> Plan[ErrorRatios]:
+        robust = sandwich.meat(self.fit.projection, CovarianceKind(cov)).plan()
+
+        def conclude(found: Found) -> ErrorRatios:
+            rows = self.fit.projection.kept_directions()
+            ratios = deviations(rows, found[robust].matrix) / np.linalg.norm(rows, axis=1)
+            ratios = ratios[np.isfinite(ratios)] / self.sigma
+            return (float(ratios.min()), float(ratios.max())) if len(ratios) else (1.0, 1.0)
+
+        return Plan([robust], conclude)
+
+    def allows_for(self, *covariances: str) -> bool:
+        return self.fit.request.covariance_kind.name in covariances
 
 
 def regress(gram: Floats, squares: Floats) -> tuple[int, float]:
@@ -174,19 +178,22 @@ def verdict_of(tests: list[Evidence], is_large: bool) -> Verdict:
     return "matters" if is_large else "negligible"
 
 
-def ratio_text(kind: Message, ratios: tuple[float, float]) -> Message:
-    return Message(
-        "{kind} errors are {low:.2f} to {high:.2f} times the classical ones.",
-        kind=kind,
-        low=ratios[0],
-        high=ratios[1],
-    )
+def share_text(text: Message, share: float) -> list[Message]:
+    """`text` has the field {share}, a percentage. Nothing is said of a share that is unknown."""
+    return [text.filled(share=round(100 * share, 3))] if math.isfinite(share) else []
 
 
-def ratios_matter(ratios: tuple[float, float]) -> bool:
-    return ratios[0] < 0.9 or ratios[1] > 1.1
+def ratio_text(kind: Message, ratios: ErrorRatios) -> Message:
+    low, high = ratios
+    text = "{kind} errors are {low:.2f} to {high:.2f} times the classical ones."
+    return Message(text, kind=kind, low=low, high=high)
+
+
+def ratios_matter(ratios: ErrorRatios) -> bool:
+    low, high = ratios
+    return low < 0.9 or high > 1.1
 
 
 def not_applicable(reason: Message, *names: str) -> Plan[Finding]:
     tests = [Evidence(name, reason=reason) for name in names]
-    return Plan({}, lambda _: Finding("untested", [], tests, {}, []))
+    return settled(Finding("untested", [], tests, {}, []))

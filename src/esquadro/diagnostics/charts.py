@@ -1,6 +1,5 @@
 """Pictures of the residuals, from one pass over the rows."""
 
-import itertools
 import math
 from collections.abc import Callable
 
@@ -14,16 +13,21 @@ from esquadro.diagnostics.clouds import MOST_UNBINNED, cloud, labelled, points_o
 from esquadro.document import Number
 from esquadro.document.charts import Band, Chart, Line, Mark, Points, Rule
 from esquadro.formula.syntax import Name
+from esquadro.inference.distributions import critical_t
+from esquadro.inference.estimates import interval_of
+from esquadro.linear.fit import Fit
 from esquadro.message import Message
-from esquadro.regression import inference
-from esquadro.regression.fit import Fit
-from esquadro.regression.observations import Chunk, Observations, Plan, planned
-from esquadro.regression.ordering import Ordered
+from esquadro.models.support import Support
+from esquadro.rows.chunks import Chunk
+from esquadro.rows.observations import Observations
+from esquadro.rows.ordering import Ordered
+from esquadro.rows.plans import Plan, planned
 
 _CELLS_A_DEVIATION = 16
 _FEWEST_FOR_TREND = 30
 _MOST_ADDED_VARIABLES = 6
-_FITTED, _STANDARDISED = Message("Fitted value"), Message("Standardised residual")
+_FITTED = Message("Fitted value")
+_STANDARDISED = Message("Standardised residual")
 
 
 _Panel = Plan[Chart]
@@ -34,12 +38,12 @@ def check_panels(fit: Fit, observations: Observations, added_variables: bool) ->
     chosen = {
         "residuals": panels.residuals(),
         "quantiles": panels.quantiles(),
-        "spread": panels.spread(),
+        "spread": panels.scale_location(),
     }
-    if not fit.options.endog and fit.estimate.has_leverages and fit.rank:
+    if fit.supports(Support.LEAST_SQUARES) and fit.projection.has_leverages and fit.rank:
         chosen["leverage"] = panels.leverage()
     chosen |= {"order": panels.in_order(), "line": panels.line()}
-    if added_variables and not fit.options.endog:
+    if added_variables and fit.supports(Support.LEAST_SQUARES):
         chosen |= {f"added {j}": panel for j, panel in enumerate(panels.added_variables())}
     return chosen
 
@@ -55,17 +59,17 @@ def leverage_charts(fit: Fit, observations: Observations) -> list[Chart]:
 
 class _Panels:
     def __init__(self, fit: Fit, observations: Observations) -> None:
-        self._fit, self._observations, self._setting = fit, observations, Setting(fit, False)
-        solution, self._numbers = fit.estimate.solution, itertools.count()
-        self._unit = math.ldexp(1.0, int(solution.exponents[-1]))
-        self._spread = (
-            math.hypot(solution.spreads[-1], fit.absorbed_norm) / solution.root_mass * self._unit
-        )
-        self._fitted_spread = (
-            solution.model_norm / solution.root_mass * self._unit
-        ) or self._spread
-        if fit.estimate.layout.design.offset or fit.options.endog or fit.estimate.absorption:
-            self._fitted_spread = self._spread
+        self._fit = fit
+        self._observations = observations
+        self._setting = Setting(fit, is_ordered=False)
+        projection = fit.projection
+        self._units = units = projection.units
+        whole = math.hypot(projection.centred_norms[-1], fit.absorbed_norm)
+        self._response_sd = float(units.response(whole / projection.ones_norm))
+        self._fitted_sd = self._response_sd
+        is_plain = not (fit.design.offset or projection.absorption)
+        if is_plain and fit.supports(Support.LEAST_SQUARES) and projection.model_norm:
+            self._fitted_sd = float(units.response(projection.model_norm / projection.ones_norm))
 
     def residuals(self) -> _Panel:
         caption = Message(
@@ -79,11 +83,9 @@ class _Panels:
                 Message("Residuals against fitted values"), caption, marks, _FITTED, _STANDARDISED
             )
 
-        return self._panel(
-            lambda c: (self._fitted(c), self._standard(c)), self._fitted_spread, 1, draw
-        )
+        return self._panel(lambda c: (self._fitted(c), self._standard(c)), self._fitted_sd, 1, draw)
 
-    def spread(self) -> _Panel:
+    def scale_location(self) -> _Panel:
         caption = Message(
             "Good is a level line. If it rises or falls, so does the errors' variance."
         )
@@ -100,7 +102,7 @@ class _Panels:
 
         return self._panel(
             lambda c: (self._fitted(c), np.sqrt(np.abs(self._standard(c)))),
-            self._fitted_spread,
+            self._fitted_sd,
             0.4,
             draw,
         )
@@ -116,7 +118,8 @@ class _Panels:
 
             counts = (sums := sums.sort(pl.col("y") / pl.col("count")))["count"].to_numpy()
             expected = ndtri((np.cumsum(counts) - counts / 2) / counts.sum())
-            points, ends = Points(expected, points_of(sums).y), expected[[0, -1]]
+            points = Points(expected, points_of(sums).y)
+            ends = expected[[0, -1]]
             label = Message("Normal quantile")
             return Chart(
                 Message("Normal Q-Q"),
@@ -179,12 +182,13 @@ class _Panels:
             marks: list[Mark] = [*_scatter(sums), Rule(0), _trend(sums)]
             return Chart(Message("Residuals in order"), caption, marks, label, _STANDARDISED)
 
-        tally = self._fit.estimate.tally
+        tally = self._fit.projection.tally
         return self._panel(place, (tally.used if is_sorted else tally.read) / 10, 1, draw)
 
     def line(self) -> _Panel:
         """Against the predictor where there is just one, and else against the fitted values."""
-        fit, design = self._fit, self._fit.estimate.layout.design
+        fit = self._fit
+        design = self._fit.design
         key, *others = design.predictor_keys or ("",)
         is_number = key in design.types and design.types[key].kind in ("number", "integer")
         single = (
@@ -201,10 +205,9 @@ class _Panels:
             points = points_of(sums)
             grid = np.linspace(points.x.min(), points.x.max(), 100)
             if not single:
-                margin = inference.critical_t(fit.level, fit.df_residual) * fit.sigma
-                band = [Band(grid, grid - margin, grid + margin)] * (
-                    fit.estimator in ("ols", "2sls", "gmm")
-                )
+                low, high = interval_of(grid, fit.sigma, fit.df_residual, fit.level)
+                has_one_variance = fit.estimator in ("ols", "2sls", "gmm")
+                band = [Band(grid, low, high)] if has_one_variance else []
                 text = (
                     "Good is an even cloud about the line. Where there is a band, about "
                     "{percent}% of the points belong in it."
@@ -231,31 +234,31 @@ class _Panels:
                 design.response.label,
             )
 
-        width = self._fitted_spread
-        if single and (j := fit.estimate.layout.places.get(1)) and design.dense[0] == Name(key):
-            width = fit.estimate.solution.deviation(j)
+        width = self._fitted_sd
+        if single and (j := fit.layout.places.get(1)) and design.dense[0] == Name(key):
+            width = fit.projection.deviation(j)
         elif single:
-            single = fit.estimate.tally.used <= MOST_UNBINNED
-        return self._panel(place, width, self._spread, draw)
+            single = fit.projection.tally.used <= MOST_UNBINNED
+        return self._panel(place, width, self._response_sd, draw)
 
     def added_variables(self) -> list[_Panel]:
         """For the slopes of largest t, where there are several."""
-        layout, solution = self._fit.estimate.layout, self._fit.estimate.solution
-        slopes = np.flatnonzero(~solution.aliased)[layout.design.intercept :]
+        slopes = np.flatnonzero(self._fit.projection.kept)[self._fit.design.intercept :]
         t = np.abs(self._fit.coefficients["t"].fill_null(0).to_numpy()[slopes])
         chosen = np.sort(slopes[np.argsort(-t, kind="stable")[:_MOST_ADDED_VARIABLES]])
         return [self._added_variable(int(j)) for j in chosen] if len(slopes) > 1 else []
 
     def _added_variable(self, j: int) -> _Panel:
-        fit, solution = self._fit, self._fit.estimate.solution
-        row = solution.whitening()[j, ~solution.aliased]
-        own = np.ldexp(row / (row @ row), int(solution.exponents[j]))
-        slope, label = fit.estimates[j], fit.terms[j]
-        margin = inference.critical_t(fit.level, fit.df_tests) * fit.std_errors[j]
+        fit = self._fit
+        row = fit.projection.directions()[j]
+        own = self._units.columns(row / (row @ row), j)
+        slope = fit.estimates[j]
+        label = fit.terms[j]
+        margin = critical_t(fit.level, fit.df_tests) * fit.std_errors[j]
 
         def place(chunk: Chunk) -> tuple[Floats, Floats]:
             across = own @ chunk.basis
-            return across, slope * across + chunk.residual * self._unit
+            return across, slope * across + self._units.response(chunk.residual)
 
         def draw(sums: pl.DataFrame) -> Chart:
             points = points_of(sums)
@@ -266,10 +269,7 @@ class _Panels:
                 "support, not one or two."
             )
             given = "{name}, given the other terms"
-            labels = (
-                Message(given, name=name)
-                for name in (label, fit.estimate.layout.design.response.label)
-            )
+            labels = (Message(given, name=name) for name in (label, fit.design.response.label))
             title = Message("Added variable: {name}", name=label)
             return Chart(
                 title,
@@ -279,7 +279,7 @@ class _Panels:
                 next(labels),
             )
 
-        width = float(np.ldexp((row @ row * fit.n) ** -0.5, int(solution.exponents[j])))
+        width = float(self._units.columns((row @ row * fit.n) ** -0.5, j))
         return self._panel(place, width, math.hypot(slope * width, fit.sigma), draw)
 
     def _panel(
@@ -290,20 +290,21 @@ class _Panels:
         draw: Callable[[pl.DataFrame], Chart],
     ) -> _Panel:
         cell = ((width or 1) / _CELLS_A_DEVIATION, (height or 1) / _CELLS_A_DEVIATION)
-        name, binned = f"cloud {next(self._numbers)}", self._fit.estimate.tally.used > MOST_UNBINNED
-        return Plan({name: cloud(place, cell, binned)}, lambda found: draw(found[name]))
+        sums = cloud(place, cell, binned=self._fit.projection.tally.used > MOST_UNBINNED)
+        return Plan([sums], lambda found: draw(found[sums]))
 
     def _fitted(self, chunk: Chunk) -> Floats:
         return self._observations.in_user_units(chunk)["fitted"]
 
     def _standard(self, chunk: Chunk) -> Floats:
-        if not self._fit.estimate.has_leverages:
+        if not self._fit.projection.has_leverages:
             return self._setting.standard(chunk)
         return self._setting.standard(chunk) / np.sqrt(chunk.freedom)
 
 
 def _scatter(sums: pl.DataFrame) -> list[Mark]:
-    points, usual_extreme = points_of(sums), max(3, math.sqrt(2 * math.log(sums["count"].sum())))
+    points = points_of(sums)
+    usual_extreme = max(3, math.sqrt(2 * math.log(sums["count"].sum())))
     return [points, labelled(sums, np.abs(points.y), usual_extreme)]
 
 

@@ -7,21 +7,25 @@ from typing import Any
 
 import polars as pl
 
-from esquadro.diagnostics import linearity, serial, shape, stability, variance
+from esquadro.diagnostics import boxcox, linearity, serial, shape, stability, variance
 from esquadro.diagnostics.auxiliary import Finding, Setting
 from esquadro.diagnostics.boxcox import BoxCox
+from esquadro.diagnostics.charts import check_charts
 from esquadro.document import Block, Document, Heading, Illustrated, Note, Table, headers
 from esquadro.document.charts import Chart
 from esquadro.document.tables import strict
 from esquadro.errors import EsquadroError
 from esquadro.formula.inputs import keys_of
+from esquadro.inference.evidence import evidence_table
+from esquadro.linear.fit import Fit, OfFit, require_fit
 from esquadro.message import Message
-from esquadro.regression.describe import heading
-from esquadro.regression.evidence import evidence_table
-from esquadro.regression.fit import Fit, OfFit, require_fit
-from esquadro.regression.observations import Observations, Plan, needs_rows, planned
+from esquadro.models.describe import heading
+from esquadro.models.support import Support
+from esquadro.rows.observations import Observations
+from esquadro.rows.plans import Plan, planned, settled
 
 _FEW_ROWS = 30
+NO_RESIDUALS = Message("The fit leaves too few residuals, or only rounding, to check.")
 ASSUMPTIONS = {
     "linear": Message("Linear model"),
     "constant_variance": Message("Constant variance"),
@@ -45,7 +49,10 @@ class Check(OfFit, Illustrated):
     fit: Fit
     findings: dict[str, Finding]
     """By assumption."""
-    observations: Observations | None
+    order: str | None
+    """The column that ordered the rows."""
+
+    _PLUMBING = (*OfFit._PLUMBING, "findings", "notes", "verdict_table")
 
     @cached_property
     def tests(self) -> pl.DataFrame:
@@ -72,11 +79,9 @@ class Check(OfFit, Illustrated):
         blocks: list[Block] = [heading(Message("Assumptions"), self.fit), self.verdict_table()]
         blocks += map(Note, self.notes())
         for key, finding in self.findings.items():
-            title = Message(
-                "{title}: {verdict}", title=ASSUMPTIONS[key], verdict=VERDICTS[finding.verdict]
-            )
-            blocks += [Heading(title), *map(Note, [*finding.said, *finding.reasons()])]
-            blocks += [Note(text, command=command) for text, command in finding.remedies]
+            blocks.append(Heading(verdict_title(key, finding)))
+            blocks += map(Note, [*finding.said, *finding.reasons()])
+            blocks += [advice.note for advice in finding.remedies]
             if (table := evidence_table(finding.tests)).rows:
                 blocks.append(replace(table, caption=ASSUMPTIONS[key]))
         return blocks
@@ -88,13 +93,10 @@ class Check(OfFit, Illustrated):
         )
 
     def charts(self) -> list[Chart]:
-        from esquadro.diagnostics.charts import check_charts
-
-        if self.observations is None:
-            raise EsquadroError("The fit leaves too few residuals, or only rounding, to check.")
-        return check_charts(
-            self.fit, self.observations, self.findings["linear"].sizes.get("box_cox")
-        )
+        if not has_residuals(self.fit):
+            raise EsquadroError("{text}", text=NO_RESIDUALS)
+        observations = self.fit.observations().in_order(self.order)
+        return check_charts(self.fit, observations, self.findings["linear"].sizes.get("box_cox"))
 
     def notes(self) -> list[Message]:
         if self.fit.df_residual >= _FEW_ROWS:
@@ -115,35 +117,52 @@ def check(fit: Fit, *, order: str | None = None, break_at: object = None) -> Che
         break_at: Where a second regime starts, for Chow's test: a condition such as
             ``"year >= 2000"``, a value of the ordering column, or else a row number.
     """
-    observations, plan = check_plan(require_fit(fit), order, break_at)
+    observations, plan = check_plan(
+        require_fit(fit, Message("The check of assumptions")), order, break_at
+    )
     return observations.carry_out(plan)
 
 
 def check_plan(
     fit: Fit, order: str | None, break_at: object, more: Sequence[str] = ()
 ) -> tuple[Observations, Plan[Check]]:
-    if fit.source is None:
-        raise needs_rows()
-    if fit.estimate.solution.perfect or fit.df_residual < 2:
-        said = [Message("The fit leaves too few residuals, or only rounding, to check.")]
-        findings = dict.fromkeys(ASSUMPTIONS, Finding("untested", said, [], {}, []))
-        return fit.observations(), Plan({}, lambda _: Check(fit, findings, None))
-    own = fit.estimate.layout.design.order
-    column = own if order is None else fit.source.finder.find(str(order))
-    if column != own and fit.is_serial:
-        raise EsquadroError("This fit depends on the order of its rows. Give order= to the fit.")
-    split = None if break_at is None else stability.break_at(break_at, column, fit.source)
+    source = fit.rows()
+    if not has_residuals(fit):
+        findings = dict.fromkeys(ASSUMPTIONS, Finding("untested", [NO_RESIDUALS], [], {}, []))
+        return fit.observations(), settled(Check(fit, findings, None))
+    own = fit.design.order
+    column = own if order is None else source.finder.find(str(order))
+    if column != own and not fit.supports(Support.INDEPENDENT_ROWS):
+        raise EsquadroError(
+            "This fit depends on the order of its rows. Give {option.order} to the fit."
+        )
+    split = None if break_at is None else stability.break_at(break_at, column, source)
     inputs = keys_of([split.condition]) if split and split.condition else ()
-    observations = fit.observations([*inputs, *more]).in_order(column)
-    is_ordered = bool(column) or fit.options.ar1 or fit.options.kind.name == "hac"
-    setting = Setting(fit, is_ordered, None if column == own else column)
-    plans = [
-        *(linearity.plan(setting), variance.plan(setting), serial.plan(setting)),
-        stability.plan(setting, split),
-        *(shape.normality(setting), shape.zero_mean(setting), shape.exogeneity(setting)),
-    ]
-    summaries, conclude = planned(dict(zip(ASSUMPTIONS, plans, strict=True)))
-    return observations, Plan(summaries, lambda found: Check(fit, conclude(found), observations))
+    observations = fit.observations(*inputs, *more).in_order(column)
+    is_serial = fit.method.follows_order or fit.request.covariance_kind.name == "hac"
+    setting = Setting(fit, bool(column) or is_serial, None if column == own else column)
+    box_cox = boxcox.plan(setting)
+    plan = planned(
+        {
+            "linear": linearity.plan(setting, box_cox),
+            "constant_variance": variance.plan(setting),
+            "uncorrelated": serial.plan(setting),
+            "constant_parameters": stability.plan(setting, split),
+            "normal": shape.normality(setting, box_cox),
+            "zero_mean": shape.zero_mean(setting),
+            "exogenous": shape.exogeneity(setting),
+        }
+    )
+    return observations, Plan([plan], lambda found: Check(fit, found[plan], column))
+
+
+def has_residuals(fit: Fit) -> bool:
+    return not fit.projection.is_perfect and fit.df_residual >= 2
+
+
+def verdict_title(assumption: str, finding: Finding) -> Message:
+    title = ASSUMPTIONS[assumption]
+    return Message("{title}: {verdict}", title=title, verdict=VERDICTS[finding.verdict])
 
 
 def _finding_dict(finding: Finding) -> dict[str, Any]:
@@ -153,6 +172,7 @@ def _finding_dict(finding: Finding) -> dict[str, Any]:
         "sizes": strict(sizes),
         "notes": list(map(str, finding.said)),
         "remedies": [
-            {"advice": str(text), "command": run and run.text} for text, run in finding.remedies
+            {"advice": str(text), "command": remedy and remedy.command.text}
+            for text, remedy in finding.remedies
         ],
     }

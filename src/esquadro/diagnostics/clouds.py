@@ -11,7 +11,9 @@ import polars as pl
 
 from esquadro.arrays import Floats
 from esquadro.document.charts import Points
-from esquadro.regression.observations import Chunk, Summary
+from esquadro.rows.chunks import Chunk
+from esquadro.rows.keyed import sums_by_key
+from esquadro.rows.plans import Summary
 
 MOST_UNBINNED = 5000
 
@@ -25,14 +27,13 @@ def cloud(
         x, y = place(chunk)
         return np.array([x, y, chunk.counted(np.ones(len(x))), chunk.numbers()])
 
-    def of_batch(_: object, parts: list[Floats]) -> pl.DataFrame:
-        points = np.hstack(parts)
+    def table(_: object, points: Floats) -> pl.DataFrame:
         x, y, count, row = points[:, np.isfinite(points).all(axis=0)]
         across, down = (np.floor(x / cell[0]), np.floor(y / cell[1])) if binned else (row, row)
         sums = {"x": x * count, "y": y * count, "count": count, "row": row}
-        return _merged(pl.DataFrame({"across": across, "down": down, **sums}))
+        return pl.DataFrame({"across": across, "down": down, **sums})
 
-    return Summary(of_chunk, lambda *two: _merged(pl.concat(two)), of_batch)
+    return sums_by_key(of_chunk, table, ("across", "down"))
 
 
 def points_of(sums: pl.DataFrame) -> Points:
@@ -48,8 +49,3 @@ def labelled(sums: pl.DataFrame, size: Floats, least: float) -> Points:
     return Points(
         chosen["x"].to_numpy(), chosen["y"].to_numpy(), [f"{row:.0f}" for row in chosen["row"]]
     )
-
-
-def _merged(frame: pl.DataFrame) -> pl.DataFrame:
-    cells = frame.group_by("across", "down", maintain_order=True)
-    return cells.agg(pl.col("x", "y", "count").sum(), pl.col("row").min())

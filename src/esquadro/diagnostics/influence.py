@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from esquadro.absorption.dummies import no_leverages
+from esquadro.diagnostics.charts import leverage_charts
 from esquadro.diagnostics.measures import Measurer, Totals
 from esquadro.document import (
     Block,
@@ -28,13 +29,17 @@ from esquadro.document.charts import Chart
 from esquadro.document.export import write_rows
 from esquadro.document.tables import rows_of, table_of
 from esquadro.errors import EsquadroError, path_of
+from esquadro.linear.fit import Fit, OfFit, require_fit
 from esquadro.message import Message, joined, quoted
-from esquadro.regression import inference
-from esquadro.regression.describe import heading, term_cell
-from esquadro.regression.fit import Fit, OfFit, require_fit
-from esquadro.regression.observations import FULL_LEVERAGE, Observations, Plan, Summary
+from esquadro.models.describe import heading, term_cell
+from esquadro.models.model import refusal
+from esquadro.models.support import Support
+from esquadro.rows.chunks import FULL_LEVERAGE
+from esquadro.rows.observations import Observations
+from esquadro.rows.plans import Plan, Summary
 
 _MOST_CHANGES = 15
+_INFLUENCE = Message("Influence")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,14 +48,15 @@ class Influence(OfFit, Illustrated):
 
     fit: Fit
     totals: Totals
-    measurer: Measurer
+    id: str | None
+    dfbetas: bool
+
+    _PLUMBING = (*OfFit._PLUMBING, "findings", "totals", "warning")
 
     @property
     def press(self) -> float:
         """The sum of the squared errors in predicting each row from the others."""
-        return inference.in_response_units(
-            self.fit.estimate.solution, math.sqrt(self.totals.press), 2
-        )
+        return self.fit.projection.units.length(math.sqrt(self.totals.press), 2)
 
     @cached_property
     def top(self) -> pl.DataFrame:
@@ -60,22 +66,20 @@ class Influence(OfFit, Illustrated):
     @cached_property
     def without_top(self) -> pl.DataFrame:
         """The estimates if those of `top` that can be left out were, and the change in errors."""
-        solution = self.fit.estimate.solution
+        projection = self.fit.projection
         rows = self.totals.coordinates[
             :, self._matter & self.totals.top["cooks_d"].is_not_null().to_numpy()
         ]
-        rows, (scales, *levels) = np.split(rows, [self.fit.estimate.size + 1])
+        rows, (scales, *levels) = np.split(rows, [self.fit.projection.size + 1])
         remaining = np.eye(rows.shape[1]) - rows[:-1].T @ rows[:-1]
-        if (absorption := self.fit.estimate.absorption) and len(scales):
+        if (absorption := self.fit.projection.absorption) and len(scales):
             own = np.zeros((absorption.dummies.size, len(scales)))
             own[np.array(levels, np.int64), np.arange(len(scales))] = scales
             remaining -= own.T @ absorption.dummies.solve(own, np.ones(len(scales)))
-        step = np.full(len(solution.aliased), np.nan)
+        step = np.full(len(projection.aliased), np.nan)
         if np.linalg.eigvalsh(remaining).min(initial=1) > 1 - FULL_LEVERAGE:
-            step = solution.whitening()[:, ~solution.aliased] @ (
-                rows[:-1] @ np.linalg.solve(remaining, -rows[-1])
-            )
-        change = inference.in_user_units(solution, step)
+            step = projection.directions() @ (rows[:-1] @ np.linalg.solve(remaining, -rows[-1]))
+        change = projection.units.coefficients(step)
         columns = {"term": self.fit.terms, "estimate": self.fit.estimates}
         columns |= {
             "without": self.fit.estimates + change,
@@ -89,21 +93,20 @@ class Influence(OfFit, Illustrated):
 
     def to_polars(self) -> pl.DataFrame:
         """A row for each row fitted."""
-        return pl.concat(_tables(self.measurer, lambda _: None), how="vertical_relaxed")
+        return pl.concat(self._tables(), how="vertical_relaxed")
 
     def write(self, path: str | PathLike[str], decimal_comma: bool = False) -> None:
         """The same, streamed to a .csv, .tsv or .parquet file."""
-        write_rows(
-            _tables(self.measurer, lambda _: None), path_of(path), self.inputs, decimal_comma
-        )
+        write_rows(self._tables(), path_of(path), self.inputs, decimal_comma)
 
     def to_dict(self) -> dict[str, Any]:
-        keys = ("n_high_leverage", "n_high_cooks_d", "n_outliers")
         return {
             "formula": self.fit.formula,
             "n": self.fit.n,
             "press": finite(self.press),
-            **dict(zip(keys, map(int, self.totals.counts), strict=True)),
+            "n_high_leverage": int(self.totals.n_high_leverage),
+            "n_high_cooks_d": int(self.totals.n_high_cooks_d),
+            "n_outliers": int(self.totals.n_outliers),
             "rows": [{k: _plain(v) for k, v in row.items()} for row in rows_of(self.top)],
             "without_those_rows": rows_of(self.without_top) if self.top.height else None,
         }
@@ -113,17 +116,17 @@ class Influence(OfFit, Illustrated):
 
     def findings(self, in_full: bool) -> Document:
         """`in_full`, with the estimates that leaving the rows out would give."""
-        fit, (leverages, distances, outliers) = self.fit, map(int, self.totals.counts)
+        fit = self.fit
         facts: list[tuple[Message, Cell]] = [
             (Message("Observations"), fit.n),
             (Message("PRESS"), Number(self.press, 8)),
             (Message("RSS"), Number(fit.rss, 8)),
-            (Message("Leverage over twice the mean"), leverages),
-            (Message("Cook's distance over 4/n"), distances),
-            (Message("Outliers (Bonferroni, 5%)"), outliers),
+            (Message("Leverage over twice the mean"), int(self.totals.n_high_leverage)),
+            (Message("Cook's distance over 4/n"), int(self.totals.n_high_cooks_d)),
+            (Message("Outliers (Bonferroni, 5%)"), int(self.totals.n_outliers)),
         ]
         blocks: list[Block] = [Facts(facts, Message("Measures of influence"))]
-        if fit.estimate.absorption:
+        if fit.projection.absorption:
             blocks.append(
                 Note(
                     Message(
@@ -137,9 +140,11 @@ class Influence(OfFit, Illustrated):
         return [*blocks, self._row_table(), *self._change_blocks(in_full)]
 
     def charts(self) -> list[Chart]:
-        from esquadro.diagnostics.charts import leverage_charts
+        return leverage_charts(self.fit, self.fit.observations())
 
-        return leverage_charts(self.fit, self.measurer.observations)
+    def _tables(self) -> Iterator[pl.DataFrame]:
+        measurer = Measurer(self.fit, _observations(self.fit, self.id), self.id, self.dfbetas)
+        return _tables(measurer, lambda _: None)
 
     @property
     def _matter(self) -> Any:
@@ -193,7 +198,8 @@ class Influence(OfFit, Illustrated):
     def warning(self) -> Message | None:
         """If the rows that matter move an estimate by a standard error or more."""
         changes = self.without_top.drop_nulls("change_in_errors")
-        sizes, rows = changes["change_in_errors"].abs(), self.top.drop_nulls("cooks_d")["row"]
+        sizes = changes["change_in_errors"].abs()
+        rows = self.top.drop_nulls("cooks_d")["row"]
         if not (sizes >= 1).any():
             return None
         term, *_, size = changes.row(sizes.arg_max() or 0)
@@ -223,10 +229,11 @@ def influence(
         output: A .csv, .tsv or .parquet file to stream every row's measures to, in the same pass.
         decimal_comma: Write it for Brazilian Excel.
     """
-    if reason := why_no_influence(require_fit(fit)):
-        raise EsquadroError("{reason}", reason=reason)
-    id = (id and fit.source and fit.source.finder.find(id)) or None
-    observations = fit.observations([id] if id else ())
+    fit = require_fit(fit, _INFLUENCE)
+    if error := why_no_influence(fit):
+        raise error
+    id = fit.rows().finder.find(id) if id else None
+    observations = _observations(fit, id)
     if output is None:
         return observations.carry_out(influence_plan(fit, observations, id, dfbetas))
     measurer = Measurer(fit, observations, id, dfbetas)
@@ -236,32 +243,34 @@ def influence(
         totals[:] = [totals[0].merge(found) if totals else found]
 
     write_rows(_tables(measurer, add), path_of(output), fit.inputs, decimal_comma)
-    return Influence(fit, totals[0], measurer)
+    return Influence(fit, totals[0], id, dfbetas)
 
 
-def why_no_influence(fit: Fit) -> Message | None:
-    if fit.options.endog:
-        return Message("Influence is for least squares, not instruments.")
-    if fit.estimate.solution.perfect or fit.df_residual < 2 or not fit.rank:
-        return Message("Influence needs an estimate, and residuals with 2 degrees of freedom.")
-    if fit.is_serial:
-        return Message("With correlated errors no row can be left out alone. Use the plain fit.")
-    return None if fit.estimate.has_leverages else no_leverages().message
+def why_no_influence(fit: Fit) -> EsquadroError | None:
+    for need in (Support.LEAST_SQUARES, Support.INDEPENDENT_ROWS):
+        if not fit.supports(need):
+            return refusal(fit, _INFLUENCE, need)
+    if fit.projection.is_perfect or fit.df_residual < 2 or not fit.rank:
+        return EsquadroError(
+            "Influence needs an estimate, and residuals with 2 degrees of freedom."
+        )
+    return None if fit.projection.has_leverages else no_leverages()
 
 
 def influence_plan(
     fit: Fit, observations: Observations, id: str | None, dfbetas: bool = False
 ) -> Plan[Influence]:
     measurer = Measurer(fit, observations, id, dfbetas)
-    summary = Summary(
-        lambda chunk: chunk, Totals.merge, lambda _, chunks: measurer.totals(iter(chunks))
-    )
-    return Plan({"influence": summary}, lambda found: Influence(fit, found["influence"], measurer))
+    totals = Summary(lambda chunk: chunk, Totals.merge, lambda _, chunks: measurer.totals(chunks))
+    return Plan([totals], lambda found: Influence(fit, found[totals], id, dfbetas))
+
+
+def _observations(fit: Fit, id: str | None) -> Observations:
+    return fit.observations(id) if id else fit.observations()
 
 
 def _tables(measurer: Measurer, add: Callable[[Totals], None]) -> Iterator[pl.DataFrame]:
-    observations: Observations = measurer.observations
-    for table, totals in filter(None, observations.map(measurer.batch)):
+    for table, totals in filter(None, measurer.observations.map(measurer.table_and_totals)):
         add(totals)
         yield table
 

@@ -1,37 +1,36 @@
 """A linear model: RESET, lack of fit where rows repeat, and the Box-Cox profile."""
 
 import math
-from typing import Any
 
 import numpy as np
-import polars as pl
 
 from esquadro import limits
 from esquadro.arrays import Floats
-from esquadro.diagnostics import boxcox
 from esquadro.diagnostics.auxiliary import (
     Finding,
     Setting,
     beyond_chance,
     not_applicable,
+    share_text,
     verdict_of,
 )
-from esquadro.document import Command
-from esquadro.formula.evaluate import Rows
+from esquadro.diagnostics.boxcox import BoxCox
 from esquadro.formula.syntax import Name, spell_name
+from esquadro.inference.evidence import Evidence, added_terms_test
 from esquadro.message import Message
-from esquadro.moments.keys import key_column
-from esquadro.regression.evidence import Evidence, added_terms_test
-from esquadro.regression.observations import Chunk, Plan, Summary
-from esquadro.regression.remedy import rerun
+from esquadro.models.remedy import Advice, refit
+from esquadro.models.support import Support
+from esquadro.rows.chunks import Chunk
+from esquadro.rows.keyed import key_names, sums_by_columns
+from esquadro.rows.plans import Found, Plan, Summary, settled
 
 _NOTICEABLE_SHARE = 0.02
 _MOST_SQUARED = 50
 
 
-def plan(setting: Setting) -> Plan[Finding]:
+def plan(setting: Setting, box_cox: Plan[BoxCox | Message]) -> Plan[Finding]:
     fit = setting.fit
-    if fit.options.endog or fit.is_serial:
+    if not (fit.supports(Support.LEAST_SQUARES) and fit.supports(Support.INDEPENDENT_ROWS)):
         reason = Message("It is for ordinary or weighted least squares; check that fit.")
         return not_applicable(reason, "reset", "lack_of_fit")
 
@@ -41,63 +40,54 @@ def plan(setting: Setting) -> Plan[Finding]:
         return np.array([square, square * fitted])
 
     names = _numeric_terms(setting)
-    summaries = {**setting.added("reset", powers), "cells": _cells(setting)}
-    summaries |= {"squares": _squares(setting, names)} if names else {}
-    if not (obstacle := boxcox.obstacle(setting)):
-        summaries |= boxcox.summaries(setting)
+    reset = setting.added_test("reset", powers)
+    lack_of_fit = _lack_of_fit(setting)
+    squares = _squares(setting, names) if names else None
 
-    def conclude(found: dict[str, Any]) -> Finding:
-        tests = [
-            setting.added_test("reset", found)[0],
-            _lack_of_fit(setting, found["cells"]),
-        ]
+    def conclude(found: Found) -> Finding:
+        tests = [found[reset], found[lack_of_fit]]
         share = max(filter(math.isfinite, map(beyond_chance, tests)), default=math.nan)
         verdict = verdict_of(tests, share > _NOTICEABLE_SHARE)
-        power = obstacle or boxcox.profile(setting, found)
+        power = found[box_cox]
         text = "Curvature accounts for {share:.2g}% of the residual variation, beyond chance."
-        said = [Message(text, share=round(100 * share, 3))] * math.isfinite(share)
-        said.append(power if isinstance(power, Message) else power.said())
-        remedies: list[tuple[Message, Command | None]] = []
+        said = share_text(Message(text), share)
+        remedies: list[Advice] = []
         if verdict == "matters":
-            said.insert(
-                1,
-                Message(
-                    "The estimates then describe an average slope, and predictions are biased."
-                ),
-            )
-            remedies += _squaring(setting, names, found["squares"]) if names else []
+            bias = "The estimates then describe an average slope, and predictions are biased."
+            said.append(Message(bias))
+            remedies += _squaring(setting, names, found[squares]) if squares else []
             remedies += [] if isinstance(power, Message) else power.remedies(setting)
-            remedies = remedies or [
-                (Message("Add powers or interactions; --plot shows where."), None)
-            ]
+            if not remedies:
+                remedies = [
+                    Advice(Message("Add powers or interactions; {option.plot} shows where."))
+                ]
+        said.append(power if isinstance(power, Message) else power.said())
         sizes = {"share_of_rss": share, "box_cox": None if isinstance(power, Message) else power}
         return Finding(verdict, said, tests, sizes, remedies)
 
-    return Plan(summaries, conclude)
+    return Plan([reset, lack_of_fit, squares, box_cox], conclude)
 
 
 def _numeric_terms(setting: Setting) -> dict[str, int]:
     """The model's plain numeric columns, with their places in it."""
-    layout = setting.fit.estimate.layout
+    layout = setting.fit.layout
     plain = (
         (node.name, layout.places[j])
         for j, node in enumerate(layout.design.dense[:-1], start=1)
         if isinstance(node, Name) and node.name in layout.design.types
     )
-    names = {name: j for name, j in plain if not setting.fit.estimate.solution.aliased[j]}
+    names = {name: j for name, j in plain if not setting.fit.projection.aliased[j]}
     return names if len(names) <= _MOST_SQUARED and not layout.design.absorbed else {}
 
 
 def _squares(setting: Setting, names: dict[str, int]) -> Summary:
     """For each column's square: its products with the basis and the residual, and with itself."""
-    estimate = setting.fit.estimate
-    columns, ones = estimate.solution.factor[:-1][~estimate.solution.aliased], estimate.constant()
-    columns = columns[:, list(names.values())]
-    if ones is not None:
+    projection = setting.fit.projection
+    columns = projection.coordinates_but_constant()[:, list(names.values())]
+    if (ones := projection.constant()) is not None:
         columns = columns - np.outer(ones, ones @ columns / (ones @ ones))
-    columns = (
-        columns / np.maximum(np.linalg.norm(columns, axis=0), 1e-150)
-    ).T * estimate.solution.root_mass
+    lengths = np.maximum(np.linalg.norm(columns, axis=0), 1e-150)
+    columns = (columns / lengths).T * projection.ones_norm
 
     def of_chunk(chunk: Chunk) -> Floats:
         squares = chunk.scaled(np.square(columns @ chunk.plain[:-1]))
@@ -107,64 +97,45 @@ def _squares(setting: Setting, names: dict[str, int]) -> Summary:
     return Summary(of_chunk)
 
 
-def _squaring(
-    setting: Setting, names: dict[str, int], sums: Floats
-) -> list[tuple[Message, Command | None]]:
+def _squaring(setting: Setting, names: dict[str, int], sums: Floats) -> list[Advice]:
     """The one square that would help the most, if any would."""
-    new = sums[-1] - np.square(sums[:-2]).sum(axis=0)
-    gains = np.square(sums[-2] / setting.sigma) / np.where(new > 1e-10 * sums[-1], new, np.inf)
+    with_basis, (with_residual, squares) = np.split(sums, [-2])
+    new = squares - np.square(with_basis).sum(axis=0)
+    gains = np.square(with_residual / setting.sigma) / np.where(new > 1e-10 * squares, new, np.inf)
     if gains.max() < max(4.0, _NOTICEABLE_SHARE / 2 * setting.fit.df_residual):
         return []
     name = spell_name(list(names)[int(gains.argmax())])
-    command = rerun(setting.fit, formula=f"{setting.fit.formula} + I({name}^2)")
-    return [(Message("Of the squares, this one would help the most:"), command)]
+    remedy = refit(setting.fit.request, formula=setting.fit.design.amended(f"+ I({name}^2)"))
+    return [Advice(Message("Of the squares, this one would help the most:"), remedy)]
 
 
-def _cells(setting: Setting) -> Summary:
-    """Σw and Σwe within each distinct row of predictors; None once there are too many."""
-    keys = {
-        f"key{j}": key for j, key in enumerate(setting.fit.estimate.layout.design.predictor_keys)
-    }
-    given_up = not keys
+def _lack_of_fit(setting: Setting) -> Plan[Evidence]:
+    fit = setting.fit
+    keys = fit.design.predictor_keys
 
-    def summed(frame: pl.DataFrame) -> pl.DataFrame | None:
-        nonlocal given_up
-        sums = frame.group_by(list(keys)).sum()
-        given_up |= sums.height > limits.DISTINCT_ROWS
-        return None if given_up else sums
+    def untested(reason: Message) -> Evidence:
+        return Evidence("lack_of_fit", reason=reason)
 
-    def of_chunk(chunk: Chunk) -> Floats:
+    if not keys:
+        return settled(untested(Message("The model has no predictor that varies.")))
+
+    def weighted(chunk: Chunk) -> Floats:
+        """w and w·e, to be summed within each distinct row of predictors."""
         scale = np.ones(len(chunk.residual)) if chunk.scale is None else chunk.scale
         return np.array([scale, setting.standard(chunk)]) * chunk.counted(scale)
 
-    def of_batch(rows: Rows, parts: list[Floats]) -> pl.DataFrame | None:
-        if given_up:
-            return None
-        sums = [pl.Series(n, v) for n, v in zip(("mass", "sum"), np.hstack(parts), strict=True)]
-        return summed(
-            pl.DataFrame([*(key_column(rows, k).alias(n) for n, k in keys.items()), *sums])
-        )
+    def conclude(found: Found) -> Evidence:
+        if (cells := found[sums]) is None:
+            text = "It gives up past {most:,} distinct rows of predictors."
+            return untested(Message(text, most=limits.DISTINCT_ROWS))
+        if cells.height == setting.n:
+            return untested(Message("No row of predictors repeats."))
+        weights, residuals = cells.drop(key_names(keys))
+        between = math.fsum((residuals**2 / weights).to_list())
+        if between > (1 - 1e-10) * fit.df_residual:
+            return untested(Message("The rows that repeat do not differ at all."))
+        df = cells.height - fit.rank
+        return added_terms_test("lack_of_fit", between, fit.df_residual, df, fit.df_residual)
 
-    def merge(one: pl.DataFrame | None, other: pl.DataFrame | None) -> pl.DataFrame | None:
-        if one is None or other is None:
-            return None
-        return summed(pl.concat([one, other], how="vertical_relaxed"))
-
-    return Summary(of_chunk, merge, of_batch)
-
-
-def _lack_of_fit(setting: Setting, cells: pl.DataFrame | None) -> Evidence:
-    fit = setting.fit
-    if not fit.estimate.layout.design.predictor_keys:
-        return Evidence("lack_of_fit", reason=Message("The model has no predictor that varies."))
-    if cells is None:
-        text = "It gives up past {most:,} distinct rows of predictors."
-        return Evidence("lack_of_fit", reason=Message(text, most=limits.DISTINCT_ROWS))
-    if cells.height == setting.n:
-        return Evidence("lack_of_fit", reason=Message("No row of predictors repeats."))
-    between = math.fsum((cells["sum"] ** 2 / cells["mass"]).to_list())
-    if between > (1 - 1e-10) * fit.df_residual:
-        return Evidence("lack_of_fit", reason=Message("The rows that repeat do not differ at all."))
-    return added_terms_test(
-        "lack_of_fit", between, fit.df_residual, cells.height - fit.rank, fit.df_residual
-    )
+    sums = sums_by_columns(weighted, keys, most=limits.DISTINCT_ROWS)
+    return Plan([sums], conclude)

@@ -1,7 +1,8 @@
 """Each row's influence, in closed form, and the few rows that have the most."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,19 +10,20 @@ import polars as pl
 
 from esquadro.arrays import Floats, Integers, Mask
 from esquadro.document.tables import table_of
-from esquadro.message import Message
-from esquadro.regression import inference
-from esquadro.regression.fit import Fit
-from esquadro.regression.observations import Chunk, Observations
+from esquadro.inference.distributions import critical_t
+from esquadro.linear.fit import Fit
+from esquadro.rows.chunks import Chunk
+from esquadro.rows.observations import Observations
 
-MEASURES = ("leverage", "rstandard", "rstudent", "cooks_d", "dffits", "covratio")
 _MOST_SHOWN = 5
 
 
 class Totals(NamedTuple):
     press: float
-    counts: Floats
-    """Of the observations past the usual cut-offs: of leverage, Cook's D, and as outliers."""
+    n_high_leverage: float
+    n_high_cooks_d: float
+    n_outliers: float
+    """Each is of the observations past the usual cut-off."""
     top: pl.DataFrame
     coordinates: Floats
     """Of the top rows, whitened, each with its residual; then its scale and absorbed levels."""
@@ -30,94 +32,95 @@ class Totals(NamedTuple):
         top = pl.concat([self.top, other.top], how="vertical_relaxed")
         best = _worst(top["cooks_d"].to_numpy(), np.ones(top.height, bool))
         coordinates = np.hstack([self.coordinates, other.coordinates])[:, best]
-        return Totals(self.press + other.press, self.counts + other.counts, top[best], coordinates)
+        return Totals(
+            press=self.press + other.press,
+            n_high_leverage=self.n_high_leverage + other.n_high_leverage,
+            n_high_cooks_d=self.n_high_cooks_d + other.n_high_cooks_d,
+            n_outliers=self.n_outliers + other.n_outliers,
+            top=top[best],
+            coordinates=coordinates,
+        )
 
 
 class Measurer:
     """With frequencies, the measures are those of one of a row's observations."""
 
     def __init__(self, fit: Fit, observations: Observations, id: str | None, dfbetas: bool) -> None:
-        self._fit, self._id, self._dfbetas = (
-            fit.least_squares_only(Message("Influence")),
-            id,
-            dfbetas,
-        )
+        self._fit = fit
+        self._id = id
+        self._dfbetas = dfbetas
         self.observations = observations
-        solution, df = fit.estimate.solution, fit.df_residual
-        self._sigma = inference.scaled_sigma(solution, df)
-        rows = solution.whitening()[np.ix_(~solution.aliased, ~solution.aliased)]
+        self._sigma = fit.projection.sigma
+        rows = fit.projection.kept_directions()
         self._directions = rows / np.linalg.norm(rows, axis=1, keepdims=True)
-        self.outlying = inference.critical_t(1 - 0.05 / fit.n, df - 1) if fit.n < 1e14 else math.inf
+        is_countable = fit.n < 1e14
+        level = 1 - 0.05 / fit.n
+        self._outlying = critical_t(level, fit.df_residual - 1) if is_countable else math.inf
 
-    def batch(self, chunks: Iterator[Chunk]) -> tuple[pl.DataFrame, Totals] | None:
-        parts = list(chunks)
-        if not parts:
+    def table_and_totals(self, chunks: Iterator[Chunk]) -> tuple[pl.DataFrame, Totals] | None:
+        """Of a batch, if it has rows to use."""
+        if not (parts := list(chunks)):
             return None
-        fit, found = self._fit, [self._measures(chunk) for chunk in parts]
-        columns: dict[str, Any] = {
-            key: np.concatenate([one[key] for one in found]) for key in found[0]
-        }
-        squares = columns.pop("press")
-        counts = np.concatenate([chunk.counted(np.ones(len(chunk.residual))) for chunk in parts])
-        beyond = (
-            columns["leverage"] > 2 * fit.rank / fit.n,
-            columns["cooks_d"] > 4 / fit.n,
-            np.abs(columns["rstudent"]) > self.outlying,
-        )
-        if self._id:
-            name = self._id if self._id not in columns else f"id_{self._id}"
-            columns = {
-                "row": columns["row"],
-                name: parts[0].rows.values(self._id),
-            } | columns
-        informative = np.concatenate([chunk.informative for chunk in parts])
-        table, best = table_of(columns), _worst(columns["cooks_d"], informative)
-        starts = np.searchsorted([chunk.part.start for chunk in parts], best, "right") - 1
-        height = fit.estimate.size + 2 + len(fit.estimate.layout.design.absorbed)
-        own = [_coordinates(parts[k], i) for k, i in zip(starts, best, strict=True)]
-        coordinates = np.reshape(own, (len(best), height)).T
-        totals = np.array([counts @ mask for mask in beyond])
-        return table, Totals(
-            float(squares[informative] @ counts[informative]), totals, table[best], coordinates
-        )
+        columns = self._columns(parts)
+        return table_of(columns), self._totals(parts, columns)
 
-    def totals(self, chunks: Iterator[Chunk]) -> Totals | None:
-        return found[1] if (found := self.batch(chunks)) else None
+    def totals(self, parts: Sequence[Chunk]) -> Totals:
+        return self._totals(parts, self._columns(parts))
+
+    def _columns(self, parts: Sequence[Chunk]) -> dict[str, Any]:
+        found = [self._measures(chunk) for chunk in parts]
+        columns = {key: np.concatenate([one[key] for one in found]) for key in found[0]}
+        if not self._id:
+            return columns
+        name = self._id if self._id not in columns else f"id_{self._id}"
+        return {"row": columns["row"], name: parts[0].rows.values(self._id)} | columns
+
+    def _totals(self, parts: Sequence[Chunk], columns: dict[str, Any]) -> Totals:
+        fit = self._fit
+        counts = np.concatenate([chunk.counted(np.ones(len(chunk.residual))) for chunk in parts])
+        informative = np.concatenate([chunk.informative for chunk in parts])
+        squares = np.concatenate([np.square(chunk.residual / chunk.freedom) for chunk in parts])
+        best = _worst(columns["cooks_d"], informative)
+        owners = np.searchsorted([chunk.part.start for chunk in parts], best, "right") - 1
+        coordinates = [_coordinates(parts[k], row) for k, row in zip(owners, best, strict=True)]
+        height = fit.projection.size + 2 + len(fit.design.absorbed)
+        return Totals(
+            press=float(squares[informative] @ counts[informative]),
+            n_high_leverage=counts @ (columns["leverage"] > 2 * fit.rank / fit.n),
+            n_high_cooks_d=counts @ (columns["cooks_d"] > 4 / fit.n),
+            n_outliers=counts @ (np.abs(columns["rstudent"]) > self._outlying),
+            top=table_of({name: values[best] for name, values in columns.items()}),
+            coordinates=np.reshape(coordinates, (len(best), height)).T,
+        )
 
     def _measures(self, chunk: Chunk) -> dict[str, Any]:
-        rank, df = self._fit.rank, self._fit.df_residual
+        fit = self._fit
+        df = fit.df_residual
         freedom = chunk.freedom
         standard = chunk.residual / (self._sigma * np.sqrt(freedom))
         # s² without the row, over s².
         left = (df - np.square(standard)) / (df - 1)
         left[left < 1e-13] = 0.0
+        values = self.observations.in_user_units(chunk)
         with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
-            student, odds = standard / np.sqrt(left), chunk.leverage / freedom
-            figures = (
-                np.minimum(chunk.leverage, 1),
-                standard,
-                student,
-                np.square(standard) * odds / rank,
-            )
-            figures += (student * np.sqrt(odds), left**rank / freedom)  # type: ignore[assignment]
-            changes = (
-                self._directions @ chunk.basis * (student / np.sqrt(freedom))
-                if self._dfbetas
-                else ()
-            )
-        own = self.observations.in_user_units(chunk)
-        kept = (
-            np.array(self._fit.terms, object)[~self._fit.estimate.solution.aliased]
-            if self._dfbetas
-            else ()
-        )
-        return {
-            "row": chunk.numbers(),
-            **{key: own[key] for key in ("fitted", "residual")},
-            **dict(zip(MEASURES, figures, strict=True)),
-            **{f"dfbetas_{term}": change for term, change in zip(kept, changes, strict=True)},
-            "press": np.square(chunk.residual / freedom),
-        }
+            student = standard / np.sqrt(left)
+            odds = chunk.leverage / freedom
+            measures = {
+                "row": chunk.numbers(),
+                "fitted": values["fitted"],
+                "residual": values["residual"],
+                "leverage": np.minimum(chunk.leverage, 1),
+                "rstandard": standard,
+                "rstudent": student,
+                "cooks_d": np.square(standard) * odds / fit.rank,
+                "dffits": student * np.sqrt(odds),
+                "covratio": left**fit.rank / freedom,
+            }
+            if self._dfbetas:
+                changes = self._directions @ chunk.basis * (student / np.sqrt(freedom))
+                names = (f"dfbetas_{term}" for term in compress(fit.terms, fit.projection.kept))
+                measures |= dict(zip(names, changes, strict=True))
+        return measures
 
 
 def _worst(distances: Floats, eligible: Mask) -> Integers:
@@ -126,7 +129,8 @@ def _worst(distances: Floats, eligible: Mask) -> Integers:
     order = np.where(np.isnan(distances), -np.inf, -distances)[places]
     if len(places) > _MOST_SHOWN:
         few = order <= np.partition(order, _MOST_SHOWN - 1)[_MOST_SHOWN - 1]
-        places, order = places[few], order[few]
+        places = places[few]
+        order = order[few]
     return places[np.argsort(order, kind="stable")[:_MOST_SHOWN]]
 
 

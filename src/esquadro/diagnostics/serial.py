@@ -14,12 +14,14 @@ from esquadro.diagnostics.auxiliary import (
     ratios_matter,
     verdict_of,
 )
-from esquadro.document import Command
+from esquadro.inference.distributions import SMALLEST_P
+from esquadro.inference.evidence import Evidence, chi_square_test
+from esquadro.linear.estimators import LEAST_SQUARES, PraisWinsten
 from esquadro.message import Message
-from esquadro.regression.evidence import SMALLEST_P, Evidence, chi_square_test
-from esquadro.regression.observations import Plan, Summary
-from esquadro.regression.remedy import rerun
-from esquadro.regression.sequences import MOST_REPEATS, Pairs, in_turn, lag_products
+from esquadro.models.remedy import Advice, refit
+from esquadro.models.support import Support
+from esquadro.rows.plans import Found, Plan, Summary
+from esquadro.rows.sequences import MOST_REPEATS, Pairs, in_turn, lag_products
 
 _MOST_EXACT_ROWS = 500
 _NAMES = ("durbin_watson", "breusch_godfrey")
@@ -27,51 +29,52 @@ _NAMES = ("durbin_watson", "breusch_godfrey")
 
 def plan(setting: Setting) -> Plan[Finding]:
     fit = setting.fit
-    if fit.options.endog:
+    if not fit.supports(Support.LEAST_SQUARES):
         return not_applicable(Message("It is for least squares alone."), *_NAMES)
-    if fit.estimate.tally.repeats > MOST_REPEATS:
+    if fit.projection.tally.repeats > MOST_REPEATS:
         return not_applicable(Message("The frequencies are too large to take in turn."), *_NAMES)
-    robust, summaries = setting.meat("hac"), {"lag 1": lag_products(1)}
-    if fit.estimate.absorption:
-        return Plan(summaries, lambda found: _within_groups(setting, found["lag 1"]))
-    if setting.n <= _MOST_EXACT_ROWS:
-        rows = Summary(lambda c: np.hstack(list(in_turn(c, c.basis))), lambda *two: np.hstack(two))
-        summaries["basis"] = rows
-    else:
-        summaries["lag 2"] = lag_products(2)
-    if setting.is_ordered:
-        summaries["hac"] = robust.summary
+    first_lag = lag_products(1)
+    if fit.projection.absorption:
+        return Plan([first_lag], lambda found: _within_groups(setting, found[first_lag]))
+    is_exact = setting.n <= _MOST_EXACT_ROWS
+    basis = Summary(lambda c: np.hstack(list(in_turn(c, c.basis))), lambda *two: np.hstack(two))
+    second_lag = lag_products(2)
+    error_ratios = setting.error_ratios("hac") if setting.is_ordered else None
 
-    def conclude(found: dict[str, Any]) -> Finding:
-        pairs, rss = found["lag 1"], setting.sigma**2 * fit.df_residual
+    def conclude(found: Found) -> Finding:
+        pairs = found[first_lag]
+        rss = setting.sigma**2 * fit.df_residual
         rho, d = _correlation_and_d(setting, pairs)
-        if "basis" in found:
-            below, above = _exact_tails(d, found["basis"])
+        if is_exact:
+            below, above = _exact_tails(d, found[basis])
         else:
-            below, above = _normal_tails(d, setting.n, pairs, found["lag 2"])
-        tests = [Evidence("durbin_watson", d, below), _breusch_godfrey(setting.n, pairs, rss)]
-        sizes = {"autocorrelation": rho, "durbin_watson_p_negative": above}
+            below, above = _normal_tails(d, setting.n, pairs, found[second_lag])
+        durbin_watson = Evidence("durbin_watson", d, below)
+        breusch_godfrey = _breusch_godfrey(setting.n, pairs, rss)
+        tests = [durbin_watson, breusch_godfrey]
+        sizes: dict[str, Any] = {"autocorrelation": rho, "durbin_watson_p_negative": above}
         said = [Message("Successive residuals have a correlation of {rho:z.3f}.", rho=rho)]
-        if not setting.is_ordered:
+        if error_ratios is None:
             said.append(
                 Message("That means something only if the rows are in order of time or place.")
             )
             hint = Message(
-                "For a verdict, give --order COLUMN. For rows in groups, use --cov cluster:COLUMN."
+                "For a verdict, give {option.order:COLUMN}. For rows in groups, use "
+                "{option.cov:cluster:COLUMN}."
             )
-            return Finding("untested", said, tests, sizes, [(hint, None)])
-        ratios = setting.error_ratios(robust.finish(found["hac"]))
+            return Finding("untested", said, tests, sizes, [Advice(hint)])
+        ratios = found[error_ratios]
+        sizes["robust_error_ratios"] = list(ratios)
         said.append(ratio_text(Message("Newey-West"), ratios))
-        either_side = [tests[0]._replace(p_value=2 * min(below, above)), tests[1]]
+        either_side = [durbin_watson._replace(p_value=2 * min(below, above)), breusch_godfrey]
         verdict = verdict_of(either_side, ratios_matter(ratios) or abs(rho) > 0.2)
-        if verdict in ("matters", "negligible") and fit.options.kind.name == "hac":
-            verdict, said = "allowed_for", [*said, Message("The fit's own errors allow for this.")]
+        if verdict in ("matters", "negligible") and setting.allows_for("hac"):
+            verdict = "allowed_for"
+            said.append(Message("The fit's own errors allow for this."))
         remedies = _remedies(setting) if verdict == "matters" else []
-        return Finding(
-            verdict, said, tests, sizes | {"robust_error_ratios": list(ratios)}, remedies
-        )
+        return Finding(verdict, said, tests, sizes, remedies)
 
-    return Plan(summaries, conclude)
+    return Plan([first_lag, basis if is_exact else second_lag, error_ratios], conclude)
 
 
 def _correlation_and_d(setting: Setting, pairs: Pairs) -> tuple[float, float]:
@@ -85,25 +88,26 @@ def _within_groups(setting: Setting, pairs: Pairs) -> Finding:
     reason = Message("Absorbing a group itself correlates its residuals.")
     tests = [Evidence("durbin_watson", d), Evidence("breusch_godfrey", reason=reason)]
     said = [Message("Successive residuals have a correlation of {rho:z.3f}.", rho=rho)]
-    if setting.fit.options.kind.name in ("cluster", "hac"):
+    if setting.allows_for("cluster", "hac"):
         return Finding("allowed_for", said, tests, {"autocorrelation": rho}, [])
-    group = setting.fit.estimate.layout.design.absorbed_keys[0]
-    remedy = (
+    group = setting.fit.design.absorbed_keys[0]
+    remedy = Advice(
         Message("To allow for any correlation within the groups:"),
-        rerun(setting.fit, cov=f"cluster:{group}"),
+        refit(setting.fit.request, cov=f"cluster:{group}"),
     )
     return Finding("untested", said, tests, {"autocorrelation": rho}, [remedy])
 
 
-def _remedies(setting: Setting) -> list[tuple[Message, Command | None]]:
-    fit, order = setting.fit, {"order": setting.order} if setting.order else {}
-    if fit.estimator == "gls":
-        return []
-    found: list[tuple[Message, Command | None]] = [
-        (Message("Keep the estimates, and correct their errors:"), rerun(fit, cov="hac", **order))
-    ]
-    if fit.estimator in ("ols", "wls") and not fit.options.freq:
-        found.append((Message("Or model the correlation:"), rerun(fit, ar1=True, **order)))
+def _remedies(setting: Setting) -> list[Advice]:
+    request = setting.fit.request
+    order = setting.order or request.order
+    robust = refit(request, cov="hac", order=order)
+    modelled = refit(request, estimator=PraisWinsten(), order=order)
+    found = []
+    if robust.is_possible:
+        found.append(Advice(Message("Keep the estimates, and correct their errors:"), robust))
+    if request.estimator == LEAST_SQUARES and modelled.is_possible:
+        found.append(Advice(Message("Or model the correlation:"), modelled))
     return found
 
 
@@ -120,9 +124,11 @@ def _normal_tails(d: float, n: int, first: Pairs, second: Pairs) -> tuple[float,
     """From the exact mean and variance of d = e'Ae/e'e, with A the sum of squared differences."""
     from scipy.special import ndtr
 
-    one, two = first.total[:-1, :-1], second.total[:-1, :-1]
+    one = first.total[:-1, :-1]
+    two = second.total[:-1, :-1]
     ends = np.hstack([second.head[:-1], second.tail[:-1]])
-    rank, outer = len(one), ends[:, [0, 3]]
+    rank = len(one)
+    outer = ends[:, [0, 3]]
     inside = 2 * np.eye(rank) - one - one.T - outer @ outer.T
     squared = 6 * rank - 8 * one.trace() + 2 * two.trace() - 4 * np.square(outer).sum()
     squared += 2 * (ends[:, 0] @ ends[:, 1] + ends[:, 2] @ ends[:, 3])
@@ -149,7 +155,8 @@ def _chance_negative(weights: Floats) -> float:
     """P(Σ wχ²₁ < 0), inverting the generating function through its saddle point, to keep tails."""
     if weights.min() > -1e-12:
         return 0.0
-    low, high = 0.0, -0.5 / weights.min()
+    low = 0.0
+    high = -0.5 / weights.min()
     for _ in range(60):
         saddle = (low + high) / 2
         falling = (weights / (1 + 2 * saddle * weights)).sum() + 1 / saddle > 0

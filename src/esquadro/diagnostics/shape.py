@@ -2,30 +2,34 @@
 
 import math
 import warnings
-from typing import Any
 
 import numpy as np
 
 from esquadro.arrays import Floats
-from esquadro.diagnostics import boxcox
 from esquadro.diagnostics.auxiliary import (
     Finding,
     Setting,
+    beyond_chance,
     is_significant,
+    share_text,
     verdict_of,
 )
-from esquadro.document import Command
+from esquadro.diagnostics.boxcox import BoxCox
+from esquadro.inference.distributions import SMALLEST_P
+from esquadro.inference.evidence import Evidence, chi_square_test
+from esquadro.linear.estimators import WEAK_FIRST_STAGE
 from esquadro.message import Message
-from esquadro.regression.evidence import SMALLEST_P, Evidence, chi_square_test
-from esquadro.regression.observations import Chunk, Plan, Summary
-from esquadro.regression.remedy import rerun
-from esquadro.regression.sequences import in_turn
+from esquadro.models.remedy import Advice, further, refit
+from esquadro.models.support import Support
+from esquadro.rows.chunks import Chunk
+from esquadro.rows.plans import Found, Plan, Summary, settled
+from esquadro.rows.sequences import in_turn
 
 _MOST_FOR_SHAPIRO_WILK = 5000
-_WEAK = 10.0
 
 
-def normality(setting: Setting) -> Plan[Finding]:
+def normality(setting: Setting, box_cox: Plan[BoxCox | Message]) -> Plan[Finding]:
+    @Summary
     def powers(chunk: Chunk) -> Floats:
         squares = np.square(values := setting.standard(chunk))
         sums: Floats = chunk.counted(np.array([values, squares, squares * values, squares**2])).sum(
@@ -33,14 +37,18 @@ def normality(setting: Setting) -> Plan[Finding]:
         )
         return sums
 
-    def conclude(found: dict[str, Any]) -> Finding:
-        mean, second, third, fourth = (found["powers"] / setting.n).tolist()
+    residuals = None
+    if setting.n <= _MOST_FOR_SHAPIRO_WILK:
+        residuals = Summary(lambda c: np.hstack(list(in_turn(c, setting.standard(c)))), np.append)
+
+    def conclude(found: Found) -> Finding:
+        mean, second, third, fourth = (found[powers] / setting.n).tolist()
         variance = max(second - mean**2, 1e-30)
         skewness = (third - 3 * mean * second + 2 * mean**3) / variance**1.5
         kurtosis = (fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4) / variance**2
         statistic = setting.n / 6 * (skewness**2 + (kurtosis - 3) ** 2 / 4)
         tests = [
-            _shapiro_wilk(found.get("residuals")),
+            _shapiro_wilk(found[residuals] if residuals else None),
             chi_square_test("jarque_bera", statistic, 2),
         ]
         # After Cochran's rule for a mean, n > 25 skewness², for each estimate.
@@ -56,23 +64,17 @@ def normality(setting: Setting) -> Plan[Finding]:
                 "intervals still rely on it."
             )
             said.append(Message(text))
-        remedies: list[tuple[Message, Command | None]] = []
+        remedies: list[Advice] = []
         if verdict == "matters":
             said.append(Message("With these few rows, p-values and intervals may be off."))
-            power = boxcox.profile(setting, found) if "box-cox" in found else None
-            remedies = power.remedies(setting) if isinstance(power, boxcox.BoxCox) else []
-            if not (remedies or setting.fit.options.endog):
-                remedies = [
-                    (Message("See whether a few rows cause it:"), rerun(setting.fit, "influence"))
-                ]
+            power = found[box_cox]
+            remedies = power.remedies(setting) if isinstance(power, BoxCox) else []
+            if not remedies and setting.fit.supports(Support.LEAST_SQUARES):
+                remedy = further(setting.fit.request, "influence")
+                remedies = [Advice(Message("See whether a few rows cause it:"), remedy)]
         return Finding(verdict, said, tests, {"skewness": skewness, "kurtosis": kurtosis}, remedies)
 
-    summaries = {"powers": Summary(powers)}
-    if setting.n <= _MOST_FOR_SHAPIRO_WILK:
-        summaries["residuals"] = Summary(
-            lambda c: np.hstack(list(in_turn(c, setting.standard(c)))), np.append
-        )
-    return Plan(summaries, conclude)
+    return Plan([powers, residuals, box_cox], conclude)
 
 
 def _shapiro_wilk(residuals: Floats | None) -> Evidence:
@@ -88,29 +90,32 @@ def _shapiro_wilk(residuals: Floats | None) -> Evidence:
 
 def zero_mean(setting: Setting) -> Plan[Finding]:
     fit = setting.fit
-    if fit.estimate.has_constant or fit.is_serial or fit.options.endog:
+    is_suited = fit.supports(Support.LEAST_SQUARES) and fit.supports(Support.INDEPENDENT_ROWS)
+    if fit.projection.has_constant or not is_suited:
         text = (
             "The residuals cannot show this: an intercept takes up any mean of the errors, so "
             "theirs is always 0. Only the intercept would be biased."
         )
-        said = [Message(text if fit.estimate.has_constant else "Fit an intercept to test it.")]
-        return Plan({}, lambda _: Finding("untested", said, [], {}, []))
+        said = [Message(text if fit.projection.has_constant else "Fit an intercept to test it.")]
+        return settled(Finding("untested", said, [], {}, []))
 
-    def conclude(found: dict[str, Any]) -> Finding:
-        test, share = setting.added_test("zero_mean", found)
+    intercept = setting.added_test("zero_mean", lambda c: c.scaled(np.ones(len(c.residual))))
+
+    def conclude(found: Found) -> Finding:
+        test = found[intercept]
+        share = beyond_chance(test)
         verdict = verdict_of([test], share > 0.001)
         text = (
             "An intercept would account for {share:.2g}% of the residual variation, beyond chance."
         )
-        said = [Message(text, share=round(100 * share, 3))] * math.isfinite(share)
-        remedies: list[tuple[Message, Command | None]] = []
+        said = share_text(Message(text), share)
+        remedies = []
         if verdict == "matters":
             advice = Message("Leaving it out biases the slopes. Add it:")
-            remedies.append((advice, rerun(fit, formula=f"{fit.formula} + 1")))
+            remedies.append(Advice(advice, refit(fit.request, formula=f"{fit.formula} + 1")))
         return Finding(verdict, said, [test], {"share_of_rss": share}, remedies)
 
-    ones = setting.added("zero_mean", lambda c: c.scaled(np.ones(len(c.residual))))
-    return Plan(ones, conclude)
+    return Plan([intercept], conclude)
 
 
 def exogeneity(setting: Setting) -> Plan[Finding]:
@@ -121,25 +126,26 @@ def exogeneity(setting: Setting) -> Plan[Finding]:
             "If a term is measured with error, or moves with something left out, its estimate is "
             "biased."
         )
-        hint = Message("With an instrument for it, give --endog and --instruments.")
-        return Plan({}, lambda _: Finding("untested", [Message(text)], [], {}, [(hint, None)]))
+        hint = Message("With an instrument for it, use {option.iv}.")
+        return settled(Finding("untested", [Message(text)], [], {}, [Advice(hint)]))
     *first, hausman, overidentified = tests
     weakest = min((test.statistic for test in first if not test.reason), default=math.inf)
-    said, remedies = [], list[tuple[Message, Command | None]]()
+    said = []
+    remedies = []
     if is_significant([hausman]):
         said.append(Message("The terms are endogenous: least squares would be biased."))
     else:
         said.append(
             Message("There is no sign of endogeneity; least squares would be more precise.")
         )
-    if weakest < _WEAK:
+    if weakest < WEAK_FIRST_STAGE:
         text = (
             "The instruments are weak (F = {f:.3g}, under 10), so the estimates lean toward least"
             " squares. Find stronger ones."
         )
-        remedies.append((Message(text, f=weakest), None))
+        remedies.append(Advice(Message(text, f=weakest)))
     if is_significant([overidentified]):
         text = "The instruments disagree, so one at least is not exogenous. Reconsider each."
-        remedies.append((Message(text), None))
+        remedies.append(Advice(Message(text)))
     finding = Finding("matters" if remedies else "allowed_for", said, tests, {}, remedies)
-    return Plan({}, lambda _: finding)
+    return settled(finding)

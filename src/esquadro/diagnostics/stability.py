@@ -2,25 +2,35 @@
 
 import math
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from esquadro.arrays import Floats
-from esquadro.diagnostics.auxiliary import Finding, Setting, not_applicable, verdict_of
-from esquadro.document import Command
+from esquadro.diagnostics.auxiliary import (
+    Finding,
+    Setting,
+    beyond_chance,
+    not_applicable,
+    share_text,
+    verdict_of,
+)
 from esquadro.errors import EsquadroError
 from esquadro.formula.binding import Binder
 from esquadro.formula.evaluate import Rows
 from esquadro.formula.selection import bind_condition
 from esquadro.formula.syntax import Node, spell_name
+from esquadro.inference.distributions import SMALLEST_P
+from esquadro.inference.evidence import Evidence
 from esquadro.message import Message, quoted
-from esquadro.regression.evidence import SMALLEST_P, Evidence
-from esquadro.regression.observations import Chunk, Plan, Summary
-from esquadro.regression.remedy import rerun
+from esquadro.models.remedy import Advice, refit
+from esquadro.models.support import Support
+from esquadro.rows.chunks import Chunk
+from esquadro.rows.plans import Found, Plan, Summary, settled
 from esquadro.sources import Source
 
-_NOTICEABLE_SHARE, _NOTICEABLE_SHIFT = 0.02, 0.2
+_NOTICEABLE_SHARE = 0.02
+_NOTICEABLE_SHIFT = 0.2
 
 
 class Break(NamedTuple):
@@ -50,8 +60,8 @@ def break_at(given: object, order: str | None, source: Source) -> Break:
             return Break(text, None)
         if order is None:
             raise EsquadroError(
-                'The break is a row number, a value of --order, or a condition such as "ano >= '
-                '2000".'
+                'The break is a row number, a value of {option.order}, or a condition such as "ano '
+                '>= 2000".'
             )
         is_number = source.type_of(order).kind in ("number", "integer")
         value = text.replace(",", ".") if is_number else f"'{text.strip(chr(39))}'"
@@ -60,30 +70,28 @@ def break_at(given: object, order: str | None, source: Source) -> Break:
 
 
 def plan(setting: Setting, split: Break | None) -> Plan[Finding]:
-    if setting.fit.options.endog:
+    if not setting.fit.supports(Support.LEAST_SQUARES):
         return not_applicable(Message("It is for least squares alone."), "chow", "cusum")
 
-    def walk(chunk: Chunk) -> _Walk:
-        path, numbers = np.cumsum(chunk.counted(setting.standard(chunk))), chunk.numbers()
+    def of_chunk(chunk: Chunk) -> _Walk:
+        path = np.cumsum(chunk.counted(setting.standard(chunk)))
+        numbers = chunk.numbers()
         low, high = ((float(path[i]), int(numbers[i])) for i in (path.argmin(), path.argmax()))
         return _Walk(float(path[-1]), (low, high))
 
-    def conclude(found: dict[str, Any]) -> Finding:
-        chow, share = Evidence("chow", reason=Message("No break was named.")), math.nan
-        said, remedies = [], list[tuple[Message, Command | None]]()
-        if split:
-            if not 0 < found["regime"] < setting.n:
-                raise EsquadroError(
-                    "The break {text} leaves one regime no rows.", text=quoted(split.text)
-                )
-            chow, share = setting.added_test("chow", found)
-        if math.isfinite(share):
-            text = (
-                "Separate coefficients account for {share:.2g}% of the residual variation, beyond"
-                " chance."
-            )
-            said.append(Message(text, share=round(100 * share, 3)))
-        cusum, shift, row = _cusum(setting, found["walk"])
+    walk = Summary(of_chunk, _Walk.merge)
+    chow_test = _chow(setting, split)
+
+    def conclude(found: Found) -> Finding:
+        chow = found[chow_test]
+        share = beyond_chance(chow)
+        text = (
+            "Separate coefficients account for {share:.2g}% of the residual variation, beyond"
+            " chance."
+        )
+        said = share_text(Message(text), share)
+        remedies = []
+        cusum, shift, row = _cusum(setting, found[walk])
         tests = [chow, cusum] if setting.is_ordered else [chow]
         if setting.is_ordered and not cusum.reason:
             text = (
@@ -98,23 +106,37 @@ def plan(setting: Setting, split: Break | None) -> Plan[Finding]:
             said.append(Message("One set of estimates then averages over regimes that differ."))
             remedies.append(_remedy(setting, split))
         elif verdict == "untested":
-            remedies.append((Message("For a verdict, give --break or --order."), None))
+            remedies.append(
+                Advice(Message("For a verdict, give {option.break_at} or {option.order}."))
+            )
         return Finding(
             verdict, said, [chow, cusum], {"share_of_rss": share, "shift": shift}, remedies
         )
 
-    summaries = {"walk": Summary(walk, _Walk.merge)}
-    if split:
-        summaries["regime"] = Summary(lambda c: c.counted(_regime(split, c)).sum())
-        summaries |= setting.added("chow", lambda c: _own_columns(c) * _regime(split, c))
-    return Plan(summaries, conclude)
+    return Plan([walk, chow_test], conclude)
+
+
+def _chow(setting: Setting, split: Break | None) -> Plan[Evidence]:
+    if split is None:
+        return settled(Evidence("chow", reason=Message("No break was named.")))
+    later_rows = Summary(lambda c: c.counted(_regime(split, c)).sum())
+    test = setting.added_test("chow", lambda c: _own_columns(c) * _regime(split, c))
+
+    def conclude(found: Found) -> Evidence:
+        if not 0 < found[later_rows] < setting.n:
+            raise EsquadroError(
+                "The break {text} leaves one regime no rows.", text=quoted(split.text)
+            )
+        return found[test]
+
+    return Plan([later_rows, test], conclude)
 
 
 def _own_columns(chunk: Chunk) -> Floats:
     """Those that a regime would have coefficients for. It shares any absorbed effects."""
     if chunk.levels is None:
         return chunk.basis
-    level = np.full(len(chunk.residual), chunk.projector.root_mass**-1)
+    level = np.full(len(chunk.residual), chunk.projector.ones_norm**-1)
     return chunk.scaled(np.vstack([chunk.raw[:-1], level]))
 
 
@@ -126,7 +148,7 @@ def _regime(split: Break, chunk: Chunk) -> Floats:
     later = Rows(chunk.rows.batch, part, {}, strict=False).column(split.condition).high
     if np.isnan(later).any():
         raise EsquadroError(
-            "A gap on row {row} leaves it on neither side of the break {text}. Use --where.",
+            "A gap on row {row} leaves it on neither side of the break {text}. Use {option.where}.",
             row=chunk.numbers()[np.isnan(later).argmax()],
             text=quoted(split.text),
         )
@@ -137,13 +159,13 @@ def _cusum(setting: Setting, walk: _Walk) -> tuple[Evidence, float, int]:
     """Ploberger and Krämer's: the running sum of least-squares residuals is a Brownian bridge."""
     from scipy.special import kolmogorov
 
-    if setting.fit.estimate.absorption:
+    if setting.fit.projection.absorption:
         return (
             Evidence("cusum", reason=Message("Absorbed effects would take up a shift.")),
             math.nan,
             0,
         )
-    if not setting.fit.estimate.solution.has_constant:
+    if not setting.fit.projection.spans_constant:
         return Evidence("cusum", reason=Message("It needs an intercept.")), math.nan, 0
     if setting.fit.estimator not in ("ols", "ar1"):
         return Evidence("cusum", reason=Message("It needs rows of equal weight.")), math.nan, 0
@@ -153,13 +175,12 @@ def _cusum(setting: Setting, walk: _Walk) -> tuple[Evidence, float, int]:
     return Evidence("cusum", statistic, p_value), 4 * height / setting.n, row
 
 
-def _remedy(setting: Setting, split: Break | None) -> tuple[Message, Command | None]:
+def _remedy(setting: Setting, split: Break | None) -> Advice:
     if split is None or split.condition is None:
-        return Message(
-            'Name the break as a condition, such as --break "ano >= 2000", to model it.'
-        ), None
-    design = setting.fit.estimate.layout.design
+        text = "Name the break as a condition, such as {option.break_at:ano >= 2000}, to model it."
+        return Advice(Message(text))
+    design = setting.fit.design
     right = " + ".join(design.spelt(term) for term in design.terms) or "1"
     crossed = f"({right}) * I({split.text})" if design.terms else f"I({split.text})"
-    command = rerun(setting.fit, formula=design.rewritten([crossed]))
-    return Message("Give each regime its own coefficients:"), command
+    remedy = refit(setting.fit.request, formula=design.rewritten([crossed]))
+    return Advice(Message("Give each regime its own coefficients:"), remedy)

@@ -13,12 +13,15 @@ from esquadro.diagnostics.auxiliary import (
     regress,
     verdict_of,
 )
-from esquadro.document import Command
+from esquadro.inference.covariances import CLASSICAL
+from esquadro.inference.evidence import Evidence, chi_square_test
+from esquadro.linear.estimators import FeasibleGls
+from esquadro.linear.fit import Fit
 from esquadro.message import Message
-from esquadro.regression.evidence import Evidence, chi_square_test
-from esquadro.regression.fit import Fit
-from esquadro.regression.observations import Chunk, Plan, Summary
-from esquadro.regression.remedy import rerun
+from esquadro.models.remedy import Advice, refit
+from esquadro.models.support import Support
+from esquadro.rows.chunks import Chunk
+from esquadro.rows.plans import Found, Plan, Summary
 
 _WIDEST_WHITE = 300
 _CACHED_ROWS = 1024
@@ -27,7 +30,7 @@ _CACHED_ROWS = 1024
 def plan(setting: Setting) -> Plan[Finding]:
     fit = setting.fit
     kind = _robust_kind(fit)
-    width = fit.estimate.size + (not fit.estimate.layout.design.intercept)
+    width = fit.projection.size + (not fit.design.intercept)
     in_full = width * (width + 1) // 2 <= min(_WIDEST_WHITE, setting.n - 2)
 
     def predictors(chunk: Chunk) -> Floats:
@@ -35,14 +38,14 @@ def plan(setting: Setting) -> Plan[Finding]:
         own = chunk.raw[:-1]
         if chunk.instruments is not None:
             own = chunk.instruments if chunk.scale is None else chunk.instruments / chunk.scale
-        own = own * fit.estimate.solution.root_mass
-        return (
-            own if fit.estimate.layout.design.intercept else np.vstack([np.ones(len(own.T)), own])
-        )
+        own = own * fit.projection.ones_norm
+        return own if fit.design.intercept else np.vstack([np.ones(len(own.T)), own])
 
+    @Summary
     def linear(chunk: Chunk) -> Floats:
         return chunk.gram(np.vstack([predictors(chunk), np.square(setting.standard(chunk))]))
 
+    @Summary
     def quadratic(chunk: Chunk) -> Floats:
         squares = np.square(setting.standard(chunk))
         if in_full:
@@ -50,14 +53,24 @@ def plan(setting: Setting) -> Plan[Finding]:
         fitted = setting.fitted(chunk)
         return chunk.gram(np.array([np.ones(len(fitted)), fitted, fitted**2, squares]))
 
-    def conclude(found: dict[str, Any]) -> Finding:
-        tests = [_test("breusch_pagan", found["linear"], setting.n)]
-        if fit.options.endog:
-            tests.append(Evidence("white", reason=Message("It is for least squares alone.")))
-            said = [Message("The squared residuals are regressed on the instruments.")]
-            return _finding(setting, tests, said, {}, True)
-        tests.append(_test("white", found["quadratic"], setting.n))
-        ratios = setting.error_ratios(robust.finish(found["robust"]))
+    def on_instruments(found: Found) -> Finding:
+        tests = [
+            _test("breusch_pagan", found[linear], setting.n),
+            Evidence("white", reason=Message("It is for least squares alone.")),
+        ]
+        said = [Message("The squared residuals are regressed on the instruments.")]
+        return _finding(setting, tests, said, {}, is_large=True)
+
+    if not fit.supports(Support.LEAST_SQUARES):
+        return Plan([linear], on_instruments)
+    error_ratios = setting.error_ratios(kind)
+
+    def conclude(found: Found) -> Finding:
+        tests = [
+            _test("breusch_pagan", found[linear], setting.n),
+            _test("white", found[quadratic], setting.n),
+        ]
+        ratios = found[error_ratios]
         said = [ratio_text(Message("Robust ({kind})", kind=kind.upper()), ratios)]
         if not in_full:
             text = (
@@ -68,15 +81,12 @@ def plan(setting: Setting) -> Plan[Finding]:
         sizes = {"robust_error_ratios": list(ratios), "white_form": "full" if in_full else "fitted"}
         return _finding(setting, tests, said, sizes, ratios_matter(ratios))
 
-    robust, summaries = setting.meat(kind), {"linear": Summary(linear)}
-    if not fit.options.endog:
-        summaries |= {"quadratic": Summary(quadratic), "robust": robust.summary}
-    return Plan(summaries, conclude)
+    return Plan([linear, quadratic, error_ratios], conclude)
 
 
 def _robust_kind(fit: Fit) -> str:
     """Leverages are slow to get across absorbed factors, and overcorrect within small groups."""
-    return "hc1" if fit.estimate.absorption else "hc3"
+    return "hc1" if fit.projection.absorption else "hc3"
 
 
 def _products_gram(columns: Floats, target: Floats, counts: Floats | None) -> Floats:
@@ -86,7 +96,9 @@ def _products_gram(columns: Floats, target: Floats, counts: Floats | None) -> Fl
     total = np.zeros((len(buffer), len(buffer)))
     for start in range(0, len(target), _CACHED_ROWS):
         rows = slice(start, start + _CACHED_ROWS)
-        part, products, top = columns[:, rows], buffer[:, : len(target[rows])], 0
+        part = columns[:, rows]
+        products = buffer[:, : len(target[rows])]
+        top = 0
         for j in range(width):
             np.multiply(part[j], part[j:], out=products[top : top + width - j])
             top += width - j
@@ -116,16 +128,19 @@ def _finding(
     sizes: dict[str, Any],
     is_large: bool,
 ) -> Finding:
-    fit, verdict = setting.fit, verdict_of(tests, is_large)
-    remedies: list[tuple[Message, Command | None]] = []
-    if verdict in ("matters", "negligible") and fit.options.kind.name != "classical":
-        verdict, said = "allowed_for", [*said, Message("The fit's own errors allow for this.")]
-    if verdict == "matters" and fit.estimator != "gls":
-        text = Message(
-            "The estimates are not biased by it, but their tests are off. Use robust errors:"
-        )
-        remedies.append((text, rerun(fit, cov=_robust_kind(fit))))
-        if fit.estimator == "ols" and not fit.estimate.absorption:
-            text = Message("For more precision, give --weights if you know the variances, or:")
-            remedies.append((text, rerun(fit, fgls=True)))
+    fit = setting.fit
+    verdict = verdict_of(tests, is_large)
+    if verdict in ("matters", "negligible") and fit.request.covariance_kind.name != CLASSICAL:
+        said = [*said, Message("The fit's own errors allow for this.")]
+        return Finding("allowed_for", said, tests, sizes, [])
+    remedies = []
+    robust = refit(fit.request, cov=_robust_kind(fit))
+    if verdict == "matters" and robust.is_possible:
+        text = "The estimates are not biased by it, but their tests are off. Use robust errors:"
+        remedies.append(Advice(Message(text), robust))
+        if fit.estimator == "ols" and not fit.projection.absorption:
+            advice = Message(
+                "For more precision, give {option.weights} if you know the variances, or:"
+            )
+            remedies.append(Advice(advice, refit(fit.request, estimator=FeasibleGls())))
     return Finding(verdict, said, tests, sizes, remedies)

@@ -10,16 +10,15 @@ from esquadro.document.blocks import (
     Figure,
     Heading,
     Note,
-    Number,
     Paragraph,
-    PValue,
     Section,
     Slider,
     Table,
     headers,
 )
+from esquadro.document.numbers import Number, PValue, brief
 from esquadro.document.result import Illustrated, Result, finite
-from esquadro.document.spelling import brief, plain_equation, plain_note
+from esquadro.document.spelling import plain_equation, plain_note
 
 __all__ = [
     "Block",

@@ -4,32 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from esquadro.document.numbers import Number, PValue
 from esquadro.message import Message
 
 if TYPE_CHECKING:
     from esquadro.document.charts import Chart
-
-
-@dataclass(frozen=True)
-class Number:
-    """A value with the significant digits, or else the decimals, worth showing."""
-
-    value: float
-    digits: int = 6
-    decimals: int | None = None
-    trim: bool = False
-    """Whether it is a value as typed, which needs no trailing zeros."""
-    bracketed: bool = False
-
-    def __format__(self, _specification: str) -> str:
-        from esquadro.document.spelling import spell
-
-        return spell(self)
-
-
-@dataclass(frozen=True)
-class PValue:
-    value: float
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,8 @@ _COLOURS = ("#0b5394", "#c0392b", "#1e7b46", "#7d3c98", "#b9650b", "#117a8b", "#
 _DASHES = ("-", "--", ":")
 _GREY = "#8a8a8a"
 _LONGEST_LABEL = 28
-_MOST_WRITTEN_CELLS, _MOST_TICKS = 16, 40
+_MOST_WRITTEN_CELLS = 16
+_MOST_TICKS = 40
 _STYLE: Any = {
     "text.parse_math": False,  # A name with dollar signs is no formula.
     "text.usetex": False,
@@ -49,7 +50,8 @@ class Picture:
         self, charts: Sequence[Chart], inputs: Iterable[Path], on_page: bool = False
     ) -> None:
         """`on_page`, it has the width of the text, and its captions are left to the page."""
-        self._inputs, self._language = list(inputs), current()
+        self._inputs = list(inputs)
+        self._language = current()
         across = 1 if len(charts) == 1 else 2 if len(charts) in (2, 4) else 3
         down = -(-len(charts) // across)
         with matplotlib.rc_context(_STYLE):
@@ -185,7 +187,8 @@ def _rule(rule: Rule, axes: Axes) -> None:
 
 
 def _heatmap(heatmap: Heatmap, axes: Axes) -> None:
-    values, signed = heatmap.values, heatmap.signed
+    values = heatmap.values
+    signed = heatmap.signed
     palette = "RdBu_r" if signed else "Oranges"
     image = axes.imshow(values, palette, vmin=-signed, vmax=1, aspect="auto")
     axes.spines[:].set_visible(False)

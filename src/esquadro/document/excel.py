@@ -18,26 +18,30 @@ from esquadro.document.blocks import (
     Figure,
     Heading,
     Note,
-    Number,
     Paragraph,
-    PValue,
     Section,
     Table,
 )
+from esquadro.document.numbers import Number, PValue
 from esquadro.document.spelling import equation_pieces, spell
 from esquadro.errors import EsquadroError
 from esquadro.message import Message
 from esquadro.translation import speaking
 
 _MOST_ROWS = 1_048_576
-_TEXT_WIDTH, _LINE_CHARACTERS, _ROW_POINTS = 68, 58, 15
-_DPI, _FIGURE_ROWS = 130, 29
+_TEXT_WIDTH = 68
+_LINE_CHARACTERS = 58
+_ROW_POINTS = 15
+_DPI = 130
+_FIGURE_ROWS = 29
 
 
 def render(document: Document, _stem: str) -> paper.Rendered:
     book = xlsxwriter.Workbook(content := io.BytesIO(), {"in_memory": True})
     style = cache(lambda **properties: book.add_format(properties))
-    first, row, figures = book.add_worksheet(str(Message("Text"))), 0, []
+    first = book.add_worksheet(str(Message("Text")))
+    row = 0
+    figures = []
     first.set_column(0, 0, _TEXT_WIDTH)
     _fit_to_page(first)
     for block in paper.on_paper(document):
@@ -86,7 +90,8 @@ def _table(book: Any, table: Table, style: Any) -> None:
     if len(table.rows) + 2 > _MOST_ROWS:
         raise EsquadroError("The table has more rows than a sheet. Write a .csv or .parquet file.")
     name = re.sub(r"[\[\]:*?/\\']|[^\x00-\uffff]", " ", f"{table.number} {table.caption}")
-    sheet, numeric = book.add_worksheet(name[:31].strip()), paper.numeric_columns(table)
+    sheet = book.add_worksheet(name[:31].strip())
+    numeric = paper.numeric_columns(table)
     _write_text(sheet, 0, 0, "".join(paper.caption_parts(table)), style(bold=True))
     for j, header in enumerate(table.headers):
         side = "right" if numeric[j] else "left"
@@ -123,4 +128,5 @@ def _number_format(cell: Cell) -> str:
     with speaking("en"):
         digits, exponent, _ = spell(cell).strip("()<").partition("e")
     decimals = len(digits.partition(".")[2])
-    return "0" + "." * bool(decimals) + "0" * decimals + "E+00" * bool(exponent)
+    mantissa = "0." + "0" * decimals if decimals else "0"
+    return mantissa + "E+00" if exponent else mantissa

@@ -45,7 +45,8 @@ def delimited(
 
 def _inert(text: pl.Series) -> pl.Series:
     """With an apostrophe before whatever a spreadsheet would run."""
-    name, text = text.name, text.alias("").cast(pl.String)
+    name = text.name
+    text = text.alias("").cast(pl.String)
     risky = text.str.contains(_FORMULA) & ~text.str.contains(_SIGNED_NUMBER)
     return ("'" + text).zip_with(risky.fill_null(False), text).alias(name)
 

@@ -18,14 +18,13 @@ from esquadro.document.blocks import (
     Figure,
     Heading,
     Note,
-    Number,
     Paragraph,
-    PValue,
     Section,
     Slider,
     Table,
     headers,
 )
+from esquadro.document.numbers import Number, PValue
 from esquadro.document.spelling import equation_pieces, spell
 from esquadro.message import Message
 from esquadro.translation import current
@@ -78,10 +77,8 @@ def _block(block: Block) -> str:
         case Table():
             return _table(block)
         case Figure():
-            image, title = (
-                b64encode(paper.png_of(block, _DPI)).decode(),
-                "".join(paper.caption_parts(block)),
-            )
+            image = b64encode(paper.png_of(block, _DPI)).decode()
+            title = "".join(paper.caption_parts(block))
             return (
                 f"<figure><figcaption>{escape(title)}</figcaption>"
                 f'<img alt="{escape(title)}" src="data:image/png;base64,{image}">'

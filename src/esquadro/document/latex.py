@@ -105,7 +105,8 @@ def _block(block: Block, stem: str, figures: dict[str, bytes]) -> str:
 
 
 def _table(table: Table) -> str:
-    widths, numeric = paper.column_widths(table), paper.numeric_columns(table)
+    widths = paper.column_widths(table)
+    numeric = paper.numeric_columns(table)
     total = max(sum(widths) + 1, 0.7 * paper.PAGE_CHARACTERS)
     columns = "".join(
         rf">{{\ragged{'left' if right else 'right'}\arraybackslash}}"

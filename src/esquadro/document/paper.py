@@ -19,7 +19,8 @@ from esquadro.document.spelling import is_numeric, spell
 from esquadro.message import Message
 
 PAGE_CHARACTERS = 92
-_FEWEST_NAME_CHARACTERS, _NAME_CHARACTERS = 15, 30
+_FEWEST_NAME_CHARACTERS = 15
+_NAME_CHARACTERS = 30
 
 
 class Rendered(NamedTuple):
@@ -30,7 +31,9 @@ class Rendered(NamedTuple):
 
 def on_paper(document: Document, width: int | None = None) -> Iterator[Block]:
     """The first heading is the title. A table of more than `width` characters goes in parts."""
-    tables, figures, subject = count(1), count(1), Message("Results")
+    tables = count(1)
+    figures = count(1)
+    subject = Message("Results")
     for index, block in enumerate(document):
         if isinstance(block, Facts):
             block = Table(headers("Measure", "Value"), block.items, caption=block.caption)
@@ -89,10 +92,13 @@ def png_of(figure: Figure, dpi: int) -> bytes:
 
 
 def _parts(table: Table, width: int) -> Iterator[Table]:
-    (first, *widths), panels, used = column_widths(table), [[0]], 0
+    first, *widths = column_widths(table)
+    panels = [[0]]
+    used = 0
     for j, own in enumerate(widths, start=1):
         if first + used + own > width and used:
-            panels, used = [*panels, [0]], 0
+            panels = [*panels, [0]]
+            used = 0
         panels[-1].append(j)
         used += own
     for index, panel in enumerate(panels):

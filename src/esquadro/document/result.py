@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from esquadro.document.blocks import Document, Figure
 from esquadro.document.text import render_text
@@ -24,9 +24,12 @@ if TYPE_CHECKING:
 class Result(ABC):
     """A result gives its numbers and its document; printing follows from the latter."""
 
+    _PLUMBING: ClassVar[tuple[str, ...]] = ("charts", "document", "inputs", "pages")
+    """Names that serve other parts of the library, and that completion leaves out."""
+
     @abstractmethod
     def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints: full precision, and None for what does not exist."""
+        """For JSON: full precision, and None for what does not exist."""
 
     @abstractmethod
     def document(self) -> Document:
@@ -61,6 +64,18 @@ class Result(ABC):
                 write_document(self.pages(), path, self.inputs)
             else:
                 write_rows([self.table], path, self.inputs, decimal_comma)
+
+    def __dir__(self) -> list[str]:
+        return [name for name in super().__dir__() if name not in self._PLUMBING]
+
+    def __copy__(self) -> Self:
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self))
+        return copy
+
+    def __deepcopy__(self, _memo: object) -> Self:
+        """A result never changes, so a copy may share its parts. Unlike a pickle, it has rows."""
+        return self.__copy__()
 
     def __repr__(self) -> str:
         return render_text(self.document())

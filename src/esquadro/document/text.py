@@ -92,7 +92,8 @@ def _table(table: Table) -> Iterator[str]:
 
     yield from wrap(str(table.title)) if table.title else ()
     for count, panel in enumerate(_panels(widths)):
-        yield from [""] * bool(count)
+        if count:
+            yield ""
         yield join(header, panel)
         yield "-" * len(
             join(header, panel).rstrip() if not header[panel[-1]] else join(header, panel)
@@ -108,11 +109,13 @@ def _table(table: Table) -> Iterator[str]:
 
 def _panels(widths: Sequence[int]) -> Iterator[list[int]]:
     """A table too wide for the page goes in parts, each with the first column."""
-    panel, used = [0], widths[0]
+    panel = [0]
+    used = widths[0]
     for j, width in enumerate(widths[1:], start=1):
         if used + len(_GAP) + width > WIDTH and len(panel) > 1:
             yield panel
-            panel, used = [0], widths[0]
+            panel = [0]
+            used = widths[0]
         panel.append(j)
         used += len(_GAP) + width
     yield panel

@@ -28,7 +28,9 @@ from esquadro.translation import current
 _TEXT_CM = 16.0
 _DPI = 220
 _FONT = "Times New Roman"
-_TABLE, _CODE, _LEGEND = "Table Text", "Command", "Legend"
+_TABLE = "Table Text"
+_CODE = "Command"
+_LEGEND = "Legend"
 # Size in points, bold, and the space before and after.
 _STYLES = {
     "Normal": (12, False, 0, 6),
@@ -45,7 +47,8 @@ _STYLES = {
 
 def render(document: Document, _stem: str) -> paper.Rendered:
     file = _blank()
-    file.core_properties.title, file.core_properties.author = paper.title_of(document)[:250], ""
+    file.core_properties.title = paper.title_of(document)[:250]
+    file.core_properties.author = ""
     file.core_properties.comments = ""
     after_table = False
     for block in paper.on_paper(document, paper.PAGE_CHARACTERS):
@@ -60,21 +63,24 @@ def render(document: Document, _stem: str) -> paper.Rendered:
 def _blank() -> Any:
     file: Any = docx.Document()
     page = file.sections[0]
-    page.page_width, page.page_height = Cm(21), Cm(29.7)
-    page.left_margin, page.top_margin, page.right_margin, page.bottom_margin = (
-        Cm(3),
-        Cm(3),
-        Cm(2),
-        Cm(2),
-    )
+    page.page_width = Cm(21)
+    page.page_height = Cm(29.7)
+    page.left_margin = Cm(3)
+    page.top_margin = Cm(3)
+    page.right_margin = Cm(2)
+    page.bottom_margin = Cm(2)
     for name, (size, bold, before, after) in _STYLES.items():
         style = file.styles[name] if name in file.styles else file.styles.add_style(name, 1)
         for themed in style.element.xpath("w:rPr/w:rFonts | w:pPr/w:pBdr"):
             themed.getparent().remove(themed)
         style.font.name = "Courier New" if name == _CODE else _FONT
-        style.font.size, style.font.bold, style.font.color.rgb = Pt(size), bold, RGBColor(0, 0, 0)
+        style.font.size = Pt(size)
+        style.font.bold = bold
+        style.font.color.rgb = RGBColor(0, 0, 0)
         spacing = style.paragraph_format
-        spacing.space_before, spacing.space_after, spacing.line_spacing = Pt(before), Pt(after), 1.0
+        spacing.space_before = Pt(before)
+        spacing.space_after = Pt(after)
+        spacing.line_spacing = 1.0
     file.styles["Caption"].paragraph_format.keep_with_next = True
     file.styles[_CODE].paragraph_format.left_indent = Cm(0.65)
     for language in file.styles.element.xpath("w:docDefaults//w:lang"):
@@ -111,7 +117,8 @@ def _add(file: Any, block: Block) -> Any:
             paragraph = _caption(file, block)
             _table(file, block)
         case Figure():
-            paragraph, picture = _caption(file, block), file.add_paragraph()
+            paragraph = _caption(file, block)
+            picture = file.add_paragraph()
             picture.paragraph_format.keep_with_next = True
             picture.add_run().add_picture(io.BytesIO(paper.png_of(block, _DPI)), Cm(_TEXT_CM))
             file.add_paragraph(paper.legend(block), _LEGEND)
@@ -131,9 +138,11 @@ def _caption(file: Any, block: Table | Figure) -> Any:
 
 
 def _table(file: Any, table: Table) -> None:
-    widths, numeric = paper.column_widths(table), paper.numeric_columns(table)
+    widths = paper.column_widths(table)
+    numeric = paper.numeric_columns(table)
     grid = file.add_table(len(table.rows) + 1, len(widths))
-    grid.autofit, style = False, file.styles[_TABLE].style_id
+    grid.autofit = False
+    style = file.styles[_TABLE].style_id
     sizes = [
         Cm(_TEXT_CM * width / max(sum(widths), 0.6 * paper.PAGE_CHARACTERS)) for width in widths
     ]
@@ -143,10 +152,12 @@ def _table(file: Any, table: Table) -> None:
     for index, (row, cells) in enumerate(
         zip(grid._tbl.tr_lst, [table.headers, *table.rows], strict=True)
     ):
-        row.get_or_add_trPr().extend(map(_element, ["cantSplit", *["tblHeader"] * (not index)]))
+        properties = ["cantSplit"] if index else ["cantSplit", "tblHeader"]
+        row.get_or_add_trPr().extend(map(_element, properties))
         rules = {"top": 8, "bottom": 4} if not index else {"bottom": 8} if index == last else {}
         for place, cell, size, right in zip(row.tc_lst, cells, sizes, numeric, strict=True):
-            place.width, paragraph = size, place.p_lst[0]
+            place.width = size
+            paragraph = place.p_lst[0]
             if rules:
                 place.tcPr.append(borders := _element("tcBorders"))
                 borders.extend(
@@ -159,7 +170,8 @@ def _table(file: Any, table: Table) -> None:
 
 
 def _field(paragraph: Any, instruction: str, shown: str) -> None:
-    field, run = _element("fldSimple", instr=instruction), paragraph.add_run(shown)._r
+    field = _element("fldSimple", instr=instruction)
+    run = paragraph.add_run(shown)._r
     run.addprevious(field)
     field.append(run)
 

@@ -53,7 +53,8 @@ class Binder:
     """In a bound tree every name is the key of an `Input`, and every operation is valid."""
 
     def __init__(self, finder: NameFinder, type_of: Callable[[str], ColumnType]) -> None:
-        self._finder, self._type_of = finder, type_of
+        self._finder = finder
+        self._type_of = type_of
         self.types: dict[str, ColumnType] = {}
         """Every column mentioned so far."""
 
@@ -209,7 +210,8 @@ class Binder:
 
     def _comparison(self, chain: Chain) -> Node:
         """`a < b < c` means both comparisons, and `a in (b, c)` either equality."""
-        left, tests = chain.first, []
+        left = chain.first
+        tests = []
         for operator, right in chain.rest:
             if isinstance(right, Call) and operator == "in":
                 equal = [self._compare(left, "==", one, chain.text) for one in right.arguments]

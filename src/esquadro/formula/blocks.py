@@ -134,7 +134,8 @@ def written_out(block: Block, part: slice, places: Mapping[int | Cell, int], wid
     """Some rows of the columns that have a place, dummies included, each as a row."""
     size = part.stop - part.start
     # The extra last row takes what has no place: the reference levels.
-    high, low = np.zeros((width + 1, size)), None
+    high = np.zeros((width + 1, size))
+    low = None
     high[places.get(0, -1)] = 1.0
     entries: list[tuple[tuple[int | Integers, slice | Integers], Doubled | None]] = [
         ((places.get(j, -1), slice(None)), values) for j, values in enumerate(block.dense, 1)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from esquadro import limits
 from esquadro.errors import EsquadroError
@@ -12,9 +12,9 @@ from esquadro.formula.inputs import Input, keys_of
 from esquadro.formula.selection import bind_condition
 from esquadro.formula.syntax import (
     Call,
-    Chain,
     Name,
     Node,
+    absorbed_part,
     label,
     parse_expression,
     parse_formula,
@@ -37,11 +37,12 @@ def build_design(
             "The response {text} names no column. If it is a name, put it between backticks.",
             text=quoted(response.label),
         )
-    weights, frequency = (None if text is None else binder.quantity(text) for text in roles[1:3])
+    weights = None if roles.weights is None else binder.quantity(roles.weights)
+    frequency = None if roles.frequency is None else binder.quantity(roles.frequency)
     absorbed: tuple[tuple[str, ...], ...] = ()
-    if isinstance(right, Chain) and [operator for operator, _ in right.rest] == ["|"]:
-        absorbed = _absorbed(right.rest[0][1], binder)
-        right = right.first
+    if sides := absorbed_part(right):
+        right, factors = sides
+        absorbed = _absorbed(factors, binder)
     clusters = tuple(map(binder.find, roles.clusters))
     grouping = (*clusters, *map(binder.find, roles.by), *(key for f in absorbed for key in f))
     instruments = _terms(roles.instruments, binder) if roles.instruments else ()
@@ -50,7 +51,11 @@ def build_design(
     # A column that only weights, groups or instruments is not among those that "." means.
     alone = (node.name for node in (weights, frequency) if isinstance(node, Name))
     taken = {*responding, *alone, *grouping, *outside}
-    expansion = Expansion(right, binder.variable, lambda: (n for n in names if n not in taken))
+
+    def others() -> Iterator[str]:
+        return (name for name in names if name not in taken and not type_of(name).is_index)
+
+    expansion = Expansion(right, binder.variable, others)
     terms = tuple(term for term in expansion.terms if not any(map(_is_offset, term)))
     _check_terms(response, terms, expansion.intercept or bool(absorbed))
     intercept = expansion.intercept and not absorbed
@@ -59,7 +64,14 @@ def build_design(
     types = {name: binder.types[name] for name in names if name in binder.types}
     offsets = _offsets([term for term in expansion.terms if any(map(_is_offset, term))])
     return Design(
-        *(formula, roles.where, types, response, terms, offsets, intercept, condition),
+        formula=formula,
+        where=roles.where,
+        types=types,
+        response=response,
+        terms=terms,
+        offsets=offsets,
+        intercept=intercept,
+        condition=condition,
         masking=(*masking, order) if order else masking,
         weights=weights,
         frequency=frequency,
@@ -103,13 +115,14 @@ def _terms(text: str, binder: Binder) -> tuple[Term, ...]:
 
 def declared_factors(formula: str) -> list[str]:
     """The names in C() or after "|", whose words a reader must not take for typos."""
-    if isinstance(formula, str) and not re.search(r"C\s*\(|\|", formula):
+    if isinstance(formula, str) and not re.search(r"(?:C|factor)\s*\(|\|", formula):
         return []
     right = parse_formula(formula)[1]
     calls = (node for node in walk(right) if isinstance(node, Call))
     inside = [call.arguments[0] for call in calls if call.function == "C"]
-    if isinstance(right, Chain) and right.rest[0][0] == "|":
-        inside += walk(right.rest[0][1])
+    if sides := absorbed_part(right):
+        _, factors = sides
+        inside += walk(factors)
     return [node.name for node in inside if isinstance(node, Name)]
 
 

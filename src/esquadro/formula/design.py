@@ -86,7 +86,7 @@ class Design:
 
     def rewritten(self, terms: Sequence[str]) -> str:
         """The formula with other terms, given as text."""
-        lead = ["0"] * (not self.intercept and not self.absorbed)
+        lead = [] if self.intercept or self.absorbed else ["0"]
         right = " + ".join([*lead, *terms, *(offset.label for offset in self.offsets)]) or "1"
         return f"{self.spelt((self.response,))} ~ {right}{split_absorbed(self.formula)[1]}"
 

@@ -58,9 +58,11 @@ class Rows:
         standards: Mapping[Node, Standard],
         strict: bool = True,
     ) -> None:
-        self.batch, self.chosen = batch, chosen
+        self.batch = batch
+        self.chosen = chosen
         self.size = batch.size if chosen is None else len(chosen)
-        self._standards, self._strict = standards, strict
+        self._standards = standards
+        self._strict = strict
         self._columns: dict[str, Doubled] = {}
         self._derived: dict[Node, Doubled] = {}
 
@@ -177,7 +179,8 @@ class Rows:
         return label(node)
 
     def _power(self, node: Power, precise: bool) -> Doubled:
-        base, exponent = self._value(node.base), self._value(node.exponent).high
+        base = self._value(node.base)
+        exponent = self._value(node.exponent).high
         degree = 0.0 if keys_of([node.exponent]) else float(exponent[0])
         if not (degree.is_integer() and 1 <= abs(degree) <= limits.POWER):
             return Doubled(np.power(base.high, exponent))
@@ -186,7 +189,8 @@ class Rows:
         if degree == 1:
             return base
         half = degree // 2
-        left, right = self._value(_raised(node, degree - half)), self._value(_raised(node, half))
+        left = self._value(_raised(node, degree - half))
+        right = self._value(_raised(node, half))
         return self._multiply(node, left, right, precise)
 
     def _multiply(self, node: Node, left: Doubled, right: Doubled, precise: bool) -> Doubled:
@@ -208,7 +212,7 @@ class Rows:
         ]
         return EsquadroError(
             "{expression} is undefined or out of range on row {row}{cells}. Correct the value, "
-            "change its units or the transformation, or leave such rows out with --where.",
+            "change its units or the transformation, or leave such rows out with {option.where}.",
             expression=label(node),
             row=self.numbers()[position],
             cells=joined(["", joined(cells[:4])], ": ") if cells else "",
@@ -237,7 +241,9 @@ def _operate(left: Doubled, symbol: str, right: Doubled) -> Doubled:
             return doubled.divide(left, right)
         case "&" | "|":
             # One false side settles "and", and one true side "or", even if the other is unknown.
-            one, other, settled = _truth(left), _truth(right), float(symbol == "|")
+            one = _truth(left)
+            other = _truth(right)
+            settled = float(symbol == "|")
             return Doubled(np.where((one == settled) | (other == settled), settled, one * other))
     unknown = np.isnan(left.high) | np.isnan(right.high)
     return Doubled(np.where(unknown, np.nan, _COMPARE[symbol](left.high, right.high)))

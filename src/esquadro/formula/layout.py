@@ -176,7 +176,10 @@ def _columns(
     design: Design, index: int, choices: Sequence[Sequence[str | int]], places: Sequence[int]
 ) -> Iterator[Column]:
     for choice in product(*reversed(choices)):
-        labels, cell, part, stride = [], [], 0, 1
+        labels = []
+        cell = []
+        part = 0
+        stride = 1
         for variable, chosen in zip(design.terms[index], reversed(choice), strict=True):
             if isinstance(variable, Factor) and isinstance(chosen, str):
                 labels.append(f"{variable.label}[{level_label(design, variable, chosen)}]")
@@ -184,5 +187,6 @@ def _columns(
             elif isinstance(variable, Numeric) and isinstance(chosen, int):
                 several = len(variable.nodes) > 1
                 labels.append(f"{variable.label}[{chosen + 1}]" if several else variable.label)
-                part, stride = part + stride * chosen, stride * len(variable.nodes)
+                part = part + stride * chosen
+                stride = stride * len(variable.nodes)
         yield Column(":".join(labels), index, (places[part], tuple(cell)) if cell else places[part])

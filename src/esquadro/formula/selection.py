@@ -59,7 +59,7 @@ class Tally(NamedTuple):
 
 def bind_condition(text: str, binder: Binder) -> Node:
     if not isinstance(text, str):
-        raise EsquadroError("where= takes text, such as \"sexo == 'M' & ano >= 2000\".")
+        raise EsquadroError("{option.where} takes text, such as \"sexo == 'M' & ano >= 2000\".")
     node = binder.arithmetic(parse_expression(text))
     if any(isinstance(part, Call) and part.function in STANDARDISERS for part in walk(node)):
         raise EsquadroError(
@@ -90,7 +90,8 @@ def select(
     chosen: Mask | None = None
     if condition is not None:
         chosen = Rows(batch, None, {}, strict=False).column(condition).high == 1
-    keep, counts = chosen, {}
+    keep = chosen
+    counts = {}
     for key in required:
         mask = gaps(batch.columns[key])
         if mask is None:

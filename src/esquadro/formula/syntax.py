@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from esquadro import limits
@@ -46,6 +46,7 @@ class Chain:
     first: "Node"
     rest: tuple[tuple[str, "Node"], ...]
     text: str = field(default="", compare=False)
+    is_bracketed: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,11 @@ Node = Name | Constant | Dot | Call | Unary | Chain | Power
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _PRECEDENCE = {"|": 1, "&": 2, **dict.fromkeys((*COMPARISONS, "in"), 4)}
 _PRECEDENCE |= {"+": 5, "-": 5, "*": 6, "/": 6, ":": 7}
-_NOT, _SIGN = 3, 8
+_NOT = 3
+_SIGN = 8
 _SYNONYMS = {"**": "^", "=": "==", "<>": "!=", "&&": "&", "||": "|", "%in%": "in", "−": "-"}
+_FOREIGN_NAMES = {"factor": "C", "as.factor": "C", "np.absolute": "abs"}
+_MODULE = re.compile(r"^(?:np|numpy|math)\.")
 _WORDS = {"and": "&", "or": "|", "in": "in"}
 _BARE_NAME = r"(?:[^\W\d]|\.(?=[^\W\d]))[\w.\u0300-\u036f]*"
 _TOKEN = re.compile(
@@ -122,6 +126,14 @@ def split_absorbed(formula: str) -> tuple[str, str]:
         if match["symbol"] in ("|", "||") and not depth:
             return formula[: match.start()], formula[match.start() :]
     return formula, ""
+
+
+def absorbed_part(right: Node) -> tuple[Node, Node] | None:
+    """The two sides of the "|" in the right side of a formula."""
+    match right:
+        case Chain(first, (("|", factors),), is_bracketed=False):
+            return first, factors
+    return None
 
 
 def text_constants(*texts: object) -> list[str]:
@@ -211,8 +223,8 @@ class _Parser:
             return
         if self._next.kind != "symbol" or self._next.text in tuple("(%$#@?[]{}"):
             advice = Message(
-                "An operator is missing, or a name needs backticks, as in `Taxa de Juros`; "
-                "on the command line, -y and -x take any name."
+                "An operator is missing, or a name needs backticks, as in `Taxa de Juros`."
+                "{option.any_name}"
             )
         elif self._next.text == ",":
             advice = Message('Join terms with "+", and write decimals with a point.')
@@ -250,7 +262,8 @@ class _Parser:
         return node
 
     def _operand(self) -> Node:
-        operator, start = self._operator(), self._next.start
+        operator = self._operator()
+        start = self._next.start
         if operator in ("-", "+", "!"):
             self._position += 1
             return Unary(operator, self._nested(_NOT if operator == "!" else _SIGN))
@@ -282,7 +295,7 @@ class _Parser:
             return Dot()
         inner = self._nested()
         self.expect(")")
-        return inner
+        return replace(inner, is_bracketed=True) if isinstance(inner, Chain) else inner
 
     def _choices(self) -> Call:
         """The list after `in`, with or without R's `c`."""
@@ -295,17 +308,18 @@ class _Parser:
         arguments: list[Node] = []
         keywords = []
         while True:
-            name = self._next
-            named = name.kind == "name" and self._tokens[self._position + 1].text == "="
+            token = self._next
+            named = token.kind == "name" and self._tokens[self._position + 1].text == "="
             if named and arguments:
                 self._position += 2
-                keywords.append((name.text, self._nested()))
+                keywords.append((token.text, self._nested()))
             else:
                 arguments.append(self._nested())
             if not self._accept(","):
                 break
         self.expect(")")
-        return Call(function.text, tuple(arguments), tuple(keywords), self._since(function.start))
+        name = _FOREIGN_NAMES.get(function.text) or _MODULE.sub("", function.text)
+        return Call(name, tuple(arguments), tuple(keywords), self._since(function.start))
 
     def _error(self, advice: Message) -> EsquadroError:
         token = self._next

@@ -22,7 +22,8 @@ class Expansion:
     def __init__(
         self, node: Node, bind: Callable[[Node], Variable], others: Callable[[], Iterable[str]]
     ) -> None:
-        self._bind, self._others = bind, others
+        self._bind = bind
+        self._others = others
         self._products = 0
         self.intercept = True
         self.terms = list(self._sum([("+", node)]).values())
@@ -46,6 +47,12 @@ class Expansion:
                 return _by_order(terms)
             case Power(base, Constant(float(order))) if order.is_integer() and order >= 1:
                 return self._power(node, self._expand(base), int(order))
+            case Chain(_, (("|", _), *_), text, is_bracketed=True):
+                raise EsquadroError(
+                    "{term} is a random effect, and esquadro does not fit mixed models. For fixed "
+                    'effects, put the factor after "|" with no parentheses: y ~ x | g.',
+                    term=quoted(f"({text})"),
+                )
             case Chain(_, (("|", _), *_)):
                 raise EsquadroError(
                     'A formula takes one "|", with all that it absorbs after it: y ~ x | a + b.'
@@ -65,7 +72,8 @@ class Expansion:
         for operator, operand in operands:
             adding = operator == "+"
             while isinstance(operand, Unary) and operand.operator != "!":
-                adding, operand = adding == (operand.operator == "+"), operand.operand
+                adding = adding == (operand.operator == "+")
+                operand = operand.operand
             if isinstance(operand, Constant) and operand.value in (0, 1):
                 self.intercept = adding == (operand.value == 1)
             elif adding:
@@ -78,7 +86,8 @@ class Expansion:
         return terms
 
     def _combine(self, left: _Terms, operator: str, right: _Terms) -> _Terms:
-        lefts, rights = list(left.values()), list(right.values())
+        lefts = list(left.values())
+        rights = list(right.values())
         if operator == "/":
             whole = tuple(chain.from_iterable(lefts))
             return self._counted(chain(lefts, (whole + term for term in rights)))

@@ -54,7 +54,9 @@ def weights_of(rows: Rows, analytic: Node | None, frequency: Node | None) -> Wei
         _require(valid, rows, analytic, Message("A weight must be positive, or 0 to drop the row."))
     if frequency and counts is not None:
         valid = (counts >= 0) & (counts == np.rint(counts)) & (counts < _MOST_FREQUENCY)
-        advice = Message("A frequency is a whole number from 0; for other values, use --weights.")
+        advice = Message(
+            "A frequency is a whole number from 0; for other values, use {option.weights}."
+        )
         _require(valid, rows, frequency, advice)
     return Weights(weights, counts)
 

@@ -23,7 +23,10 @@ class _Chosen(Source):
     def __init__(
         self, design: Design, source: Source, by: Sequence[str], keys: pl.DataFrame
     ) -> None:
-        self._design, self._source, self._by, self._keys = design, source, by, keys
+        self._design = design
+        self._source = source
+        self._by = by
+        self._keys = keys
         self.names = design.keys
 
     def type_of(self, name: str) -> ColumnType:
@@ -51,7 +54,8 @@ def each_group(
     design: Design, source: Source, by: Sequence[str], keys: pl.DataFrame, rows: Floats
 ) -> Iterator[Source]:
     """As many at a pass as fit in memory. One too large for that is streamed."""
-    ends, start = np.cumsum(rows * len(design.keys)), 0
+    ends = np.cumsum(rows * len(design.keys))
+    start = 0
     while start < len(ends):
         stop = int(np.searchsorted(ends, (ends[start - 1] if start else 0) + HELD_CELLS, "right"))
         chosen = _Chosen(design, source, by, keys[start : max(stop, start + 1)])

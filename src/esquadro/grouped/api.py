@@ -1,31 +1,35 @@
 """Fitting each group: all at once where that keeps the digits, and else one by one."""
 
 import math
-from collections.abc import Sequence
-from typing import Any, Unpack
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import polars as pl
 
+from esquadro.arrays import Integers
 from esquadro.document.tables import table_of
 from esquadro.errors import EsquadroError
-from esquadro.formula.building import build_design
 from esquadro.formula.design import Design
 from esquadro.formula.layout import lay_out
 from esquadro.grouped.apart import each_group
 from esquadro.grouped.result import GroupFits
 from esquadro.grouped.together import GroupMoments, Solved, group_pass, solve_together
+from esquadro.inference.criteria import criteria
+from esquadro.inference.distributions import DEFAULT_LEVEL, checked_level, f_tail
+from esquadro.inference.estimates import Estimates, estimates_of
+from esquadro.linear.estimators import LEAST_SQUARES, estimator_of
+from esquadro.linear.fit import Fit, fit_design
+from esquadro.message import Message
+from esquadro.models.request import Request
 from esquadro.moments.keys import spelt_keys
-from esquadro.regression import inference
-from esquadro.regression.api import DEFAULT_LEVEL, fit_design, opened
-from esquadro.regression.estimate import require_rows
-from esquadro.regression.evidence import SMALLEST_P
-from esquadro.regression.fit import COEFFICIENT_COLUMNS, Fit
-from esquadro.regression.options import FitOptions
+from esquadro.solving.from_rows import require_rows
+from esquadro.solving.rounding import SMALL_PROBLEM_TOLERANCE, TOLERANCE
 from esquadro.sources import ReadOptions, Source
 
 _WIDEST_TOGETHER = 40
-_FEW_GROUPS, _FEW_ROWS = 50, 1000
+_FEW_GROUPS = 50
+_FEW_ROWS = 1000
 _COUNTS = ("n", "df_residual", "digits")
 _FIGURES = ("sigma", "rss", "r2", "adj_r2", "f", "f_p_value", "log_likelihood", "aic", "bic")
 _SUMMARY: dict[str, Any] = {"place": pl.Int64, "status": pl.String, "reason": pl.String}
@@ -51,131 +55,130 @@ def ols_by(
     """Fit the formula to each group of the column or columns `by`. The rest is as for `ols`."""
     names = [by] if isinstance(by, str) else by
     if not (isinstance(names, list | tuple) and names and all(isinstance(n, str) for n in names)):
-        raise EsquadroError("by= takes the name of a column, or a list of them.")
-    options = FitOptions(where, weights, freq, cov, order, ar1, fgls)
-    return fit_groups(
-        formula, opened(formula, data, options, reading, client, names), options, level, names
+        raise EsquadroError("{option.by} takes the name of a column, or a list of them.")
+    estimator = estimator_of(ar1, fgls)
+    request = Request(
+        formula, data, estimator, where, weights, freq, cov, order, level, reading, client, names
     )
+    return fit_groups(request, request.opened())
 
 
-def fit_groups(
-    formula: str, source: Source, options: FitOptions, level: float, by: Sequence[str]
-) -> GroupFits:
-    level, by = inference.checked_level(level), list(dict.fromkeys(map(source.finder.find, by)))
-    design = build_design(
-        formula, options.roles()._replace(by=tuple(by)), source.names, source.type_of
-    )
+def fit_groups(request: Request, source: Source) -> GroupFits:
+    level = checked_level(request.level)
+    by = list(dict.fromkeys(map(source.finder.find, request.by)))
+    design = request.design(source)
     together = (
-        design.intercept
-        and not (design.coded or design.standardisers or options.needs_residuals)
+        request.estimator == LEAST_SQUARES
+        and design.intercept
+        and not (design.coded or design.standardisers or request.cov or request.order)
         and len(design.dense) <= _WIDEST_TOGETHER
     )
     bare = design if together else design.bare()
     moments, tally = group_pass(bare, source, by, together)
     require_rows(design, tally)
-    tables, left = [], moments.counts[0] > 0
+    tables = []
+    left = moments.counts[0] > 0
     if together:
         few = moments.keys.height <= _FEW_GROUPS and tally.used <= _FEW_GROUPS * _FEW_ROWS
         solved = solve_together(moments, design, of_itself=few)
-        done = solved.error <= (1e-13 if few else 1e-10)
+        done = solved.error <= (SMALL_PROBLEM_TOLERANCE if few else TOLERANCE)
         tables.append(_together(design, moments, solved, np.flatnonzero(done), level))
         left &= ~done
     places = np.flatnonzero(left)
-    fits = (
-        _attempt(design, rows, options, level)
-        for rows in each_group(design, source, by, moments.keys[places], moments.counts[0, places])
-    )
-    tables.append(_apart(places.tolist(), fits, np.flatnonzero(moments.counts[0] == 0).tolist()))
-    summary, coefficients = (
-        _named(pl.concat(own), moments.keys, by) for own in zip(*tables, strict=True)
-    )
-    return GroupFits(
-        design, by, summary, coefficients, tally, source.unusual(list(design.types)), source.paths
-    )
+    sources = each_group(design, source, by, moments.keys[places], moments.counts[0, places])
+    fits = zip(places.tolist(), (_attempt(request, design, own) for own in sources), strict=True)
+    apart, reasons = _apart(fits, np.flatnonzero(moments.counts[0] == 0).tolist())
+    tables.append(apart)
+    figures = _named(pl.concat(one.summary for one in tables), moments.keys, by)
+    coefficients = _named(pl.concat(one.coefficients for one in tables), moments.keys, by)
+    reading = source.unusual(list(design.types))
+    return GroupFits(design, by, figures, reasons, coefficients, tally, reading, source.paths)
 
 
-def _attempt(design: Design, source: Source, options: FitOptions, level: float) -> Fit | str:
+class _Tables(NamedTuple):
+    """With the place of each row's group."""
+
+    summary: pl.DataFrame
+    coefficients: pl.DataFrame
+
+
+def _attempt(request: Request, design: Design, source: Source) -> Fit | Message:
     try:
-        return fit_design(design, source, options, level)
+        return fit_design(request, design, source)
     except EsquadroError as error:
-        return str(error)
+        return error.message
 
 
 def _together(
-    design: Design, moments: GroupMoments, solved: Solved, places: np.ndarray, level: float
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    from scipy.special import fdtrc
-
+    design: Design, moments: GroupMoments, solved: Solved, places: Integers, level: float
+) -> _Tables:
     estimates, variances, rss, model, error = (array[..., places] for array in solved)
-    (_, n, log_weights), width = moments.counts[:, places], len(estimates)
-    df, likelihood = n - width, (log_weights - n * (np.log(2 * np.pi * rss / n) + 1)) / 2
+    _, n, log_weights = moments.counts[:, places]
+    width = len(estimates)
+    df = n - width
+    sigma = np.sqrt(rss / df)
     f = model / (width - 1 or math.nan) / (rss / df)
-    figures: tuple[Any, ...] = (
-        np.sqrt(rss / df),
-        rss,
-        model / (model + rss),
-        1 - rss / (model + rss) * (n - 1) / df,
-        f,
-    )
-    figures += (np.maximum(fdtrc(width - 1, df, f), SMALLEST_P), likelihood)
-    figures += (2 * (width + 1) - 2 * likelihood, np.log(n) * (width + 1) - 2 * likelihood)
-    counts = (own.astype(np.int64) for own in (n, df, np.minimum(-np.log10(error), 15)))
-    summary = table_of(
-        {"place": places, **dict(zip((*_COUNTS, *_FIGURES), (*counts, *figures), strict=True))}
-    )
-    summary = summary.with_columns(status=pl.lit("ok"), reason=pl.lit(None, pl.String))
-    errors = np.sqrt(variances) * figures[0]
-    sizes, codes = np.unique(df, return_inverse=True)
-    margin = (
-        np.array([inference.critical_t(level, size) for size in sizes.tolist()])[codes] * errors
-    )
-    t = estimates / errors
-    columns = (
-        estimates,
-        errors,
-        t,
-        inference.two_sided_p(t, df),
-        estimates - margin,
-        estimates + margin,
-    )
-    terms = pl.Series(lay_out(design, [], 0).labels).gather(np.tile(np.arange(width), len(places)))
-    own = {
-        name: values.T.ravel() for name, values in zip(COEFFICIENT_COLUMNS, columns, strict=True)
+    summary = {
+        "place": places,
+        "n": n.astype(np.int64),
+        "df_residual": df.astype(np.int64),
+        "digits": np.minimum(-np.log10(error), 15).astype(np.int64),
+        "sigma": sigma,
+        "rss": rss,
+        "r2": model / (model + rss),
+        "adj_r2": 1 - rss / (model + rss) * (n - 1) / df,
+        "f": f,
+        "f_p_value": f_tail(f, width - 1, df),
+        **criteria(np.log(rss), n, log_weights, width)._asdict(),
     }
-    return summary.select(*_SUMMARY), table_of(
-        {"place": places.repeat(width), "term": terms, **own}
-    )
+    fine = table_of(summary).with_columns(status=pl.lit("ok"), reason=pl.lit(None, pl.String))
+    figures = estimates_of(estimates, np.sqrt(variances) * sigma, df, level)
+    labels = pl.Series(lay_out(design, [], 0).labels)
+    coefficients = {
+        "place": places.repeat(width),
+        "term": labels.gather(np.tile(np.arange(width), len(places))),
+        **{name: values.T.ravel() for name, values in figures._asdict().items()},
+        "df": df.astype(np.int64).repeat(width),
+    }
+    return _Tables(fine.select(*_SUMMARY), table_of(coefficients))
 
 
-def _apart(places: list[int], fits: Any, empty: list[int]) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _apart(
+    fits: Iterable[tuple[int, Fit | Message]], empty: list[int]
+) -> tuple[_Tables, dict[int, Message]]:
+    """With why each group that failed did."""
     rows: list[dict[str, Any]] = [{"place": place, "status": "no_rows", "n": 0} for place in empty]
-    owners, terms, figures = [], [], [np.zeros((len(COEFFICIENT_COLUMNS), 0))]
-    for place, fit in zip(places, fits, strict=True):
-        if isinstance(fit, str):
-            rows.append({"place": place, "status": "failed", "reason": fit})
+    reasons = {}
+    owners: list[int] = []
+    terms: list[str] = []
+    dfs: list[int | None] = []
+    figures = [np.zeros((len(Estimates._fields), 0))]
+    for place, fit in fits:
+        if isinstance(fit, Message):
+            rows.append({"place": place, "status": "failed"})
+            reasons[place] = fit
             continue
-        rows.append(
-            {"place": place, "status": _status(fit)}
-            | {key: getattr(fit, key) for key in (*_COUNTS, *_FIGURES)}
-        )
+        own = {key: getattr(fit, key) for key in (*_COUNTS, *_FIGURES)}
+        rows.append({"place": place, "status": _status(fit), **own})
         owners += [place] * len(fit.terms)
+        dfs += fit.term_dfs()
         terms += fit.terms
-        figures.append(fit.coefficient_figures)
-    columns = {
+        figures.append(np.array(fit.figures()))
+    coefficients = {
         "place": pl.Series(owners, dtype=pl.Int64),
         "term": pl.Series(terms, dtype=pl.String),
+        **dict(zip(Estimates._fields, np.hstack(figures), strict=True)),
+        "df": pl.Series(dfs, dtype=pl.Int64),
     }
-    coefficients = table_of(
-        columns | dict(zip(COEFFICIENT_COLUMNS, np.hstack(figures), strict=True))
-    )
-    return pl.DataFrame(rows, _SUMMARY).fill_nan(None), coefficients
+    return _Tables(pl.DataFrame(rows, _SUMMARY).fill_nan(None), table_of(coefficients)), reasons
 
 
 def _status(fit: Fit) -> str:
     if not fit.df_residual:
         return "saturated"
-    solution = fit.estimate.solution
-    return "aliased" if solution.aliased.any() else "perfect" if solution.perfect else "ok"
+    if fit.projection.aliased.any():
+        return "aliased"
+    return "perfect" if fit.projection.is_perfect else "ok"
 
 
 def _named(table: pl.DataFrame, keys: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:

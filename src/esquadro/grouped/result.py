@@ -1,7 +1,7 @@
 """The fits of many groups, as two tidy tables."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,10 +23,10 @@ from esquadro.document import (
 from esquadro.document.tables import rows_of
 from esquadro.formula.design import Design
 from esquadro.formula.selection import Tally
+from esquadro.inference.estimates import Estimates
+from esquadro.linear.notes import row_notes
 from esquadro.message import Message, listed
-from esquadro.regression.describe import term_cell
-from esquadro.regression.fit import COEFFICIENT_COLUMNS
-from esquadro.regression.notes import row_notes
+from esquadro.models.describe import term_cell
 from esquadro.sources import reading_line
 
 _MOST_SHOWN = 60
@@ -44,13 +44,25 @@ _STATUSES = {
 class GroupFits(Result):
     design: Design
     by: Sequence[str]
-    summary: pl.DataFrame
-    """A row for each group: its status, with the reason if it failed, and its fit's figures."""
+    figures: pl.DataFrame
+    reasons: Mapping[int, Message]
+    """By row of `figures`. They stay messages, to be shown in the language of the moment."""
     coefficients: pl.DataFrame
     """A row for each group and term."""
     tally: Tally
     reading: Sequence[Message]
     paths: Sequence[Path]
+
+    _PLUMBING = (*Result._PLUMBING, "design", "figures", "paths", "reading", "reasons", "tally")
+
+    @property
+    def summary(self) -> pl.DataFrame:
+        """A row for each group: its status, with the reason if it failed, and its fit's figures."""
+        if not self.reasons:
+            return self.figures
+        texts = list(map(str, self.reasons.values()))
+        reasons = self.figures["reason"].clone().scatter(list(self.reasons), texts)
+        return self.figures.with_columns(reasons)
 
     @property
     def inputs(self) -> Sequence[Path]:
@@ -64,7 +76,7 @@ class GroupFits(Result):
         groups: dict[Any, Any] = {
             row["group"]: row | {"coefficients": []} for row in rows_of(self.summary)
         }
-        for row in rows_of(self.coefficients.select("group", "term", *COEFFICIENT_COLUMNS)):
+        for row in rows_of(self.coefficients.select("group", "term", *Estimates._fields, "df")):
             groups[row.pop("group")]["coefficients"].append(row)
         notes = [str(text) for text in row_notes(self.design, self.tally)]
         return {
@@ -76,18 +88,18 @@ class GroupFits(Result):
 
     def document(self) -> Document:
         return self._document(
-            max(_MOST_SHOWN * self.summary.height // max(self.coefficients.height, 1), 1)
+            max(_MOST_SHOWN * self.figures.height // max(self.coefficients.height, 1), 1)
         )
 
     def pages(self) -> Document:
-        return self._document(self.summary.height)
+        return self._document(self.figures.height)
 
     def _document(self, count: int) -> Document:
         title = Message(
             "Least squares by {by}: {formula}", by=listed(self.by), formula=self.design.formula
         )
         nan = pl.col(pl.Float64).exclude("group").fill_null(math.nan)
-        shown = self.summary[:count].with_columns(nan)
+        shown = self.figures[:count].with_columns(nan)
         groups: list[list[Cell]] = [
             [
                 str(group),
@@ -114,7 +126,7 @@ class GroupFits(Result):
                 PValue(p),
             ]
             for group, term, estimate, error, t, p in own.select(
-                "group", "term", *COEFFICIENT_COLUMNS[:4]
+                "group", "term", "estimate", "std_error", "t", "p_value"
             ).rows()
         ]
         blocks: list[Block] = [
@@ -135,8 +147,9 @@ class GroupFits(Result):
     def _notes(self, shown: int) -> list[Message]:
         notes = [reading_line(self.reading)] if self.reading else []
         notes += row_notes(self.design, self.tally)
-        for status, title in list(_STATUSES.items())[1:]:
-            if (own := self.summary.filter(status=status)).height:
+        summary = self.summary
+        for status, title in _STATUSES.items():
+            if status != "ok" and (own := summary.filter(status=status)).height:
                 text = Message(
                     'Groups with the status "{status}": {count:,} ({names}). {reason}',
                     status=title,
@@ -145,11 +158,12 @@ class GroupFits(Result):
                     reason=own["reason"][0] or "",
                 )
                 notes.append(text)
-        if shown < self.summary.height:
+        if shown < self.figures.height:
             text = Message(
-                "These are {shown} of {count:,} groups; -o FILE and --json have all.",
+                "These are {shown} of {count:,} groups; {option.output} and {option.json} have "
+                "all.",
                 shown=shown,
-                count=self.summary.height,
+                count=self.figures.height,
             )
             notes.append(text)
         return notes

@@ -20,8 +20,9 @@ from esquadro.moments.cells import Sparse
 from esquadro.moments.fast import moved
 from esquadro.moments.kernels import choose_kernel
 from esquadro.moments.keys import key_frame, numbered, sorting, united
-from esquadro.moments.passes import READING, Pass, optimistically
-from esquadro.regression.solution import ALIAS_TOLERANCE
+from esquadro.moments.passes import READING, Pass, merge_tallied, optimistically
+from esquadro.solving.rounding import LARGEST_SUM_OF_SQUARES, SMALLEST_SUM_OF_SQUARES, propagated
+from esquadro.solving.solution import ALIAS_TOLERANCE
 from esquadro.sources import Batch, Source
 
 
@@ -37,7 +38,7 @@ class GroupMoments(NamedTuple):
     def merge(self, other: "GroupMoments") -> "GroupMoments":
         keys, *places = united(self.keys, other.keys)
         one, two = (
-            part._spread(keys, own) for part, own in zip((self, other), places, strict=True)
+            part.widened(keys, own) for part, own in zip((self, other), places, strict=True)
         )
         shift = np.where(one.counts[0] > 0, one.shift, two.shift)
         products = one.products + moved(two.products, two.shift - shift)
@@ -46,13 +47,16 @@ class GroupMoments(NamedTuple):
 
     def in_order(self) -> "GroupMoments":
         order = sorting(self.keys)
-        return GroupMoments(self.keys[order], *(array[..., order] for array in self[1:]))
+        return GroupMoments(self.keys[order], *(array[..., order] for array in self._arrays()))
 
-    def _spread(self, keys: pl.DataFrame, places: np.ndarray) -> "GroupMoments":
+    def _arrays(self) -> tuple[Floats, ...]:
+        return self.counts, self.shift, self.products, self.error
+
+    def widened(self, keys: pl.DataFrame, places: np.ndarray) -> "GroupMoments":
         if np.array_equal(places, np.arange(keys.height)):
             return self
-        wider = [np.zeros((*array.shape[:-1], keys.height)) for array in self[1:]]
-        for target, array in zip(wider, self[1:], strict=True):
+        wider = [np.zeros((*array.shape[:-1], keys.height)) for array in self._arrays()]
+        for target, array in zip(wider, self._arrays(), strict=True):
             target[..., places] = array
         return GroupMoments(keys, *wider)
 
@@ -75,7 +79,8 @@ def group_pass(
 
     def accumulate(block: Block, tally: Tally) -> tuple[GroupMoments, Tally]:
         keys, codes = numbered(key_frame(block.rows, by))
-        columns, size = [column.high for column in block.dense] * summed, keys.height
+        columns = [column.high for column in block.dense] * summed
+        size = keys.height
         weights, repeats = weights_of(block.rows, design.weights, design.frequency)
         logs = (
             None if weights is None else np.log(weights.high) * (1 if repeats is None else repeats)
@@ -103,39 +108,40 @@ def group_pass(
         if tally.dropped or tally.weightless:  # A group that lost every row still gets a status.
             rows = Rows(batch, select(batch, design.condition, by)[0], {})
             keys, places, _ = united(found.keys, numbered(key_frame(rows, by))[0])
-            found = found._spread(keys, places)
+            found = found.widened(keys, places)
         return found, tally
 
-    def merge(
-        one: tuple[GroupMoments, Tally], other: tuple[GroupMoments, Tally]
-    ) -> tuple[GroupMoments, Tally]:
-        with np.errstate(all="ignore"):
-            return one[0].merge(other[0]), one[1].merge(other[1])
-
-    found, tally = Pass(design, source, READING, uses_blas=False).reduced(work, merge)
+    found, tally = Pass(design, source, READING, uses_blas=False).reduced(work, merge_tallied)
     return found.in_order(), tally
 
 
 def solve_together(moments: GroupMoments, design: Design, of_itself: bool) -> Solved:
-    """By sweeps, with the error reckoned as in `solve_fast`."""
-    swept, shift, rows = moments.products.copy(), moments.shift, moments.counts[1]
+    """By sweeps."""
+    swept = moments.products.copy()
+    shift = moments.shift
+    rows = moments.counts[1]
     width = len(shift) - 1
     with np.errstate(all="ignore"):
         squares = moments.products.diagonal().T
         healthy: Mask = (
-            (squares > 1e-100).all(axis=0) & (squares < 1e100).all(axis=0) & (rows > width)
+            (squares > SMALLEST_SUM_OF_SQUARES).all(axis=0)
+            & (squares < LARGEST_SUM_OF_SQUARES).all(axis=0)
+            & (rows > width)
         )
         for j in range(width):
-            column, pivot = swept[j].copy(), swept[j, j].copy()
+            column = swept[j].copy()
+            pivot = swept[j, j].copy()
             healthy &= pivot > 1e-8 * squares[j]
             swept -= column[:, None] * (column / pivot)
             swept[j] = swept[:, j] = column / pivot
             swept[j, j] = -1 / pivot
             if not j:
                 total = swept[-1, -1].copy()
-        inverse, rss = -swept[:-1, :-1], swept[-1, -1]
+        inverse = -swept[:-1, :-1]
+        rss = swept[-1, -1]
         weights = np.vstack([-swept[:-1, -1], np.ones(len(rss))])
-        estimates, gains = -weights[:-1], inverse.copy()
+        estimates = -weights[:-1]
+        gains = inverse.copy()
         estimates[0] += (shift * weights).sum(axis=0)
         gains[0] -= (shift[:-1, None] * inverse).sum(axis=0)
         variances = inverse.diagonal().T.copy()
@@ -148,20 +154,17 @@ def solve_together(moments: GroupMoments, design: Design, of_itself: bool) -> So
             False,
             *(not isinstance(n, Name) or _is_inexact(design, n) for n in design.dense),
         ]
-        blur = np.square(2 * UNIT_ROUNDOFF * norms) * np.array(rounded)[:, None]
-        summing, rounding = (
-            np.sqrt((np.square(weights) * e).sum(axis=0)) for e in (moments.error, blur)
-        )
-        exposure, blurred = ((np.square(gains) * e[:-1]).sum(axis=1) for e in (moments.error, blur))
-        in_estimates = (
-            np.sqrt(exposure) * summing + np.sqrt(variances) * rounding + np.sqrt(blurred * rss)
+        input_error = np.square(2 * UNIT_ROUNDOFF * norms) * np.array(rounded)[:, None]
+        errors = (moments.error, input_error)
+        of_sums, of_residuals = (np.sqrt((np.square(weights) * e).sum(axis=0)) for e in errors)
+        exposure, of_inputs = ((np.square(gains) * e[:-1]).sum(axis=1) for e in errors)
+        in_estimates, in_variances, in_rss = propagated(
+            variances, np.sqrt(rss), exposure, of_sums, of_residuals, of_inputs
         )
         in_estimates[0] += 4 * UNIT_ROUNDOFF * np.abs(shift * weights).sum(axis=0)
         std_errors = np.sqrt(variances * rss / (rows - width))
         sizes = np.abs(estimates) if of_itself else np.maximum(np.abs(estimates), std_errors)
-        in_variances = (exposure / variances + 2 * np.sqrt(blurred / variances)).max(axis=0)
-        in_rss = summing**2 / rss + 2 * rounding / np.sqrt(rss)
-        error = np.maximum((in_estimates / sizes).max(axis=0), in_variances + in_rss)
+        error = np.maximum((in_estimates / sizes).max(axis=0), in_variances.max(axis=0) + in_rss)
         healthy &= np.sqrt(rss) > 1e3 * ALIAS_TOLERANCE * (np.abs(weights) * norms).sum(axis=0)
     return Solved(
         estimates, variances, rss, np.maximum(total - rss, 0), np.where(healthy, error, np.nan)

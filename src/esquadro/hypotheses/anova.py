@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 import polars as pl
@@ -22,15 +22,14 @@ from esquadro.document import (
     finite,
     headers,
 )
-from esquadro.document.tables import rows_of, strict, table_of
+from esquadro.document.tables import rows_of, strict
 from esquadro.errors import EsquadroError
 from esquadro.hypotheses.terms import term_directions
-from esquadro.hypotheses.wald import joint_test, require_errors
+from esquadro.inference.evidence import Evidence, chi_square_test, evidence_table, f_test
+from esquadro.linear.fit import Fit, OfFit, require_fit
 from esquadro.message import Message
-from esquadro.regression import inference
-from esquadro.regression.describe import heading
-from esquadro.regression.evidence import Evidence, chi_square_test, evidence_table, f_test
-from esquadro.regression.fit import Fit, OfFit, require_fit
+from esquadro.models.describe import heading
+from esquadro.models.support import Support
 
 _MEANINGS = {
     1: Message("Type I: each term after those typed before it."),
@@ -39,6 +38,7 @@ _MEANINGS = {
         "Type III: each term after all the others, with every level of a factor counting alike."
     ),
 }
+_ANOVA = Message("The analysis of variance")
 _TYPES = {"1": 1, "2": 2, "3": 3, "I": 1, "II": 2, "III": 3}
 
 
@@ -60,7 +60,8 @@ class TermAnova(OfFit):
         return {"formula": self.fit.formula, "n": self.fit.n, **figures}
 
     def document(self) -> Document:
-        whole, rows = self.fit.anova, list[list[Cell]]()
+        whole = self.fit.anova
+        rows = list[list[Cell]]()
         for term, df, *figures in self.terms.rows():
             ss, ms, f, p_value, eta = (math.nan if value is None else value for value in figures)
             tests: list[Cell] = [Number(f, decimals=2), PValue(p_value), Number(eta, decimals=4)]
@@ -72,17 +73,17 @@ class TermAnova(OfFit):
             "Term", "df", "Sum of squares", "Mean square", "F", "p-value", "Partial η²"
         )
         notes = [_MEANINGS[self.type]]
-        if self.fit.errors:
+        if self.fit.robust:
             notes += [
                 Message("F is Wald's, so it is no ratio of mean squares."),
-                *self.fit.errors.notes,
+                *self.fit.robust.notes,
             ]
         table = Table(titles, rows)
         return [heading(Message("Analysis of variance"), self.fit), table, *map(Note, notes)]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Result):
+class NestedModels(Result):
     smaller: Fit
     larger: Fit
     f: Evidence
@@ -129,72 +130,83 @@ def _criteria(fit: Fit) -> list[Number]:
 @overload
 def anova(fit: Fit, *, type: int | str = 2) -> TermAnova: ...
 @overload
-def anova(fit: Fit, other: Fit) -> Comparison: ...
-def anova(fit: Fit, other: Fit | None = None, *, type: int | str = 2) -> TermAnova | Comparison:
+def anova(fit: Fit, other: Fit) -> NestedModels: ...
+def anova(fit: Fit, other: Fit | None = None, *, type: int | str = 2) -> TermAnova | NestedModels:
     """Each term's sum of squares, of type 1, 2 or 3; or the comparison of two nested fits."""
-    require_fit(fit).least_squares_only(Message("The analysis of variance"))
+    fit = require_fit(fit, _ANOVA, Support.LEAST_SQUARES)
     if other is not None:
-        return _compared(*sorted((fit, require_fit(other)), key=lambda one: one.rank))
+        smaller, larger = sorted((fit, require_fit(other, _ANOVA)), key=lambda one: one.rank)
+        return _compared(smaller, larger)
     if (kind := _TYPES.get(str(type).upper())) is None:
         raise EsquadroError("The type of the sums of squares is 1, 2 or 3, not {type}.", type=type)
-    solution, labels = fit.estimate.solution, fit.estimate.layout.design.term_labels
-    target, residual = (
-        fit.estimate.factor()[:-1, -1][~solution.aliased],
-        solution.residual_norms[-1],
-    )
-    counts, figures = [], []
-    for directions in term_directions(fit.estimate, kind):
-        along = target @ directions
-        test, length = joint_test(fit, directions, along), float(np.linalg.norm(along))
-        ss = inference.in_response_units(solution, length, 2)
-        share = (length / (math.hypot(length, residual) or math.nan)) ** 2
-        tested = (math.nan,) * 2 if solution.perfect else (test.statistic, test.p_value)
-        counts.append(len(along))
-        figures.append((ss, ss / len(along), *tested, share) if len(along) else (math.nan,) * 5)
-    names = ("ss", "ms", "f", "p_value", "partial_eta2")
-    columns = dict(zip(names, np.array(figures).reshape(-1, 5).T, strict=True))
-    return TermAnova(fit, kind, table_of({"term": labels, "df": counts, **columns}))
+    projection = fit.projection
+    target = np.ascontiguousarray(projection.coordinates()[:, -1])
+    rows = [_term_row(fit, target, own) for own in term_directions(projection, kind)]
+    figures = {name: [row[j] for row in rows] for j, name in enumerate(_TermRow._fields)}
+    schema = dict.fromkeys(figures, pl.Float64) | {"df": pl.Int64, "term": pl.String}
+    table = pl.DataFrame({"term": fit.design.term_labels, **figures}, schema_overrides=schema)
+    return TermAnova(fit, kind, table.fill_nan(None))
 
 
-def _compared(smaller: Fit, larger: Fit) -> Comparison:
-    unsuited = (
-        fit.errors or fit.estimator not in ("ols", "wls", "gls") for fit in (smaller, larger)
-    )
-    if any(unsuited) or bool(smaller.whitener) != bool(larger.whitener):
-        raise EsquadroError("Such fits do not compare by RSS. Test the extra terms with --test.")
-    require_errors(larger)
+class _TermRow(NamedTuple):
+    df: int
+    ss: float = math.nan
+    ms: float = math.nan
+    f: float = math.nan
+    p_value: float = math.nan
+    partial_eta2: float = math.nan
+
+
+def _term_row(fit: Fit, target: Floats, directions: Floats) -> _TermRow:
+    projection = fit.projection
+    along = target @ directions
+    if not (df := len(along)):
+        return _TermRow(df)
+    length = float(np.linalg.norm(along))
+    ss = projection.units.length(length, 2)
+    share = (length / (math.hypot(length, projection.residual_norm) or math.nan)) ** 2
+    test = Evidence("f") if projection.is_perfect else fit.joint_test(directions, along)
+    return _TermRow(df, ss, ss / df, test.statistic, test.p_value, share)
+
+
+def _compared(smaller: Fit, larger: Fit) -> NestedModels:
+    methods = {smaller.method.name, larger.method.name}
+    if methods not in ({"ols"}, {"gls"}) or smaller.robust or larger.robust:
+        raise EsquadroError(
+            "Such fits do not compare by RSS. Test the extra terms with {option.test}."
+        )
+    larger.require_error_variance()
     _require_nested(smaller, larger)
-    small, large = (fit.estimate.solution for fit in (smaller, larger))
-    unit = int(small.exponents[-1] - large.exponents[-1])
-    growth = max(math.ldexp(small.residual_norms[-1] / large.residual_norms[-1], unit) ** 2 - 1, 0)
+    small = smaller.projection
+    large = larger.projection
+    ratio = small.units.ratio(small.residual_norm / large.residual_norm, large.units)
+    growth = max(ratio**2 - 1, 0)
     df = larger.rank - smaller.rank
     f = f_test("f", growth * larger.df_residual / df, df, larger.df_residual)
-    return Comparison(
-        smaller, larger, f, chi_square_test("likelihood_ratio", larger.n * math.log1p(growth), df)
-    )
+    likelihood_ratio = chi_square_test("likelihood_ratio", larger.n * math.log1p(growth), df)
+    return NestedModels(smaller, larger, f, likelihood_ratio)
 
 
 def _require_nested(smaller: Fit, larger: Fit) -> None:
-    designs = [fit.estimate.layout.design for fit in (smaller, larger)]
-    if designs[0].response != designs[1].response:
+    small = smaller.design
+    large = larger.design
+    if small.response != large.response:
         raise EsquadroError("The two fits have different responses, so they do not compare.")
-    logs = [fit.estimate.tally.log_weights for fit in (smaller, larger)]
-    alike = math.isclose(logs[0], logs[1], rel_tol=1e-9, abs_tol=1e-9)
-    if designs[0].offset == designs[1].offset:
+    logs = [fit.projection.tally.log_weights for fit in (smaller, larger)]
+    alike = math.isclose(*logs, rel_tol=1e-9, abs_tol=1e-9)
+    if small.offset == large.offset:
         one, other = map(_mean_and_deviation, (smaller, larger))
         alike &= bool(np.abs(one - other).max() <= 1e-9 * np.abs(one).max())
     if smaller.n != larger.n or not alike:
         raise EsquadroError(
             "The two fits are not on the same rows and weights ({one:,} and {other:,} rows). Leave "
-            "out the gaps of both with where=, or use the command's --against.",
+            "out the gaps of both with {option.where}.",
             one=smaller.n,
             other=larger.n,
         )
-    within = (
-        set(designs[0].parts) <= set(designs[1].parts) and designs[0].offset == designs[1].offset
-    )
-    within &= larger.estimate.has_constant or not designs[0].intercept
-    within &= set(designs[0].absorbed) <= set(designs[1].absorbed)
+    within = set(small.parts) <= set(large.parts) and small.offset == large.offset
+    within &= larger.projection.has_constant or not small.intercept
+    within &= set(small.absorbed) <= set(large.absorbed)
     if smaller.rank == larger.rank or not (within or _nested_on_rows(smaller, larger)):
         raise EsquadroError(
             "Neither model is a special case of the other. Compare their AIC instead."
@@ -203,9 +215,9 @@ def _require_nested(smaller: Fit, larger: Fit) -> None:
 
 def _mean_and_deviation(fit: Fit) -> Floats:
     """Of the target, whatever the model."""
-    solution = fit.estimate.solution
-    deviation = math.hypot(solution.spreads[-1], fit.absorbed_norm) / solution.root_mass
-    return np.array([fit.estimate.means()[-1], math.ldexp(deviation, int(solution.exponents[-1]))])
+    projection = fit.projection
+    deviation = math.hypot(projection.centred_norms[-1], fit.absorbed_norm) / projection.ones_norm
+    return np.array([projection.means()[-1], projection.units.response(deviation)])
 
 
 def _nested_on_rows(smaller: Fit, larger: Fit) -> bool:
@@ -216,11 +228,11 @@ def _nested_on_rows(smaller: Fit, larger: Fit) -> bool:
             lambda chunks: [c.counted(np.ones(1)) ** 0.5 * c.residual for c in chunks]
         )
         whole = np.concatenate([part for parts in found for part in parts])
-        scaled: Floats = np.ldexp(whole, int(fit.estimate.solution.exponents[-1])) / larger.sigma
-        return scaled
+        return fit.projection.units.response(whole) / larger.sigma
 
     if not (smaller.source and larger.source):
         return False
-    small, large = residuals(smaller), residuals(larger)
+    small = residuals(smaller)
+    large = residuals(larger)
     bound = 1e-9 * np.linalg.norm(small) * np.linalg.norm(large)
     return len(small) == len(large) and bool(abs((small - large) @ large) <= bound)

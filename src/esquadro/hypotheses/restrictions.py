@@ -66,7 +66,8 @@ def _tokens(text: str, names: dict[str, list[int]]) -> Iterator[_Token]:
     pattern = rf"""\s*(?:`(?P<quoted>[^`]+)`(?![\[:])|(?P<number>{_NUMBER})(?![^\W\d])
         |(?P<name>(?:{"|".join(spellings)})(?![\w\[.]))|(?P<symbol>==?|[-+−*/(),;])
         |(?P<digits>{_NUMBER})|(?P<quoted_not>[^\s=+*/,;()-]+))"""
-    finder, packed = NameFinder(names), {"".join(name.split()): name for name in names}
+    finder = NameFinder(names)
+    packed = {"".join(name.split()): name for name in names}
     for match in re.finditer(pattern, text, re.VERBOSE | re.IGNORECASE):
         kind = match.lastgroup or ""
         typed = match[kind].replace("`", "")
@@ -87,7 +88,8 @@ def _tokens(text: str, names: dict[str, list[int]]) -> Iterator[_Token]:
 def _statement(
     tokens: list[_Token], names: dict[str, list[int]], layout: Layout
 ) -> Iterator[Restriction]:
-    size, sides = len(layout.columns), [list[_Token]()]
+    size = len(layout.columns)
+    sides = [list[_Token]()]
     for token in tokens:
         sides.append([]) if token == ("symbol", "=") else sides[-1].append(token)
     if len(sides) > 2 and any("," in token.text for token in tokens if token.kind == "number"):
@@ -110,7 +112,9 @@ class _Sum:
 
     def __init__(self, tokens: list[_Token], names: dict[str, list[int]], size: int) -> None:
         self._text = " ".join(token.text for token in tokens)
-        self._tokens, self._names, self._size = [_Token("end", ""), *reversed(tokens)], names, size
+        self._tokens = [_Token("end", ""), *reversed(tokens)]
+        self._names = names
+        self._size = size
         self.value = self._sum(0)
         self._require(len(self._tokens) == 1)
 
@@ -147,7 +151,8 @@ class _Sum:
             self._require(bool(self._accept(")")))
             return value
         self._require(self._tokens[-1].kind in ("number", "name"))
-        (kind, text), value = self._tokens.pop(), np.zeros(self._size + 1)
+        kind, text = self._tokens.pop()
+        value = np.zeros(self._size + 1)
         if kind == "number":
             value[-1] = float(text.replace(",", "."))
         elif len(self._names[text]) == 1:

@@ -11,22 +11,22 @@ from esquadro.formula.binding import Factor
 from esquadro.formula.layout import Column, Layout, reference_level
 from esquadro.formula.syntax import Node
 from esquadro.message import quoted
-from esquadro.regression.estimate import Estimate
+from esquadro.solving.projection import Projection
 
 _NO_NEW_DIRECTION = 1e-9
 
 
-def term_directions(estimate: Estimate, kind: int) -> Iterator[Floats]:
+def term_directions(projection: Projection, kind: int) -> Iterator[Floats]:
     """For each term, a column for each of its degrees of freedom."""
-    layout, solution = estimate.layout, estimate.solution
-    kept = ~solution.aliased
+    layout = projection.layout
+    kept = projection.kept
     owners = np.array([-1 if column.term is None else column.term for column in layout.columns])
-    whitening = solution.whitening()[:, kept]
+    directions = projection.directions()
     # A term that is wholly aliased is as if absent; one that is so in part has empty cells.
     in_part = np.isin(owners, owners[kept]) & ~kept
     if kind == 3 and in_part.any():
         raise EsquadroError(
-            "Type III needs every cell of the factors, and {name} is aliased. Use --type 2.",
+            "Type III needs every cell of the factors, and {name} is aliased. Use {option.type:2}.",
             name=quoted(layout.labels[int(in_part.argmax())]),
         )
     terms = [set(term) for term in layout.design.terms]
@@ -34,17 +34,16 @@ def term_directions(estimate: Estimate, kind: int) -> Iterator[Floats]:
         own = owners == index
         higher = np.isin(owners, [i for i, other in enumerate(terms) if term < other])
         if kind == 1 or not (own & kept).any():
-            yield np.eye(len(whitening.T))[:, own[kept]]
+            yield np.eye(len(directions.T))[:, own[kept]]
         elif kind == 3:
-            contrasts, units = _marginal_contrasts(layout, own), solution.exponents[:-1]
-            steps = np.where(contrasts != 0, units[own, None] - units, 0)
-            yield np.linalg.qr((np.ldexp(contrasts, steps) @ whitening).T).Q
+            contrasts = projection.units.contrasts(_marginal_contrasts(layout, own), own)
+            yield np.linalg.qr((contrasts @ directions).T).Q
         elif in_part.any():
             yield _added_by(
-                estimate.factor()[:-1, :-1][kept], ~own & ~higher & (kept | in_part), own
+                projection.coordinates()[:, :-1], ~own & ~higher & (kept | in_part), own
             )
         else:
-            both = np.vstack([whitening[higher & kept], whitening[own]])
+            both = np.vstack([directions[higher & kept], directions[own]])
             yield np.linalg.qr(both.T).Q[:, len(both) - own.sum() :]
 
 
@@ -63,7 +62,8 @@ def _added_by(factor: Floats, others: np.ndarray, own: np.ndarray) -> Floats:
 
 def _marginal_contrasts(layout: Layout, own: np.ndarray) -> Floats:
     """The term's effects, averaged evenly over the levels of the other factors."""
-    design, cells = layout.design, [_cell(layout, column) for column in layout.columns]
+    design = layout.design
+    cells = [_cell(layout, column) for column in layout.columns]
     members = np.flatnonzero(own)
     references = {}
     for factor in design.terms[layout.columns[members[0]].term or 0]:

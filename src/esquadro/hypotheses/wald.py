@@ -8,24 +8,23 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from esquadro.arrays import Floats
 from esquadro.document import Cell, Document, Note, Number, PValue, Table, headers
 from esquadro.document.tables import rows_of, table_of
 from esquadro.errors import EsquadroError
 from esquadro.hypotheses.restrictions import Restriction, restrictions
+from esquadro.inference.covariances import CLASSICAL
+from esquadro.inference.evidence import Evidence, evidence_table
 from esquadro.message import Message, quoted
-from esquadro.regression import inference
-from esquadro.regression.describe import heading
-from esquadro.regression.evidence import Evidence, evidence_table, f_test
-from esquadro.regression.fit import Fit, OfFit, require_fit
-from esquadro.regression.options import CLASSICAL
+from esquadro.models.describe import heading
+from esquadro.models.model import Model, OfModel, require
+from esquadro.models.support import Support
 
 _REDUNDANT = 1e-10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Hypothesis(OfFit):
-    fit: Fit
+class Hypothesis(OfModel):
+    fit: Model
     joint: Evidence
     restrictions: pl.DataFrame
     """A row for each: its left side less its right, with std_error, t, p_value and an interval."""
@@ -47,7 +46,7 @@ class Hypothesis(OfFit):
         return {
             "f": joint["statistic"],
             **{key: joint[key] for key in ("df", "df_denominator", "p_value")},
-            "cov": self.fit.errors.name if self.fit.errors else CLASSICAL,
+            "cov": self.fit.cov,
             "restrictions": rows_of(self.restrictions),
         }
 
@@ -61,7 +60,7 @@ class Hypothesis(OfFit):
         titles = headers("Hypothesis", "Left less right", "Std. error", "t", "p-value")
         text = Message(
             "The covariance is {name}.",
-            name=Message("classical") if (name := self.to_dict()["cov"]) == CLASSICAL else name,
+            name=Message("classical") if self.fit.cov == CLASSICAL else self.fit.cov,
         )
         table = Table(titles, rows, caption=Message("Restrictions"))
         return [
@@ -72,59 +71,34 @@ class Hypothesis(OfFit):
         ]
 
 
-def test(fit: Fit, hypothesis: str) -> Hypothesis:
+def test(fit: Model, hypothesis: str) -> Hypothesis:
     """Test linear restrictions jointly, by Wald's F: ``"A = B, 2*C + D = 1"``.
 
     Coefficients go by their names in the fit's table. A term alone sets all of its own to 0.
     """
-    require_errors(require_fit(fit))
-    solution, found = fit.estimate.solution, restrictions(hypothesis, fit.estimate.layout)
-    weights, values = (
-        np.array([one.weights for one in found]),
-        np.array([one.value for one in found]),
-    )
-    if weights[:, solution.aliased].any():
-        name = fit.terms[int((weights.any(axis=0) & solution.aliased).argmax())]
+    fit = require(fit, Message("A test of restrictions"), Support.COMBINATIONS)
+    found = restrictions(hypothesis, fit.layout)
+    weights = np.array([one.weights for one in found])
+    combinations = fit.combinations(weights, np.array([one.value for one in found]))
+    if (aliased := weights.any(axis=0) & np.isnan(fit.estimates)).any():
+        name = fit.terms[int(aliased.argmax())]
         raise EsquadroError("{name} is aliased, so it has no estimate to test.", name=quoted(name))
     independent = _independent(found)
-    # Each restriction in units of its own, where nothing overflows.
-    units = solution.exponents[-1] - solution.exponents[:-1]
-    scales = np.where(weights != 0, units + np.frexp(weights)[1], -(10**6)).max(axis=1)
-    with np.errstate(over="ignore", under="ignore"):
-        weights = np.ldexp(weights, units - scales[:, None])
-        gaps = weights @ -solution.relations[:-1, -1] - np.ldexp(values, -scales)
-    combinations = weights @ solution.whitening()[:, ~solution.aliased]
-    if not np.abs(gaps).max() < 1e100:
+    if not combinations.is_in_range:
         raise EsquadroError(
             "{text} is too far from the estimates to test.", text=quoted(hypothesis)
         )
-    directions, triangle = np.linalg.qr(combinations[independent].T)
-    joint = joint_test(fit, directions, np.linalg.solve(triangle.T, gaps[independent]))
+    joint = combinations.joint_test(independent)
     if math.isnan(joint.statistic):
         raise EsquadroError(
             "The covariance of these restrictions is not positive definite, so they cannot be "
             "tested jointly. With clusters, test fewer restrictions than there are clusters."
         )
-    errors = inference.deviations(combinations, fit.spread)
-    margin = inference.critical_t(fit.level, fit.df_tests) * errors
-    estimate, error, low, high = np.ldexp([gaps, errors, gaps - margin, gaps + margin], scales)
-    columns = {"hypothesis": [one.text for one in found], "estimate": estimate, "std_error": error}
-    columns |= {"t": gaps / errors, "p_value": inference.two_sided_p(gaps / errors, fit.df_tests)}
-    return Hypothesis(fit, joint, table_of(columns | {"ci_low": low, "ci_high": high}))
+    figures = combinations.estimates(fit.level)._asdict()
+    return Hypothesis(fit, joint, table_of({"hypothesis": [one.text for one in found], **figures}))
 
 
 test.__test__ = False  # type: ignore[attr-defined]  # Or pytest would collect it from users' files.
-
-
-def require_errors(fit: Fit) -> None:
-    if fit.estimate.solution.perfect or not fit.df_residual:
-        raise EsquadroError("The fit is perfect, so it has no error variance to test against.")
-
-
-def joint_test(fit: Fit, directions: Floats, gaps: Floats) -> Evidence:
-    """That the fit, which lies `gaps` along orthonormal directions of its basis, should not."""
-    statistic = inference.wald(gaps, directions.T @ fit.spread @ directions)
-    return f_test("f", statistic / (len(gaps) or math.nan), len(gaps), fit.df_tests)
 
 
 def _independent(found: Sequence[Restriction]) -> list[int]:

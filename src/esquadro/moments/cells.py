@@ -61,7 +61,8 @@ def bordered(
     """Extend the products of dense columns, given with their shifts, by the sparse ones."""
     if not sparse:
         return products
-    dense, width = list(dense), len(products)
+    dense = list(dense)
+    width = len(products)
     starts = np.cumsum([width, *(columns.size for columns in sparse)])
     whole = np.zeros((starts[-1], starts[-1]))
     whole[:width, :width] = products
@@ -75,7 +76,8 @@ def bordered(
             codes = columns.codes * other.size + other.codes
             pairs = CellSums(Sparse(codes, columns.size * other.size, columns.values))
             mine, theirs = np.divmod(pairs.present, other.size)
-            mine, theirs = mine + starts[i], theirs + starts[k]
+            mine = mine + starts[i]
+            theirs = theirs + starts[k]
             whole[mine, theirs] = whole[theirs, mine] = pairs.of(other.values)
     return whole
 
@@ -86,7 +88,7 @@ class Union:
     def __init__(self, one: Sequence[Cell], other: Sequence[Cell]) -> None:
         self.cells = one if one == other else sorted({*one, *other})
 
-    def spread(self, array: NDArray[Scalar], cells: Sequence[Cell]) -> NDArray[Scalar]:
+    def widened(self, array: NDArray[Scalar], cells: Sequence[Cell]) -> NDArray[Scalar]:
         """The vector or square matrix, with zeros for the cells that it lacks."""
         if cells == self.cells:
             return array

@@ -38,10 +38,13 @@ def _prefetch(_typing_context: Any, _address: Any) -> Any:
     """A hint to fetch a cache line. Unlike a read, it is harmless past the end of an array."""
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+        pointer = ir.IntType(8).as_pointer()
+        flag = ir.IntType(32)
         signature = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
         hint = get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-        for_reading, into_level_2, as_data = flag(0), flag(2), flag(1)
+        for_reading = flag(0)
+        into_level_2 = flag(2)
+        as_data = flag(1)
         address = builder.inttoptr(arguments[0], pointer)
         builder.call(hint, [address, for_reading, into_level_2, as_data])
         return context.get_dummy_value()
@@ -72,8 +75,10 @@ def _new_buffer(width: int) -> Floats:
 def fill(buffer: Floats, places: Integers, shift: Floats, start: int, count: int) -> None:
     """Copy rows of the columns, less their shifts, under the buffer's row of ones."""
     for j in range(len(places)):
-        address, stride = places[j, 0], places[j, 1]
-        target, origin = buffer[j + 1], shift[j + 1]
+        address = places[j, 0]
+        stride = places[j, 1]
+        target = buffer[j + 1]
+        origin = shift[j + 1]
         if stride == 8:
             column = carray(_pointer(address + 8 * start), count)
             for i in range(count):
@@ -97,22 +102,61 @@ def _weight(buffer: Floats, width: int, scale: Floats) -> None:
 @jit("reassoc", "contract")
 def _tile(buffer: Floats, top: int, left: int, count: int, out: Floats) -> None:
     """Sixteen sums of products, written out so that they stay in vector registers."""
-    a0, a1, a2, a3 = buffer[top], buffer[top + 1], buffer[top + 2], buffer[top + 3]
-    b0, b1, b2, b3 = buffer[left], buffer[left + 1], buffer[left + 2], buffer[left + 3]
+    a0 = buffer[top]
+    a1 = buffer[top + 1]
+    a2 = buffer[top + 2]
+    a3 = buffer[top + 3]
+    b0 = buffer[left]
+    b1 = buffer[left + 1]
+    b2 = buffer[left + 2]
+    b3 = buffer[left + 3]
     s00 = s01 = s02 = s03 = s10 = s11 = s12 = s13 = 0.0
     s20 = s21 = s22 = s23 = s30 = s31 = s32 = s33 = 0.0
     for i in range(count):
-        x0, x1, x2, x3 = a0[i], a1[i], a2[i], a3[i]
-        y0, y1, y2, y3 = b0[i], b1[i], b2[i], b3[i]
-        s00, s01, s02, s03 = s00 + x0 * y0, s01 + x0 * y1, s02 + x0 * y2, s03 + x0 * y3
-        s10, s11, s12, s13 = s10 + x1 * y0, s11 + x1 * y1, s12 + x1 * y2, s13 + x1 * y3
-        s20, s21, s22, s23 = s20 + x2 * y0, s21 + x2 * y1, s22 + x2 * y2, s23 + x2 * y3
-        s30, s31, s32, s33 = s30 + x3 * y0, s31 + x3 * y1, s32 + x3 * y2, s33 + x3 * y3
-    r0, r1, r2, r3 = out[top], out[top + 1], out[top + 2], out[top + 3]
-    r0[left], r0[left + 1], r0[left + 2], r0[left + 3] = s00, s01, s02, s03
-    r1[left], r1[left + 1], r1[left + 2], r1[left + 3] = s10, s11, s12, s13
-    r2[left], r2[left + 1], r2[left + 2], r2[left + 3] = s20, s21, s22, s23
-    r3[left], r3[left + 1], r3[left + 2], r3[left + 3] = s30, s31, s32, s33
+        x0 = a0[i]
+        x1 = a1[i]
+        x2 = a2[i]
+        x3 = a3[i]
+        y0 = b0[i]
+        y1 = b1[i]
+        y2 = b2[i]
+        y3 = b3[i]
+        s00 = s00 + x0 * y0
+        s01 = s01 + x0 * y1
+        s02 = s02 + x0 * y2
+        s03 = s03 + x0 * y3
+        s10 = s10 + x1 * y0
+        s11 = s11 + x1 * y1
+        s12 = s12 + x1 * y2
+        s13 = s13 + x1 * y3
+        s20 = s20 + x2 * y0
+        s21 = s21 + x2 * y1
+        s22 = s22 + x2 * y2
+        s23 = s23 + x2 * y3
+        s30 = s30 + x3 * y0
+        s31 = s31 + x3 * y1
+        s32 = s32 + x3 * y2
+        s33 = s33 + x3 * y3
+    r0 = out[top]
+    r1 = out[top + 1]
+    r2 = out[top + 2]
+    r3 = out[top + 3]
+    r0[left] = s00
+    r0[left + 1] = s01
+    r0[left + 2] = s02
+    r0[left + 3] = s03
+    r1[left] = s10
+    r1[left + 1] = s11
+    r1[left + 2] = s12
+    r1[left + 3] = s13
+    r2[left] = s20
+    r2[left + 1] = s21
+    r2[left + 2] = s22
+    r2[left + 3] = s23
+    r3[left] = s30
+    r3[left + 1] = s31
+    r3[left + 2] = s32
+    r3[left + 3] = s33
 
 
 @jit("reassoc", "contract")
@@ -137,7 +181,9 @@ def cross_products(places: Integers, shift: Floats, rows: int, scale: Floats) ->
     width = len(shift)
     buffer = _new_buffer(width)
     height = len(buffer)
-    total, lost, flat = np.zeros(height**2), np.zeros(height**2), np.zeros(height**2)
+    total = np.zeros(height**2)
+    lost = np.zeros(height**2)
+    flat = np.zeros(height**2)
     block = flat.reshape(height, height)
     # A narrow design waits on memory, so each tile also fetches its share of the next block.
     tiles = (height // _TILE) * (height // _TILE + 1) // 2
@@ -165,16 +211,20 @@ def cross_products(places: Integers, shift: Floats, rows: int, scale: Floats) ->
 def residual_products(
     places: Integers, shift: Floats, weights: Floats, residual: Floats, scale: Floats
 ) -> Floats:
-    width, rows = len(shift), len(residual)
+    width = len(shift)
+    rows = len(residual)
     buffer = _new_buffer(width)
-    total, lost, block = np.zeros(width + 1), np.zeros(width + 1), np.zeros(width + 1)
+    total = np.zeros(width + 1)
+    lost = np.zeros(width + 1)
+    block = np.zeros(width + 1)
     for start in range(0, rows, BLOCK_ROWS):
         count = min(BLOCK_ROWS, rows - start)
         fill(buffer, places, shift, start, count)
         _weight(buffer, width, scale[start : start + count])
         part = residual[start : start + count]
         for j in range(width):
-            column, weight = buffer[j], weights[j]
+            column = buffer[j]
+            weight = weights[j]
             for i in range(count):
                 part[i] += weight * column[i]
         for j in range(width):
@@ -189,8 +239,10 @@ def group_sums(
     places: Integers, shift: Floats, codes: Integers, size: int, weights: Floats
 ) -> Floats:
     width = len(shift)
-    buffer, row = _new_buffer(width), np.empty(width)
-    totals, lost = np.zeros((size, width)), np.zeros((size, width))
+    buffer = _new_buffer(width)
+    row = np.empty(width)
+    totals = np.zeros((size, width))
+    lost = np.zeros((size, width))
     for start in range(0, len(codes), BLOCK_ROWS):
         count = min(BLOCK_ROWS, len(codes) - start)
         fill(buffer, places, shift, start, count)
@@ -209,13 +261,16 @@ def group_sums(
 @jit("contract")
 def group_products(places: Integers, shifts: Floats, codes: Integers, weights: Floats) -> Floats:
     size, width = shifts.shape
-    buffer, row, none = _new_buffer(width), np.empty(width), np.zeros(width)
+    buffer = _new_buffer(width)
+    row = np.empty(width)
+    none = np.zeros(width)
     packed = np.zeros((size, width * (width + 1) // 2))
     for start in range(0, len(codes), BLOCK_ROWS):
         count = min(BLOCK_ROWS, len(codes) - start)
         fill(buffer, places, none, start, count)
         for i in range(count):
-            group, weight = codes[start + i], weights[start + i] if len(weights) else 1.0
+            group = codes[start + i]
+            weight = weights[start + i] if len(weights) else 1.0
             place = 0
             for j in range(width):
                 row[j] = buffer[j, i] - shifts[group, j]
@@ -233,24 +288,30 @@ def group_products(places: Integers, shifts: Floats, codes: Integers, weights: F
 
 @jit()
 def cut(rest: Floats, radix: float) -> tuple[Floats, Integers, Integers]:
-    values, labels = (
-        np.empty((5 * len(rest), rest.shape[1])),
-        np.empty((5 * len(rest), 2), np.int64),
-    )
+    values = np.empty((5 * len(rest), rest.shape[1]))
+    labels = np.empty((5 * len(rest), 2), np.int64)
     count = 0
     for row in range(len(rest)):
-        column, depth, remains = rest[row], 0, True
+        column = rest[row]
+        depth = 0
+        remains = True
         while remains:
             if count == len(values):
-                values, labels = _doubled(values), _doubled(labels)
-            piece, used, remains = values[count], False, False
+                values = _doubled(values)
+                labels = _doubled(labels)
+            piece = values[count]
+            used = False
+            remains = False
             for i in range(len(column)):
                 whole = np.rint(column[i])
-                piece[i], column[i] = whole, (column[i] - whole) * radix
+                piece[i] = whole
+                column[i] = (column[i] - whole) * radix
                 used |= whole != 0.0
                 remains |= column[i] != 0.0
-            labels[count, 0], labels[count, 1] = row, depth
-            count, depth = count + used, depth + 1
+            labels[count, 0] = row
+            labels[count, 1] = depth
+            count = count + used
+            depth = depth + 1
     return values[:count], labels[:count, 0], labels[:count, 1]
 
 

@@ -27,7 +27,8 @@ def as_fast(moments: FastMoments | ExactMoments, dense: int) -> FastMoments:
     if isinstance(moments, FastMoments):
         return moments
     units = np.array([Fraction(2) ** int(exponent) for exponent in moments.exponents], object)
-    products, shift = moments.products * np.outer(units, units), np.zeros(len(units))
+    products = moments.products * np.outer(units, units)
+    shift = np.zeros(len(units))
     if products[0, 0]:
         shift[1 : dense + 1] = products[0, 1 : dense + 1] / products[0, 0]
     rounded = moved(products, _FRACTIONS(-shift)).astype(np.float64)

@@ -21,7 +21,8 @@ from esquadro.moments.kernels import Kernel
 _BITS = 20
 _RADIX = float(1 << _BITS)
 # 2^13 products of 2^40 fill the 53 bits of a float. Narrow blocks are shorter, to stay in cache.
-_MOST_BLOCK_ROWS, _FEWEST_BLOCK_ROWS = 1 << 13, 1 << 11
+_MOST_BLOCK_ROWS = 1 << 13
+_FEWEST_BLOCK_ROWS = 1 << 11
 _NARROW = 64
 
 
@@ -33,7 +34,7 @@ class ExactMoments(NamedTuple):
 
     def merge(self, other: "ExactMoments") -> "ExactMoments":
         union = Union(self.cells, other.cells)
-        parts = self.spread(union), other.spread(union)
+        parts = self.widened(union), other.widened(union)
         exponents = np.minimum(parts[0].exponents, parts[1].exponents)
         lifts = (part.exponents - exponents for part in parts)
         first, second = (
@@ -42,11 +43,9 @@ class ExactMoments(NamedTuple):
         )
         return ExactMoments(union.cells, first + second, exponents)
 
-    def spread(self, union: Union) -> "ExactMoments":
-        products, exponents = (
-            union.spread(self.products, self.cells),
-            union.spread(self.exponents, self.cells),
-        )
+    def widened(self, union: Union) -> "ExactMoments":
+        products = union.widened(self.products, self.cells)
+        exponents = union.widened(self.exponents, self.cells)
         return ExactMoments(union.cells, products, exponents)
 
 
@@ -122,7 +121,8 @@ def _slice_products(
     """The products of all slices on some rows, and the column and depth of each slice."""
     values, owners, depths = _cut(dense, exponents, rows, kernel)
     products = values @ values.T
-    sparse, first = [], len(dense)
+    sparse = []
+    first = len(dense)
     for coded in block.coded:
         size = len(coded.cells)
         pieces: list[tuple[Floats | None, int]] = [(None, 0)]

@@ -23,7 +23,7 @@ class FastMoments(NamedTuple):
     shift: Floats
     error: Floats
     """`products[i, j]` is off by about sqrt(error[i] · error[j])."""
-    blur: Floats | None
+    input_error: Floats | None
     """The squared norm of what each column lost in being rounded to float64, if any did."""
 
     def merge(self, other: "FastMoments") -> "FastMoments":
@@ -31,18 +31,26 @@ class FastMoments(NamedTuple):
         large, small = (
             (self, other) if self.products[0, 0] >= other.products[0, 0] else (other, self)
         )
-        large, small = large.spread(union), small.spread(union)
+        large = large.widened(union)
+        small = small.widened(union)
         products = large.products + moved(small.products, small.shift - large.shift)
         error = large.error + small.error + UNIT_ROUNDOFF / 2 * products.diagonal()
-        blurs = [part.blur for part in (large, small) if part.blur is not None]
+        input_errors = [part.input_error for part in (large, small) if part.input_error is not None]
         return FastMoments(
-            union.cells, products, large.shift, error, np.sum(blurs, 0) if blurs else None
+            union.cells,
+            products,
+            large.shift,
+            error,
+            np.sum(input_errors, 0) if input_errors else None,
         )
 
-    def spread(self, union: Union) -> "FastMoments":
-        products, shift, error = (union.spread(array, self.cells) for array in self[1:4])
-        blur = None if self.blur is None else union.spread(self.blur, self.cells)
-        return FastMoments(union.cells, products, shift, error, blur)
+    def widened(self, union: Union) -> "FastMoments":
+        arrays = (self.products, self.shift, self.error)
+        products, shift, error = (union.widened(array, self.cells) for array in arrays)
+        input_error = (
+            None if self.input_error is None else union.widened(self.input_error, self.cells)
+        )
+        return FastMoments(union.cells, products, shift, error, input_error)
 
 
 def moved(products: Floats, step: Floats) -> Floats:
@@ -73,7 +81,7 @@ def fast_moments(design: Design, block: Block, kernel: Kernel) -> FastMoments:
         shift = np.append(shift, np.zeros(len(cells)))
     roundings = kernel.roundings(block.size) + (0 if scale is None else _WEIGHTING_ROUNDINGS)
     error = (roundings * UNIT_ROUNDOFF) * products.diagonal()
-    return FastMoments(cells, products, shift, error, _blur(design, block, products, shift))
+    return FastMoments(cells, products, shift, error, _input_error(design, block, products, shift))
 
 
 def residual_products(
@@ -86,7 +94,8 @@ def residual_products(
         return products
     places = {cell: width + index for index, cell in enumerate(moments.cells)}
     positions = [np.array([places[cell] for cell in coded.cells]) for coded in block.coded]
-    sparse, residual = _sparse(block), np.zeros(block.size)
+    sparse = _sparse(block)
+    residual = np.zeros(block.size)
     for own, (codes, _, values) in zip(positions, sparse, strict=True):
         residual += weights[own][codes] * (1.0 if values is None else values)
     columns = [column.high for column in block.dense]
@@ -97,7 +106,8 @@ def residual_products(
         residual,
         block.scale.high if block.scale else None,
     )
-    products[:width], products[-1] = dense[:-1], dense[-1]
+    products[:width] = dense[:-1]
+    products[-1] = dense[-1]
     for own, cells in zip(positions, sparse, strict=True):
         products[own] = CellSums(cells).of(residual)
     return products
@@ -122,7 +132,7 @@ def _middles(columns: Sequence[Floats], rows: int) -> Floats:
     return middles
 
 
-def _blur(design: Design, block: Block, products: Floats, shift: Floats) -> Floats | None:
+def _input_error(design: Design, block: Block, products: Floats, shift: Floats) -> Floats | None:
     rounded = [False] + [
         column.low is not None or not isinstance(node, Name)
         for node, column in zip(design.dense, block.dense, strict=True)
@@ -132,5 +142,5 @@ def _blur(design: Design, block: Block, products: Floats, shift: Floats) -> Floa
     if not any(rounded):
         return None
     squares = products.diagonal() + shift * (2 * products[0] + products[0, 0] * shift)
-    blur: Floats = (2 * UNIT_ROUNDOFF) ** 2 * np.abs(squares) * rounded
-    return blur
+    input_error: Floats = (2 * UNIT_ROUNDOFF) ** 2 * np.abs(squares) * rounded
+    return input_error

@@ -38,7 +38,8 @@ class Kernel:
         """Z'Z."""
         if len(columns[0]) <= _SHORT_ROWS:
             block = np.empty((len(shift), len(columns[0])))
-            block[0], block[1:] = 1.0, columns
+            block[0] = 1.0
+            block[1:] = columns
             block -= shift[:, None]
             if scale is not None:
                 block *= scale
@@ -66,14 +67,16 @@ class Kernel:
 
     def group_sums(self, columns: Sequence[Floats], shift: Floats, groups: Sparse) -> Floats:
         """A row for each group, with its sums of Z's columns, weighted by the groups' values."""
-        sums, totals = CellSums(groups), np.zeros((groups.size, len(shift)))
+        sums = CellSums(groups)
+        totals = np.zeros((groups.size, len(shift)))
         pairs = zip([None, *columns], shift.tolist(), strict=True)
         totals[sums.present] = np.transpose([sums.of(*pair) for pair in pairs])
         return totals
 
     def group_products(self, columns: Sequence[Floats], shifts: Floats, groups: Sparse) -> Floats:
         """Z'Z for each group, along the last axis, about the group's own column of shifts."""
-        sums, width = CellSums(groups), len(shifts)
+        sums = CellSums(groups)
+        width = len(shifts)
         shifted = [c - shift[groups.codes] for c, shift in zip(columns, shifts[1:], strict=True)]
         ordered = list(map(sums.ordered, [np.ones(len(groups.codes)), *shifted]))
         products = np.zeros((width, width, groups.size))
@@ -83,7 +86,8 @@ class Kernel:
 
     def cut(self, rest: Floats, radix: float) -> tuple[Floats, Integers, Integers]:
         """Each row as digits in this radix: those not all zero, with their rows and depths."""
-        values, count = np.empty((_USUAL_SLICES, *rest.shape)), 0
+        values = np.empty((_USUAL_SLICES, *rest.shape))
+        count = 0
         while True:
             rest -= np.rint(rest, out=values[count])
             count += 1
@@ -113,7 +117,8 @@ class Kernel:
         cells: int = _BLOCK_CELLS,
     ) -> Iterator[tuple[int, Floats]]:
         """Z' for each block of rows, always in the same buffer."""
-        rows, fill = len(columns[0]), self._filler(columns, shift)
+        rows = len(columns[0])
+        fill = self._filler(columns, shift)
         length = min(rows, max(cells // len(shift), _FEWEST_BLOCK_ROWS))
         buffer = np.empty((len(shift), length + 8))
         buffer[0] = 1.0
@@ -140,7 +145,8 @@ class _Narrow(Kernel):
     def _gram(self, block: Floats) -> Floats:
         whole = block.shape[1] // self.run * self.run
         runs = block[:, :whole].reshape(len(block), -1, self.run).transpose(1, 0, 2)
-        products, total = runs @ runs.mT, block[:, whole:] @ block[:, whole:].T
+        products = runs @ runs.mT
+        total = block[:, whole:] @ block[:, whole:].T
         while len(products):
             half, odd = divmod(len(products), 2)
             if odd:
@@ -175,7 +181,8 @@ class _Wide(Kernel):
     def group_products(self, columns: Sequence[Floats], shifts: Floats, groups: Sparse) -> Floats:
         from esquadro.moments import compiled
 
-        shifts, weights = np.ascontiguousarray(shifts.T), _or_empty(groups.values)
+        shifts = np.ascontiguousarray(shifts.T)
+        weights = _or_empty(groups.values)
         return compiled.group_products(_places(columns), shifts, groups.codes.copy(), weights)
 
     def cut(self, rest: Floats, radix: float) -> tuple[Floats, Integers, Integers]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from esquadro.progress import Bar, progress
 from esquadro.sources import Batch, Source
 
 Value = TypeVar("Value")
-Moments = TypeVar("Moments", FastMoments, ExactMoments)
+Sums = TypeVar("Sums", FastMoments, ExactMoments)
 
 READING = Message("Reading the rows")
 _REFINING = Message("Refining the estimates")
@@ -29,6 +29,13 @@ READING_EXACTLY = Message("Reading the rows in exact arithmetic")
 # Past this width BLAS's own threads do as well as ours, and hold one batch instead of several.
 _WIDEST_THREADED = 2000
 _TRIFLING_CELLS = 50_000
+
+
+class _Mergeable(Protocol):
+    def merge(self, other: Self, /) -> Self: ...
+
+
+Merging = TypeVar("Merging", bound=_Mergeable)
 
 
 class Pass(NamedTuple):
@@ -66,7 +73,8 @@ class Pass(NamedTuple):
 
     def mapped(self, work: Callable[[Batch], Value]) -> Iterator[Value]:
         """On this machine, in the order of the rows."""
-        batches, width = read_inputs(self.source, self.keys), len(self.design.dense)
+        batches = read_inputs(self.source, self.keys)
+        width = len(self.design.dense)
         if self.source.rows and self.source.rows * width < _TRIFLING_CELLS:
             yield from map(work, batches)
             return
@@ -133,13 +141,21 @@ def optimistically(
 
 def _merger(
     design: Design,
-) -> Callable[[tuple[Moments, Tally], tuple[Moments, Tally]], tuple[Moments, Tally]]:
-    def merge(one: tuple[Moments, Tally], other: tuple[Moments, Tally]) -> tuple[Moments, Tally]:
+) -> Callable[[tuple[Sums, Tally], tuple[Sums, Tally]], tuple[Sums, Tally]]:
+    def merge(one: tuple[Sums, Tally], other: tuple[Sums, Tally]) -> tuple[Sums, Tally]:
         check_width(design, len({*one[0].cells, *other[0].cells}))
-        with np.errstate(all="ignore"):  # The solver looks for overflow.
-            return one[0].merge(other[0]), one[1].merge(other[1])
+        return merge_tallied(one, other)
 
     return merge
+
+
+def merge_tallied(
+    one: tuple[Merging, Tally], other: tuple[Merging, Tally]
+) -> tuple[Merging, Tally]:
+    sums, tally = one
+    other_sums, other_tally = other
+    with np.errstate(all="ignore"):  # The solver looks for overflow.
+        return sums.merge(other_sums), tally.merge(other_tally)
 
 
 def _reported(batches: Iterable[Batch], bar: Bar) -> Iterator[Batch]:

@@ -12,9 +12,8 @@ from esquadro.document import Block, Cell, Document, Heading, Note, Number, Resu
 from esquadro.document.tables import rows_of
 from esquadro.errors import EsquadroError
 from esquadro.message import Message
-from esquadro.regression.describe import term_cell
-from esquadro.regression.fit import Fit
-from esquadro.shrinkage.results import Biased
+from esquadro.models.describe import term_cell
+from esquadro.models.model import Model
 
 _FIGURES = {
     "sigma": (Message("Residual std. deviation"), None),
@@ -27,7 +26,7 @@ _FIGURES = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SideBySide(Result):
-    models: Mapping[str, Fit | Biased]
+    models: Mapping[str, Model]
 
     @property
     def table(self) -> pl.DataFrame:
@@ -43,7 +42,7 @@ class SideBySide(Result):
 
     def to_dict(self) -> dict[str, Any]:
         models = [
-            {"model": name, "formula": _fit(model).formula, "n": model.n}
+            {"model": name, "formula": model.formula, "n": model.n}
             | {key: finite(getattr(model, key, math.nan)) for key in _FIGURES}
             | {"coefficients": rows_of(model.coefficients)}
             for name, model in self.models.items()
@@ -51,7 +50,8 @@ class SideBySide(Result):
         return {"models": models}
 
     def document(self) -> Document:
-        models, rows = list(self.models.values()), list[list[Cell]]()
+        models = list(self.models.values())
+        rows = list[list[Cell]]()
         own = [
             dict(
                 zip(
@@ -89,7 +89,7 @@ class SideBySide(Result):
         for name, model in self.models.items():
             blocks.append(Note(Message("{name} {what}", name=name, what=model.document()[0].text)))  # type: ignore[union-attr]
         blocks.append(Note(Message("Standard errors are in parentheses.")))
-        if len({(model.n, _fit(model).estimate.layout.design.response) for model in models}) > 1:
+        if len({(model.n, model.design.response) for model in models}) > 1:
             blocks.append(
                 Note(
                     Message("The rows or the responses differ, so R², AIC and BIC do not compare.")
@@ -105,10 +105,6 @@ def compare(*models: Any) -> SideBySide:
     )
     if not isinstance(given, Mapping):
         given = {f"({number})": model for number, model in enumerate(given, start=1)}
-    if not given or not all(isinstance(model, Fit | Biased) for model in given.values()):
+    if not given or not all(isinstance(model, Model) for model in given.values()):
         raise EsquadroError("Give the fits to compare, as in eq.compare([one, other]).")
     return SideBySide({str(name): model for name, model in given.items()})
-
-
-def _fit(model: Fit | Biased) -> Fit:
-    return model if isinstance(model, Fit) else model.problem.fit

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from esquadro.document import brief
 from esquadro.formula.binding import Factor, Numeric, Variable
 from esquadro.formula.design import keys_of_term
@@ -12,9 +14,9 @@ from esquadro.formula.layout import level_label, reference_level
 from esquadro.formula.selection import is_condition
 from esquadro.formula.syntax import Call, Constant, Name, Node, Power, label
 from esquadro.formula.terms import Term
+from esquadro.linear.fit import Fit
 from esquadro.message import Message, joined, quoted
-from esquadro.regression.describe import term_cell
-from esquadro.regression.fit import Fit
+from esquadro.models.describe import term_cell
 
 _LOGS = {"log": 1.0, "log2": math.log(2), "log10": math.log(10)}
 _LARGEST_LOG = 50
@@ -34,16 +36,19 @@ def meanings(fit: Fit) -> Iterator[Message]:
 
 class _Reader:
     def __init__(self, fit: Fit) -> None:
-        self._fit, self._layout = fit, fit.estimate.layout
-        self._design = design = self._layout.design
-        self._figures = fit.coefficient_figures.T.tolist()
+        self._fit = fit
+        self._layout = fit.layout
+        self._design = design = fit.design
+        figures = fit.figures()
+        self._estimates = figures.estimate.tolist()
+        self._intervals = np.transpose([figures.ci_low, figures.ci_high]).tolist()
         self._log = _log_of(design.response.nodes[0])
         self._terms = {frozenset(term) for term in design.terms}
 
     def sentences(self) -> Iterator[Message]:
         curves = set()
         for j, column in enumerate(self._layout.columns):
-            if math.isnan(self._figures[j][0]):
+            if math.isnan(self._estimates[j]):
                 continue
             term = () if column.term is None else self._design.terms[column.term]
             if not term:
@@ -63,9 +68,9 @@ class _Reader:
             yield joined([Message("{term}:", term=name), sentence, *self._doubt(j)], " ")
 
     def _doubt(self, j: int) -> list[Message]:
-        low, high = self._figures[j][4:]
+        low, high = self._intervals[j]
         unclear = low <= 0 <= high and self._layout.columns[j].term is not None
-        return [Message("The data cannot tell this from zero.")] * unclear
+        return [Message("The data cannot tell this from zero.")] if unclear else []
 
     def _interval(self, low: float, high: float, percent: bool = False) -> Message:
         if math.isnan(low):
@@ -79,12 +84,13 @@ class _Reader:
         )
 
     def _plainly(self, j: int) -> Message:
-        estimate, *_, low, high = self._figures[j]
-        return joined([brief(estimate), self._interval(low, high)], "")
+        low, high = self._intervals[j]
+        return joined([brief(self._estimates[j]), self._interval(low, high)], "")
 
     def _difference(self, j: int, size: float) -> Message:
         """What goes with a change of this size in column j."""
-        estimate, *_, low, high = (figure * size for figure in self._figures[j])
+        estimate = self._estimates[j] * size
+        low, high = (end * size for end in self._intervals[j])
         percent = (
             self._log is not None and not max(abs(estimate), abs(low), abs(high)) > _LARGEST_LOG
         )
@@ -153,7 +159,7 @@ class _Reader:
             return _Change(
                 Message("one day later in {name}", name=name), 1.0 if kind == "date" else 86_400.0
             )
-        if name and self._fit.source and self._fit.source.is_percent(name):
+        if name and self._design.types[name].is_percent:
             return _Change(Message("with one percentage point more {name}", name=name), 0.01)
         if (step := self._step(j)) != 1 and kind != "integer":
             return _Change(
@@ -163,7 +169,7 @@ class _Reader:
 
     def _step(self, j: int) -> float:
         """1, unless that is far from the differences that the data have."""
-        deviation = self._fit.estimate.solution.deviation(j)
+        deviation = self._fit.projection.deviation(j)
         return (
             1.0
             if not deviation or 0.1 <= deviation < 5000
@@ -184,7 +190,8 @@ class _Reader:
 
     def _interaction(self, j: int, term: Term) -> Message:
         numbers = [variable for variable in term if isinstance(variable, Numeric)]
-        levels, response = self._levels(j, term), self._design.response.label
+        levels = self._levels(j, term)
+        response = self._design.response.label
         lower = [frozenset(term) - {variable} in self._terms for variable in term]
         values = {"name": response, "value": self._plainly(j), "where": self._where(term)}
         simple = len(term) == 2 and all(len(self._tied(number)) < 2 for number in numbers)
@@ -226,13 +233,14 @@ class _Reader:
 
     def _curve(self, tied: list[int]) -> Message:
         """Columns of which none can change without the others."""
-        nodes, names = [self._node(j) for j in tied], joined(self._layout.labels[j] for j in tied)
+        nodes = [self._node(j) for j in tied]
+        names = joined(self._layout.labels[j] for j in tied)
         match nodes:
             case [base, Power(other, Constant(2.0))] if base == other and not self._crossed(
                 keys_of([base])
             ):
-                linear, square = (self._figures[j][0] for j in tied)
-                mean = float(self._fit.estimate.means()[tied[0]])
+                linear, square = (self._estimates[j] for j in tied)
+                mean = float(self._fit.projection.means()[tied[0]])
                 text = (
                     "{terms}: the slope of {name} on {one} is not constant. It is {slope} at the "
                     "mean, {mean}, and the curve has its {extreme} at {turn}, which may lie "
@@ -262,7 +270,8 @@ class _Reader:
 
     def _tied(self, variable: Numeric) -> list[int]:
         """The columns, outside interactions, that share an input with it."""
-        own, design = set(keys_of(variable.nodes)), self._design
+        own = set(keys_of(variable.nodes))
+        design = self._design
         alone = (
             j
             for j, column in enumerate(self._layout.columns)
@@ -279,7 +288,8 @@ class _Reader:
 
     def _where(self, term: Term) -> Message:
         """What an interaction with other variables confines the coefficient to."""
-        keys, others = set(keys_of_term(term)), dict[Variable, None]()
+        keys = set(keys_of_term(term))
+        others = dict[Variable, None]()
         for higher in self._design.terms:
             if len(higher) > 1 and higher != term and keys <= set(keys_of_term(higher)):
                 others |= dict.fromkeys(v for v in higher if not keys & set(keys_of_term((v,))))
@@ -294,7 +304,8 @@ class _Reader:
         )
 
     def _levels(self, j: int, term: Term) -> dict[Factor, Message]:
-        source, factors = self._layout.columns[j].source, [v for v in term if isinstance(v, Factor)]
+        source = self._layout.columns[j].source
+        factors = [v for v in term if isinstance(v, Factor)]
         cell = () if isinstance(source, int) else source[1]
         return {
             factor: self._named(factor, level) for factor, level in zip(factors, cell, strict=True)

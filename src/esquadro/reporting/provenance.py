@@ -1,18 +1,16 @@
 """The methods paragraph: what was done to which data, and how to do it again."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator
 
 import polars as pl
 
 from esquadro.document import Block, Note, Paragraph
 from esquadro.formula.inputs import read_inputs
+from esquadro.inference.covariances import CLASSICAL
+from esquadro.linear.fit import Fit
 from esquadro.message import Message, quoted
-from esquadro.regression.describe import ESTIMATORS
-from esquadro.regression.fit import Fit
-from esquadro.regression.remedy import rerun
+from esquadro.models.remedy import Advice, Remedy
 from esquadro.sources import Source, as_series
 from esquadro.sources.files import Files
 from esquadro.version import __version__
@@ -25,7 +23,7 @@ def checksums(fit: Fit) -> list[Message]:
     if source is None or (source.cluster and not isinstance(source, Files)):
         return []
     if not isinstance(source, Files):
-        digest = _of_columns(source, fit.estimate.layout.design.keys)
+        digest = _of_columns(source, fit.design.keys)
         return [Message("SHA-256 of the columns used: {digest}", digest=digest)]
     digests = source.digests()
     if len(digests) > _MOST_LISTED:
@@ -44,16 +42,13 @@ def checksums(fit: Fit) -> list[Message]:
     ]
 
 
-def methods(
-    fit: Fit, output: Path | None, options: Mapping[str, Any], sums: list[Message]
-) -> Iterator[Block]:
+def methods(fit: Fit, again: Remedy, sums: list[Message]) -> Iterator[Block]:
     text = (
         "The model {formula} was fitted to {n:,} observations with esquadro {version}. Method: "
         "{method}. Covariance of the estimates: {covariance}. Tests are two-sided, and intervals "
         "are of {level:g}%. At least {digits} digits of each estimate and standard error hold."
     )
-    robust = fit.options.kind.name != "classical" and fit.errors
-    covariance = fit.errors.name if robust and fit.errors else Message("classical")
+    covariance = Message("classical") if fit.cov == CLASSICAL else fit.cov
     values = {
         "formula": fit.formula.replace("`", ""),
         "n": fit.n,
@@ -63,14 +58,13 @@ def methods(
     yield Paragraph(
         Message(
             text,
-            method=ESTIMATORS[fit.estimator],
+            method=fit.title,
             covariance=covariance,
             level=100 * fit.level,
             **values,
         )
     )
-    named = {"output": output.name if output else "report.html", **options}
-    yield Note(Message("To make this report again:"), command=rerun(fit, "report", **named))
+    yield Advice(Message("To make this report again:"), again).note
     yield from map(Note, sums)
 
 

@@ -1,26 +1,26 @@
 """The report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from esquadro.dependence.result import Collinearity, collinearity
 from esquadro.document import Block, Document, Result, Section
-from esquadro.errors import EsquadroError, names_of, path_of
+from esquadro.errors import names_of, path_of
 from esquadro.hypotheses import wald
+from esquadro.linear.fit import Fit, require_fit
 from esquadro.message import Message
+from esquadro.models.remedy import Remedy, further
 from esquadro.output import check_document, check_output
-from esquadro.regression import steps as derivation
-from esquadro.regression.fit import Fit, require_fit
-from esquadro.regression.standardised import TROUBLESOME_VIF
-from esquadro.reporting import provenance, sections
+from esquadro.reporting import provenance, sections, steps as derivation
 from esquadro.reporting.meanings import meanings
 from esquadro.reporting.study import Study, study
 from esquadro.shrinkage import api as shrinkage
 from esquadro.shrinkage.results import Pcr, Ridge
+from esquadro.solving.standardised import TROUBLESOME_VIF
 from esquadro.speech import language
 from esquadro.translation import current
 
@@ -38,8 +38,10 @@ class Report(Result):
     tests: Sequence[wald.Hypothesis]
     steps: derivation.Steps | None
     checksums: list[Message]
-    output: Path | None
-    options: Mapping[str, Any]
+    again: Remedy
+    """How to make it again."""
+
+    _PLUMBING = (*Result._PLUMBING, "again", "study")
 
     @property
     def inputs(self) -> Sequence[Path]:
@@ -65,8 +67,9 @@ class Report(Result):
         return list(sections.summary(self.fit, self.study, self.collinearity, self.biased))
 
     def pages(self) -> Document:
-        fit, rows = self.fit, self.study
-        title = Message("Regression of {name}", name=fit.estimate.layout.design.response.label)
+        fit = self.fit
+        rows = self.study
+        title = Message("Regression of {name}", name=fit.design.response.label)
         blocks: list[Block] = [Section(title, 0), *self.document()]
         blocks += [*sections.data(fit, rows), *sections.model(fit, rows)]
         if self.tests:
@@ -80,12 +83,9 @@ class Report(Result):
         blocks += sections.influence(rows) if rows else ()
         if self.steps:
             blocks += [Section(Message("Step by step")), *self.steps.document()[1:]]
-        options = {**self.options, "lang": current()}
-        return [
-            *blocks,
-            Section(Message("Methods")),
-            *provenance.methods(fit, self.output, options, self.checksums),
-        ]
+        again = replace(self.again, options={**self.again.options, "lang": current()})
+        methods = provenance.methods(fit, again, self.checksums)
+        return [*blocks, Section(Message("Methods")), *methods]
 
 
 def report(
@@ -116,17 +116,19 @@ def report(
         id: A column that names the influential rows.
         steps: Add the derivation.
     """
-    path, speaking = None if output is None else check_document(path_of(output)), language(lang)
+    fit = require_fit(fit, Message("The report"))
+    speaking = language(lang)
+    path = None if output is None else check_document(path_of(output))
     if path:
-        check_output(path, require_fit(fit).inputs)
+        check_output(path, fit.inputs)
     asked = {"k": k, "max_vif": max_vif, "trace": trace}
+    shrinkage.require_one_remedy(pcomit, *asked.values())
     wanted = any(value is not None for value in asked.values())
-    if pcomit is not None and wanted:
-        raise EsquadroError("--pcomit replaces ridge, so it takes no --k, --trace or --plot.")
     hypotheses = names_of(test)
     tests = [wald.test(fit, text) for text in hypotheses]
     derived = derivation.steps(fit) if steps else None
-    diagnosis, biased = _diagnosis(require_fit(fit)), None
+    diagnosis = _diagnosis(fit)
+    biased = None
     if wanted or (pcomit is None and diagnosis and sections.is_collinear(diagnosis)):
         limit = TROUBLESOME_VIF if max_vif is None else max_vif
         biased = shrinkage.ridge(fit, _DEFAULT_RULE if k is None else k, max_vif=limit, trace=trace)
@@ -141,7 +143,8 @@ def report(
         "steps": steps or None,
     }
     model = biased if pcomit is None else shrinkage.pcr(fit, pcomit)
-    result = Report(fit, rows, diagnosis, model, tests, derived, sums.result(), path, options)
+    again = further(fit.request, "report", output=path.name if path else "report.html", **options)
+    result = Report(fit, rows, diagnosis, model, tests, derived, sums.result(), again)
     if path:
         with speaking:
             result.export(path)
@@ -149,7 +152,7 @@ def report(
 
 
 def _diagnosis(fit: Fit) -> Collinearity | None:
-    slopes = len(fit.terms) - fit.estimate.layout.design.intercept
+    slopes = len(fit.terms) - fit.design.intercept
     if slopes < 2 or not fit.has_collinearity_measures:
         return None
     return collinearity(fit, matrices=False)

@@ -9,7 +9,7 @@ import numpy as np
 
 from esquadro.dependence import describe as dependence
 from esquadro.dependence.result import Collinearity
-from esquadro.diagnostics.check import ASSUMPTIONS, VERDICTS
+from esquadro.diagnostics.check import ASSUMPTIONS, NO_RESIDUALS, verdict_title
 from esquadro.document import (
     Block,
     Cell,
@@ -25,33 +25,33 @@ from esquadro.document import (
     headers,
 )
 from esquadro.document.charts import Chart
+from esquadro.inference.evidence import evidence_table
 from esquadro.inspection import column_details
+from esquadro.linear import describe
+from esquadro.linear.fit import Fit
+from esquadro.linear.notes import fit_notes, row_notes
 from esquadro.message import Message, joined, listed
-from esquadro.regression import describe
-from esquadro.regression.evidence import evidence_table
-from esquadro.regression.fit import Fit
-from esquadro.regression.notes import fit_notes, row_notes
-from esquadro.regression.relations import aliases
-from esquadro.regression.standardised import TROUBLESOME_VIF
+from esquadro.models.describe import fitted_equation, term_names
+from esquadro.models.remedy import Advice
 from esquadro.reporting.meanings import meanings
 from esquadro.reporting.study import Study
 from esquadro.shrinkage.charts import default_grid
 from esquadro.shrinkage.results import Pcr, Ridge
+from esquadro.solving.relations import aliases
+from esquadro.solving.standardised import TROUBLESOME_VIF
 from esquadro.sources import reading_line
 
-_MOST_MEANINGS, _MOST_SLIDING_TERMS, _FRAMES = 40, 60, 60
+_MOST_MEANINGS = 40
+_MOST_SLIDING_TERMS = 60
+_FRAMES = 60
 
 
 def summary(
     fit: Fit, study: Study | None, diagnosis: Collinearity | None, biased: Ridge | Pcr | None
 ) -> Iterator[Block]:
     yield Section(Message("Summary"))
-    response = fit.estimate.layout.design.response.label
-    is_plain = (
-        fit.estimate.has_constant
-        and fit.estimator == "ols"
-        and not fit.estimate.layout.design.offset
-    )
+    response = fit.design.response.label
+    is_plain = fit.projection.has_constant and fit.estimator == "ols" and not fit.design.offset
     if math.isfinite(fit.r2 + fit.sigma) and not is_plain:
         text = (
             "On {n:,} observations, R² is {r2:.3f} and s is {sigma}. The notes to the "
@@ -66,10 +66,10 @@ def summary(
         yield Note(
             Message(text, n=fit.n, share=100 * fit.r2, name=response, sigma=brief(fit.sigma))
         )
-    if fit.estimate.solution.perfect or not fit.df_residual:
-        yield Note(Message("The fit leaves too few residuals, or only rounding, to check."))
+    if fit.projection.is_perfect or not fit.df_residual:
+        yield Note(NO_RESIDUALS)
         return
-    slopes = fit.coefficients[fit.estimate.layout.design.intercept :]
+    slopes = fit.coefficients[fit.design.intercept :]
     signs = []
     if len(above := slopes.filter(slopes["ci_low"] > 0)["term"]):
         signs.append(Message("Clearly above zero: {names}.", names=listed(above, 14)))
@@ -81,10 +81,14 @@ def summary(
     if study:
         yield from _verdicts(study)
     if diagnosis and (is_collinear(diagnosis) or diagnosis.exact_dependencies):
-        advice = [Message("Steadier, biased estimates are given beside those of least squares.")]
-        if biased and biased.mse > biased.least_squares.mse[0]:
-            advice.append(Message("Their estimated mean squared error is larger, though."))
-        yield Note(joined([dependence.verdict(diagnosis), *advice * bool(biased)], " "))
+        said = [dependence.verdict(diagnosis)]
+        if biased:
+            said.append(
+                Message("Steadier, biased estimates are given beside those of least squares.")
+            )
+            if biased.mse > biased.least_squares.mse[0]:
+                said.append(Message("Their estimated mean squared error is larger, though."))
+        yield Note(joined(said, " "))
     elif diagnosis:
         yield Note(Message("Collinearity does no harm here."))
     if study and study.influence and (warning := study.influence.warning()):
@@ -100,25 +104,24 @@ def is_collinear(diagnosis: Collinearity) -> bool:
 def _verdicts(study: Study) -> Iterator[Block]:
     failing = {key: f for key, f in study.check.findings.items() if f.verdict == "matters"}
     for key, finding in failing.items():
-        advice, command = next(iter(finding.remedies), (Message(""), None))
+        advice = next(iter(finding.remedies), Advice(Message("")))
         text = Message(
             "An assumption fails: {name}. {advice}",
             name=str(ASSUMPTIONS[key]).lower(),
-            advice=advice,
+            advice=advice.text,
         )
-        yield Note(text, command=command)
+        yield advice._replace(text=text).note
     if not failing:
-        few = [Message("With so few rows, though, the tests have little power.")] * bool(
-            study.check.notes()
-        )
-        yield Note(
-            joined([Message("No assumption that was tested fails by enough to matter."), *few], " ")
-        )
+        said = [Message("No assumption that was tested fails by enough to matter.")]
+        if study.check.notes():
+            said.append(Message("With so few rows, though, the tests have little power."))
+        yield Note(joined(said, " "))
 
 
 def data(fit: Fit, study: Study | None) -> Iterator[Block]:
     yield Section(Message("Data"))
-    tally, design = fit.estimate.tally, fit.estimate.layout.design
+    tally = fit.projection.tally
+    design = fit.design
     used = Message("Of {read:,} rows read, {used:,} were used.", read=tally.read, used=tally.used)
     reading = [reading_line(fit.reading)] if fit.reading else []
     yield Paragraph(joined([used, *row_notes(design, tally), *reading], " "))
@@ -147,10 +150,8 @@ def data(fit: Fit, study: Study | None) -> Iterator[Block]:
 
 def model(fit: Fit, study: Study | None) -> Iterator[Block]:
     yield Section(Message("Model"))
-    yield Paragraph(
-        Message("{method}. The fitted equation is:", method=describe.ESTIMATORS[fit.estimator])
-    )
-    yield describe.fitted_equation(fit.estimate.layout, fit.estimates)
+    yield Paragraph(Message("{method}. The fitted equation is:", method=fit.title))
+    yield fitted_equation(fit)
     yield describe.facts(fit)
     yield describe.overall_table(fit)
     if study and "line" in study.charts:
@@ -166,14 +167,15 @@ def model(fit: Fit, study: Study | None) -> Iterator[Block]:
     yield from map(Note, islice(sentences := meanings(fit), _MOST_MEANINGS))
     if next(sentences, None):
         yield Note(Message("The other coefficients are read in the same way."))
-    if notes := fit_notes(fit, aliases(fit.estimate), [], in_report=True):
+    if notes := fit_notes(fit, aliases(fit.projection), [], in_report=True):
         yield Heading(Message("Notes"))
         yield from notes
 
 
 def assumptions(study: Study) -> Iterator[Block]:
     yield Section(Message("Assumptions"))
-    check, findings = study.check, study.check.findings
+    check = study.check
+    findings = study.check.findings
     if not study.charts:
         yield Paragraph(findings["linear"].said[0])
         return
@@ -184,15 +186,10 @@ def assumptions(study: Study) -> Iterator[Block]:
     ).rows:
         yield replace(tests, caption=Message("Tests of the assumptions"))
     for key, finding in findings.items():
-        yield Section(
-            Message(
-                "{title}: {verdict}", title=ASSUMPTIONS[key], verdict=VERDICTS[finding.verdict]
-            ),
-            2,
-        )
+        yield Section(verdict_title(key, finding), 2)
         yield Paragraph(joined([*finding.said, *finding.reasons()], " "))
         if finding.verdict == "matters":
-            yield from (Note(text, command=command) for text, command in finding.remedies)
+            yield from (advice.note for advice in finding.remedies)
     chosen = [study.charts[name] for name in ("residuals", "quantiles", "spread", "order")]
     yield Figure(chosen, Message("The residuals"))
 
@@ -221,12 +218,12 @@ def _slider(ridge: Ridge) -> Slider:
     own = ridge.k if ridge.choice.by_column is None else 0.0
     grid = np.unique(ridge.trace.k) if ridge.trace else default_grid(ridge.problem, own or None)
     ks = np.unique([0.0, own, *grid[:: -(-len(grid) // _FRAMES)]])
-    figures, titles = (
-        ridge.problem.figures(ridge.problem.ridge(ks)),
-        headers("Term", "Estimate", "Std. error", "VIF"),
-    )
+    figures = ridge.problem.figures(ridge.problem.ridge(ks))
+    titles = headers("Term", "Estimate", "Std. error", "VIF")
     frames = []
-    for k, *columns in zip(ks.tolist(), *figures[:3], strict=True):
+    for k, *columns in zip(
+        ks.tolist(), figures.estimate, figures.std_error, figures.vif, strict=True
+    ):
         rows: Sequence[Sequence[Cell]] = [
             [
                 term,
@@ -234,9 +231,7 @@ def _slider(ridge: Ridge) -> Slider:
                 Number(error, 4),
                 None if math.isnan(vif) else Number(vif, decimals=3),
             ]
-            for term, b, error, vif in zip(
-                describe.term_names(ridge.problem.plain), *columns, strict=True
-            )
+            for term, b, error, vif in zip(term_names(ridge), *columns, strict=True)
         ]
         frames.append((Number(k, 4, trim=True), Table(titles, rows)))
     return Slider(frames, int(np.searchsorted(ks, own)))

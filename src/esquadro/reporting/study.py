@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from esquadro.diagnostics.charts import check_panels
-from esquadro.diagnostics.check import Check, check_plan
+from esquadro.diagnostics.check import Check, check_plan, has_residuals
 from esquadro.diagnostics.influence import Influence, influence_plan, why_no_influence
 from esquadro.document.charts import Chart
 from esquadro.formula.evaluate import Rows
 from esquadro.formula.inputs import Input
 from esquadro.inspection import ColumnSummary, ColumnTally, column_summary
-from esquadro.regression.fit import Fit
-from esquadro.regression.observations import Plan, Summary, planned
+from esquadro.linear.fit import Fit
+from esquadro.rows.plans import Found, Plan, Summary, planned
 from esquadro.sources import ColumnType, as_series
 
 
@@ -26,7 +26,7 @@ def study(fit: Fit, break_at: object, id: str | None) -> Study:
     id = fit.source.finder.find(id) if id and fit.source else None
     observations, checks = check_plan(fit, None, break_at, [id] if id else [])
     plans: dict[str, Plan[Any]] = {"columns": _described(fit), "check": checks}
-    plans["charts"] = planned(check_panels(fit, observations, False) if checks.summaries else {})
+    plans["charts"] = planned(check_panels(fit, observations, False) if has_residuals(fit) else {})
     if not why_no_influence(fit):
         plans["influence"] = influence_plan(fit, observations, id)
     found: dict[str, Any] = {"influence": None} | observations.carry_out(planned(plans))
@@ -34,7 +34,7 @@ def study(fit: Fit, break_at: object, id: str | None) -> Study:
 
 
 def _described(fit: Fit) -> Plan[list[ColumnSummary]]:
-    design = fit.estimate.layout.design
+    design = fit.design
     keys = [
         key
         for key in dict.fromkeys((*design.target_keys, *design.predictor_keys))
@@ -47,11 +47,11 @@ def _described(fit: Fit) -> Plan[list[ColumnSummary]]:
     def of_batch(rows: Rows, _: object) -> list[ColumnTally]:
         return [ColumnTally().add(as_series(rows.values(key)), types[key].kind) for key in keys]
 
-    def conclude(found: dict[str, list[ColumnTally]]) -> list[ColumnSummary]:
-        pairs = zip(keys, found["columns"], strict=True)
+    def conclude(found: Found) -> list[ColumnSummary]:
+        pairs = zip(keys, found[summary], strict=True)
         return [
             column_summary(Input.of(key).column, types[key], None, tally) for key, tally in pairs
         ]
 
     summary = Summary(lambda _: None, lambda *two: list(map(ColumnTally.merge, *two)), of_batch)
-    return Plan({"columns": summary}, conclude)
+    return Plan([summary], conclude)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,15 +11,15 @@ from esquadro.errors import EsquadroError
 from esquadro.formula.binding import Numeric
 from esquadro.formula.syntax import Constant, Name, Power
 from esquadro.formula.terms import Term
+from esquadro.linear.fit import Fit
 from esquadro.message import quoted
-from esquadro.regression.fit import Fit
 from esquadro.sources import NameFinder
 
 Terms = frozenset[int]
 _NO_NEW_DIRECTION = 1e-9
 
 
-class Model(NamedTuple):
+class Subset(NamedTuple):
     terms: Terms
     rank: int
     """Of the terms' columns."""
@@ -31,16 +31,19 @@ class Candidates:
     """Columns of unit length and the target, by their coordinates. Any constant is taken out."""
 
     def __init__(self, fit: Fit, keep: Sequence[str]) -> None:
-        self.fit, design = fit, fit.scalings.whole
-        layout, solution = design.estimate.layout, design.estimate.solution
-        if not (len(design.columns) and solution.total_norm):
+        self.fit = fit
+        self._keep = keep
+        design = fit.scalings.whole
+        projection = design.projection
+        layout = projection.layout
+        if not (len(design.columns) and projection.total_norm):
             raise EsquadroError("No predictor varies, or the response does not: nothing to select.")
         self.labels = layout.design.term_labels
         self.columns: Floats = np.vstack([design.factor, np.zeros(len(design.columns))])
-        self.target = np.append(design.target, solution.residual_norms[-1]) / solution.total_norm
+        self.target = np.append(design.target, projection.residual_norm) / projection.total_norm
         self.owners = np.array([layout.columns[j].term for j in design.columns.tolist()])
         self.tolerance = _NO_NEW_DIRECTION * design.is_singular
-        self.df_total = fit.n - fit.estimate.df_absorbed - design.centred
+        self.df_total = fit.n - fit.projection.df_absorbed - design.centred
         self.terms = frozenset(self.owners.tolist())
         terms = layout.design.terms
         plain = all(len(term) == 1 and _power(term) == (term, 1) for term in terms)
@@ -51,13 +54,16 @@ class Candidates:
         """The terms that each one may not go without."""
         kept = {self._find(name) for name in keep} & self.terms
         self.kept = frozenset(kept.union(*(self.needs[j] for j in kept)))
-        self.floor = (1e-14 * solution.norms[-1] / solution.total_norm) ** 2
+        self.floor = (1e-14 * projection.norms[-1] / projection.total_norm) ** 2
         """An RSS that is only the rounding of the data."""
         self.full = self.fitted(self.terms)
 
-    def fitted(self, terms: Terms) -> Model:
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Candidates, (self.fit, self._keep)
+
+    def fitted(self, terms: Terms) -> Subset:
         span = self._span(self._own(terms))
-        return Model(terms, len(span.T), float(np.square(_less(self.target, span)).sum()))
+        return Subset(terms, len(span.T), float(np.square(_less(self.target, span)).sum()))
 
     def beyond_kept(self) -> tuple[Floats, Integers]:
         """What the kept terms leave of the other columns and the target; and the columns' terms."""
@@ -65,18 +71,20 @@ class Candidates:
         columns = np.column_stack([self.columns[:, free], self.target])
         return _less(columns, self._span(self._own(self.kept))), self.owners[free]
 
-    def additions(self, model: Model) -> list[Model]:
+    def additions(self, model: Subset) -> list[Subset]:
         """Each allowed term added in turn."""
-        span, found = self._span(self._own(model.terms)), []
-        columns, target = _less(self.columns, span), _less(self.target, span)
+        span = self._span(self._own(model.terms))
+        found = []
+        columns = _less(self.columns, span)
+        target = _less(self.target, span)
         for j in sorted(self.terms - model.terms):
             if self.needs[j] <= model.terms:
                 new = self._span(columns[:, self.owners == j])
                 rss = float(np.square(target - new @ (target @ new)).sum())
-                found.append(Model(model.terms | {j}, model.rank + len(new.T), rss))
+                found.append(Subset(model.terms | {j}, model.rank + len(new.T), rss))
         return [one for one in found if model.rank < one.rank < self.df_total]
 
-    def removals(self, model: Model) -> list[tuple[Model, float]]:
+    def removals(self, model: Subset) -> list[tuple[Subset, float]]:
         """Each allowed term taken out in turn, with its VIF per column."""
         free = sorted(model.terms - self.kept.union(*(self.needs[j] for j in model.terms)))
         own = self._own(model.terms)
@@ -88,13 +96,15 @@ class Candidates:
                 for j, one in smaller.items()
             ]
         span, triangle = np.linalg.qr(own)
-        inverse, along, found = np.linalg.inv(triangle), self.target @ span, []
+        inverse = np.linalg.inv(triangle)
+        along = self.target @ span
+        found = []
         owners = self.owners[np.isin(self.owners, list(model.terms))]
         for j in free:
             directions, sizes = _orthonormal(inverse[owners == j].T)
             vif = np.exp(2 * np.log(sizes * _orthonormal(own[:, owners == j])[1]).mean())
             rss = model.rss + float(np.square(along @ directions).sum())
-            found.append((Model(model.terms - {j}, model.rank - len(sizes), rss), float(vif)))
+            found.append((Subset(model.terms - {j}, model.rank - len(sizes), rss), float(vif)))
         return found
 
     def _own(self, terms: Iterable[int]) -> Floats:
@@ -142,5 +152,6 @@ def _power(term: Term) -> tuple[object, float]:
 
 def _is_lower(one: Term, other: Term) -> bool:
     """As a is than a:b, and x than I(x^2)."""
-    (base, degree), (other_base, other_degree) = _power(one), _power(other)
+    base, degree = _power(one)
+    other_base, other_degree = _power(other)
     return set(one) < set(other) or (base == other_base and degree < other_degree)

@@ -15,13 +15,14 @@ from esquadro.document import Cell, Document, Illustrated, Note, Number, PValue,
 from esquadro.document.charts import Chart, Line, Mark, Points
 from esquadro.document.tables import rows_of
 from esquadro.errors import EsquadroError, names_of
+from esquadro.linear.fit import Fit, require_fit
 from esquadro.message import Message, quoted
-from esquadro.regression.describe import heading
-from esquadro.regression.fit import Fit, require_fit
-from esquadro.regression.remedy import rerun
-from esquadro.regression.standardised import TROUBLESOME_VIF
-from esquadro.selection.candidates import Candidates, Model
-from esquadro.selection.steps import Rule, Step, by_vif, stepwise
+from esquadro.models.describe import heading
+from esquadro.models.remedy import refit
+from esquadro.models.support import Support
+from esquadro.selection.candidates import Candidates, Subset
+from esquadro.selection.steps import Step, Thresholds, by_vif, stepwise
+from esquadro.solving.standardised import TROUBLESOME_VIF
 
 _METHODS = {
     "subsets": Message("Best subsets"),
@@ -29,6 +30,11 @@ _METHODS = {
     "backward": Message("Backward elimination"),
     "stepwise": Message("Stepwise selection"),
     "vif": Message("Dropping by VIF"),
+}
+_RULES = {
+    "forward": Message("A term enters at a p-value under {enter:g}."),
+    "backward": Message("A term leaves at a p-value over {stay:g}."),
+    "stepwise": Message("A term enters at a p-value under {enter:g}, and leaves over {stay:g}."),
 }
 _CRITERIA = ("aic", "bic", "cp", "adj_r2")
 _SAS_LEVELS = {"forward": (0.5, 1.0), "backward": (0.0, 0.1), "stepwise": (0.15, 0.15)}
@@ -42,6 +48,8 @@ class Selection(Illustrated):
     criterion: str
     rule: Message
     steps: Sequence[Step]
+
+    _PLUMBING = (*Illustrated._PLUMBING, "candidates", "rule", "steps")
 
     @cached_property
     def models(self) -> pl.DataFrame:
@@ -57,12 +65,11 @@ class Selection(Illustrated):
 
     @property
     def formula(self) -> str:
-        design = self.candidates.fit.estimate.layout.design
+        design = self.candidates.fit.design
         own = [design.spelt(design.terms[j]) for j in sorted(self._chosen.terms)]
-        hidden_constant = (
-            self.candidates.fit.estimate.solution.has_constant and not design.intercept
-        )
-        return design.rewritten([*own, *["1"] * hidden_constant])
+        if self.candidates.fit.projection.spans_constant and not design.intercept:
+            own.append("1")
+        return design.rewritten(own)
 
     @property
     def inputs(self) -> Sequence[Path]:
@@ -108,7 +115,7 @@ class Selection(Illustrated):
         fit = self.candidates.fit
         chosen = Note(
             Message("{rule} To fit the model chosen:", rule=self.rule),
-            command=rerun(fit, formula=self.formula),
+            command=refit(fit.request, formula=self.formula).command,
         )
         return [
             heading(_METHODS[self.method], fit),
@@ -121,7 +128,8 @@ class Selection(Illustrated):
         table = self.models.drop_nulls("cp")
         if not table.height:
             raise EsquadroError("Cp needs the full model's s², and that model leaves no residual.")
-        sizes, cp = table["parameters"].to_numpy().astype(np.float64), table["cp"].to_numpy()
+        sizes = table["parameters"].to_numpy().astype(np.float64)
+        cp = table["cp"].to_numpy()
         line = np.linspace(sizes.min(), sizes.max(), 30)
         marks: list[Mark] = [Line(line, line, Message("Cp = p"), faint=True), Points(sizes, cp)]
         chosen = np.array([terms == self.terms for terms in table["terms"].to_list()])
@@ -137,40 +145,38 @@ class Selection(Illustrated):
         ]
 
     @cached_property
-    def _chosen(self) -> Model:
+    def _chosen(self) -> Subset:
         if self.method != "subsets":
             return self.steps[-1].model
         sign = -1 if self.criterion == "adj_r2" else 1
         scores = [sign * self._row(step)[self.criterion] for step in self.steps]
-        perfect = (step for step in self.steps if step.model.rss <= self.candidates.floor)
-        return next(perfect, self.steps[int(np.argmin(scores))]).model
+        is_perfect = (step for step in self.steps if step.model.rss <= self.candidates.floor)
+        return next(is_perfect, self.steps[int(np.argmin(scores))]).model
 
     def _row(self, step: Step) -> dict[str, Any]:
-        candidates, (terms, rank, rss) = self.candidates, step.model
-        fit, solution = candidates.fit, candidates.fit.estimate.solution
-        parameters, df = (
-            fit.n - candidates.df_total + rank,
-            (candidates.df_total - rank) or math.nan,
-        )
-        total = math.hypot(solution.total_norm, fit.absorbed_norm)
-        unexplained = rss * (solution.total_norm / total) ** 2
-        s2 = math.nan if solution.perfect else candidates.full.rss / (fit.df_residual or math.nan)
-        log_norm = math.log(solution.total_norm) + int(solution.exponents[-1]) * math.log(2)
-        log_rss = math.log(rss) + 2 * log_norm if rss > candidates.floor else math.nan
-        deviance = (
-            fit.n * (math.log(2 * math.pi / fit.n) + 1 + log_rss) - fit.estimate.tally.log_weights
-        )
-        counted = parameters + 1 + fit.options.ar1
+        candidates = self.candidates
+        terms, rank, rss = step.model
+        fit = candidates.fit
+        projection = fit.projection
+        parameters = fit.n - candidates.df_total + rank
+        df = (candidates.df_total - rank) or math.nan
+        total = math.hypot(projection.total_norm, fit.absorbed_norm)
+        unexplained = rss * (projection.total_norm / total) ** 2
+        s2 = candidates.full.rss / (fit.df_residual or math.nan)
+        log_total = 2 * projection.units.log_length(projection.total_norm)
+        log_rss = math.log(rss) + log_total if rss > candidates.floor else math.nan
+        criteria = fit.criteria_of(log_rss, parameters)
         row = {
             "terms": [candidates.labels[j] for j in sorted(terms)],
             "parameters": parameters,
             "r2": 1 - unexplained,
-            "adj_r2": 1 - unexplained * (fit.n - fit.estimate.has_constant) / df,
-            "cp": rss / s2 - fit.n + 2 * parameters,
-            "aic": deviance + 2 * counted,
-            "bic": deviance + math.log(fit.n) * counted,
+            "adj_r2": 1 - unexplained * (fit.n - projection.has_constant) / df,
+            "cp": math.nan if projection.is_perfect else rss / s2 - fit.n + 2 * parameters,
+            "aic": criteria.aic,
+            "bic": criteria.bic,
         }
-        entered, removed = (None if j is None else candidates.labels[j] for j in step[1:3])
+        changed = (step.entered, step.removed)
+        entered, removed = (None if j is None else candidates.labels[j] for j in changed)
         tested = {"f": step.test.statistic, "p_value": step.test.p_value, "vif": step.vif}
         if self.method != "subsets" and step.entered is not None and rss <= candidates.floor:
             tested |= {"f": math.nan, "p_value": math.nan}
@@ -182,13 +188,13 @@ class Selection(Illustrated):
             "After selection, p-values and intervals flatter the terms that were kept: the same "
             "data chose them."
         )
-        if fit.estimate.tally.dropped:
+        if fit.projection.tally.dropped:
             yield Message(
                 "Every model is on the same {n:,} rows. Fitted alone, a smaller one may get back "
                 "rows that have gaps.",
                 n=fit.n,
             )
-        if fit.options.cov:
+        if fit.request.cov:
             yield Message("The errors here are classical, whatever covariance the fit had.")
 
 
@@ -217,11 +223,13 @@ def select(
         max_vif: The limit for the method vif.
     """
     method = _one_of(method, list(_METHODS))
-    fit = require_fit(fit).least_squares_only(Message("Selection"))
+    fit = require_fit(fit, Message("Selection"), Support.LEAST_SQUARES).classical()
     candidates = Candidates(fit, names_of(keep))
     if method == "vif":
         if not (isinstance(max_vif, Real) and max_vif >= 1):
-            raise EsquadroError("No VIF is under 1. Give a --max-vif of 1 or more; 10 is usual.")
+            raise EsquadroError(
+                "No VIF is under 1. Give a {option.max_vif} of 1 or more; 10 is usual."
+            )
         rule = Message(
             "The term of largest VIF goes, while one that may go passes {limit:g}.", limit=max_vif
         )
@@ -231,34 +239,25 @@ def select(
 
         criterion = _one_of("aic" if criterion is None else criterion, _CRITERIA)
         if not (isinstance(best, Integral) and 1 <= best <= _MOST_OF_A_SIZE):
-            raise EsquadroError("--best takes a count from 1 to {most}.", most=_MOST_OF_A_SIZE)
+            raise EsquadroError(
+                "{option.best} takes a count from 1 to {most}.", most=_MOST_OF_A_SIZE
+            )
         models = best_subsets(candidates, int(best)) or [candidates.fitted(candidates.kept)]
         return Selection(candidates, method, criterion, _by(criterion), list(map(Step, models)))
     if method == "backward" and not fit.df_residual:
         raise EsquadroError(
-            "The full model leaves no residual to start from. Use --method forward."
+            "The full model leaves no residual to start from. Use {option.method:forward}."
         )
-    criterion = _one_of("p" if criterion is None else criterion, ("p", *_CRITERIA[:2]))
-    levels = [
-        usual if own is None else own
-        for own, usual in zip((enter, stay), _SAS_LEVELS[method], strict=True)
-    ]
-    if not all(isinstance(level, Real) and 0 <= level <= 1 for level in levels):
-        raise EsquadroError("--enter and --stay take p-values, from 0 to 1.")
+    criterion = _one_of("p" if criterion is None else criterion, ("p", "aic", "bic"))
+    usual_enter, usual_stay = _SAS_LEVELS[method]
+    enter = usual_enter if enter is None else enter
+    stay = usual_stay if stay is None else stay
+    if not all(isinstance(level, Real) and 0 <= level <= 1 for level in (enter, stay)):
+        raise EsquadroError("{option.enter} and {option.stay} take p-values, from 0 to 1.")
     penalty = {"aic": 2.0, "bic": math.log(fit.n)}.get(criterion)
-    rules = {
-        "forward": Message("A term enters at a p-value under {enter:g}.", enter=levels[0]),
-        "backward": Message("A term leaves at a p-value over {stay:g}.", stay=levels[1]),
-        "stepwise": Message(
-            "A term enters at a p-value under {enter:g}, and leaves over {stay:g}.",
-            enter=levels[0],
-            stay=levels[1],
-        ),
-    }
-    steps = list(stepwise(candidates, method, Rule(penalty, *levels)))
-    return Selection(
-        candidates, method, criterion, _by(criterion) if penalty else rules[method], steps
-    )
+    rule = _by(criterion) if penalty else _RULES[method].filled(enter=enter, stay=stay)
+    steps = list(stepwise(candidates, method, Thresholds(penalty, enter, stay)))
+    return Selection(candidates, method, criterion, rule, steps)
 
 
 def _by(criterion: str) -> Message:

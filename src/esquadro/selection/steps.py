@@ -4,26 +4,26 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from esquadro.regression.evidence import Evidence, f_test
-from esquadro.selection.candidates import Candidates, Model
+from esquadro.inference.evidence import Evidence, f_test
+from esquadro.selection.candidates import Candidates, Subset
 
 
 class Step(NamedTuple):
-    model: Model
+    model: Subset
     entered: int | None = None
     removed: int | None = None
     test: Evidence = Evidence("f")
     vif: float = math.nan
 
 
-class Rule(NamedTuple):
+class Thresholds(NamedTuple):
     penalty: float | None
     """For each parameter, as in AIC; None to go by p-values."""
     enter: float
     stay: float
 
 
-def stepwise(candidates: Candidates, method: str, rule: Rule) -> Iterator[Step]:
+def stepwise(candidates: Candidates, method: str, rule: Thresholds) -> Iterator[Step]:
     """The first step is the model that it starts from."""
     step: Step | None = Step(
         candidates.full if method == "backward" else candidates.fitted(candidates.kept)
@@ -52,12 +52,11 @@ def by_vif(candidates: Candidates, limit: float) -> Iterator[Step]:
         model = smaller
 
 
-def _step(candidates: Candidates, model: Model, other: Model) -> Step:
-    (term,), (small, large) = (
-        model.terms ^ other.terms,
-        sorted((model, other), key=lambda one: len(one.terms)),
-    )
-    df, df_residual = large.rank - small.rank, candidates.df_total - large.rank
+def _step(candidates: Candidates, model: Subset, other: Subset) -> Step:
+    (term,) = model.terms ^ other.terms
+    small, large = sorted((model, other), key=lambda one: len(one.terms))
+    df = large.rank - small.rank
+    df_residual = candidates.df_total - large.rank
     test = Evidence("f", 0.0, 1.0)
     if df and df_residual and small.rss > candidates.floor:
         gain = max(small.rss - large.rss, 0) / max(large.rss, candidates.floor)
@@ -65,7 +64,7 @@ def _step(candidates: Candidates, model: Model, other: Model) -> Step:
     return Step(other, term, None, test) if large is other else Step(other, None, term, test)
 
 
-def _by_p_value(removals: list[Step], additions: list[Step], rule: Rule) -> Step | None:
+def _by_p_value(removals: list[Step], additions: list[Step], rule: Thresholds) -> Step | None:
     def weakness(step: Step) -> tuple[float, float]:
         return step.test.p_value, -step.test.statistic
 
@@ -77,9 +76,9 @@ def _by_p_value(removals: list[Step], additions: list[Step], rule: Rule) -> Step
 
 
 def _by_criterion(
-    candidates: Candidates, model: Model, steps: list[Step], penalty: float
+    candidates: Candidates, model: Subset, steps: list[Step], penalty: float
 ) -> Step | None:
-    def score(one: Model) -> float:
+    def score(one: Subset) -> float:
         return candidates.fit.n * math.log(max(one.rss, candidates.floor)) + penalty * one.rank
 
     if idle := [step for step in steps if step.model.rank == model.rank]:

@@ -14,23 +14,22 @@ from esquadro import limits
 from esquadro.arrays import Floats, Integers
 from esquadro.compiling import jit
 from esquadro.errors import EsquadroError
-from esquadro.selection.candidates import Candidates, Model
+from esquadro.selection.candidates import Candidates, Subset
 
 _MOST_WORK = 1.5e10
 
 
-def best_subsets(candidates: Candidates, count: int) -> list[Model]:
+def best_subsets(candidates: Candidates, count: int) -> list[Subset]:
     """Up to `count` of each size, as sizes count terms."""
     free = sorted(candidates.terms - candidates.kept)
     columns, owners = candidates.beyond_kept()
     if len(free) > limits.SUBSET_TERMS or len(owners) > 10 * limits.SUBSET_TERMS:
         raise _too_large()
     needs = [sum(1 << free.index(i) for i in candidates.needs[j] - candidates.kept) for j in free]
-    best, masks = (
-        np.full((len(free) + 1, count), np.inf),
-        np.zeros((len(free) + 1, count), np.int64),
-    )
-    places, matrix = np.searchsorted(free, owners), np.ascontiguousarray(np.linalg.qr(columns, "r"))
+    best = np.full((len(free) + 1, count), np.inf)
+    masks = np.zeros((len(free) + 1, count), np.int64)
+    places = np.searchsorted(free, owners)
+    matrix = np.ascontiguousarray(np.linalg.qr(columns, "r"))
     order = np.append(np.argsort(places, kind="stable"), len(places))
     widths = np.bincount(places, minlength=len(free))
     arguments = (widths, np.array(needs, np.int64), float(candidates.tolerance), _MOST_WORK)
@@ -42,15 +41,15 @@ def best_subsets(candidates: Candidates, count: int) -> list[Model]:
     ]
     found = [
         candidates.fitted(candidates.kept | terms)
-        for terms in [frozenset[int]()] * bool(candidates.kept) + sets
+        for terms in ([frozenset[int](), *sets] if candidates.kept else sets)
     ]
     return [model for model in found if model.rank < candidates.df_total]
 
 
 def _too_large() -> EsquadroError:
     return EsquadroError(
-        "The search among all subsets is too large to finish. Use --method stepwise, or fix some "
-        "terms with --keep; it takes at most {most} free ones.",
+        "The search among all subsets is too large to finish. Use {option.method:stepwise}, or fix "
+        "some terms with {option.keep}; it takes at most {most} free ones.",
         most=limits.SUBSET_TERMS,
     )
 
@@ -70,10 +69,12 @@ def _triangularise(
             continue
         for i in range(rank + 1, height):
             if matrix[i, j] != 0.0:
-                top, below = matrix[rank], matrix[i]
+                top = matrix[rank]
+                below = matrix[i]
                 length = math.sqrt(top[j] * top[j] + below[j] * below[j])
                 if length > 0.0:
-                    cosine, sine = top[j] / length, below[j] / length
+                    cosine = top[j] / length
+                    sine = below[j] / length
                     for k in range(j, width):
                         top[k], below[k] = (
                             cosine * top[k] + sine * below[k],
@@ -94,7 +95,8 @@ def _column_costs(matrix: Floats, width: int, costs: Floats, row: Floats) -> Non
     for j in range(width):
         for k in range(j, width + 1):
             row[k] = 0.0
-        row[j], squares = 1.0, 0.0
+        row[j] = 1.0
+        squares = 0.0
         for i in range(j, width):
             entry = row[i] / matrix[i, i]
             squares += entry * entry
@@ -111,9 +113,11 @@ def _record(best: Floats, masks: Integers, rss: float, mask: int) -> None:
             return
     place = len(best) - 1
     while place and best[place - 1] > rss:
-        best[place], masks[place] = best[place - 1], masks[place - 1]
+        best[place] = best[place - 1]
+        masks[place] = masks[place - 1]
         place -= 1
-    best[place], masks[place] = rss, mask
+    best[place] = rss
+    masks[place] = mask
 
 
 @jit()
@@ -127,23 +131,31 @@ def _search(
     masks: Integers,
 ) -> bool:
     """Whether it ended within the budget. Sets of terms are bits; arrays go by depth."""
-    count, side = len(widths), root.shape[1]
-    matrices, scratch = np.zeros((count + 1, side, side)), np.zeros((side, side))
-    terms, starts = (
-        np.zeros((count + 1, count), np.int64),
-        np.zeros((count + 1, count + 1), np.int64),
-    )
-    rows, bounds = np.zeros((count + 1, side), np.int64), np.zeros((count + 1, count))
+    count = len(widths)
+    side = root.shape[1]
+    matrices = np.zeros((count + 1, side, side))
+    scratch = np.zeros((side, side))
+    terms = np.zeros((count + 1, count), np.int64)
+    starts = np.zeros((count + 1, count + 1), np.int64)
+    rows = np.zeros((count + 1, side), np.int64)
+    bounds = np.zeros((count + 1, count))
     free, fixed, sizes, child = np.zeros((4, count + 1), np.int64)
-    costs, row, own = np.zeros(side), np.zeros(side), np.zeros(count)
-    pending, order = np.arange(count), np.arange(count)
-    height, width, depth, free[0] = len(root), side - 1, 0, count
+    costs = np.zeros(side)
+    row = np.zeros(side)
+    own = np.zeros(count)
+    pending = np.arange(count)
+    order = np.arange(count)
+    height = len(root)
+    width = side - 1
+    depth = 0
+    free[0] = count
     for i in range(height):
         for k in range(side):
             scratch[i, k] = root[i, k]
     while True:
         # Enter the node whose columns are in `scratch`, and whose terms are `pending`.
-        n, matrix = free[depth], matrices[depth]
+        n = free[depth]
+        matrix = matrices[depth]
         budget -= width**3 + 300
         if budget < 0:
             return False
@@ -152,16 +164,21 @@ def _search(
             _column_costs(scratch, width, costs, row)
         first = 0
         for t in range(n):
-            starts[-1, t], own[t] = first, 0.0
+            starts[-1, t] = first
+            own[t] = 0.0
             for k in range(first, first + widths[pending[t]]):
                 own[t] = max(own[t], costs[k] if rank == width else 0.0)
-            first, place = first + widths[pending[t]], t
+            first = first + widths[pending[t]]
+            place = t
             while place and own[order[place - 1]] < own[t]:
-                order[place], place = order[place - 1], place - 1
+                order[place] = order[place - 1]
+                place = place - 1
             order[place] = t
-        height, first = min(rank + 1, height), 0
+        height = min(rank + 1, height)
+        first = 0
         for t in range(n):
-            terms[depth, t], starts[depth, t] = pending[order[t]], first
+            terms[depth, t] = pending[order[t]]
+            starts[depth, t] = first
             for k in range(widths[terms[depth, t]]):
                 for i in range(height):
                     matrix[i, first] = scratch[i, starts[-1, order[t]] + k]
@@ -192,13 +209,15 @@ def _search(
         # Find the next child that is worth entering, here or further up.
         while True:
             child[depth] -= 1
-            j, n = child[depth], free[depth]
+            j = child[depth]
+            n = free[depth]
             if j < 0:
                 depth -= 1
                 if depth < 0:
                     return True
                 continue
-            worth, mask = False, fixed[depth]
+            worth = False
+            mask = fixed[depth]
             for size in range(sizes[depth] + j + 1, sizes[depth] + n):
                 worth |= bounds[depth, j] < best[size, -1]
             if worth:
@@ -208,12 +227,16 @@ def _search(
                     worth &= not (mask >> term & 1 and needs[term] >> terms[depth, j] & 1)
             if worth:
                 break
-        top, left = rows[depth, starts[depth, j]], starts[depth, j + 1]
-        width, height = starts[depth, n] - left, rows[depth, starts[depth, n]] + 1 - top
+        top = rows[depth, starts[depth, j]]
+        left = starts[depth, j + 1]
+        width = starts[depth, n] - left
+        height = rows[depth, starts[depth, n]] + 1 - top
         for i in range(height):
             for k in range(width + 1):
                 scratch[i, k] = matrices[depth, top + i, left + k]
         for t in range(j + 1, n):
             pending[t - j - 1] = terms[depth, t]
-        free[depth + 1], fixed[depth + 1], sizes[depth + 1] = n - j - 1, mask, sizes[depth] + j
+        free[depth + 1] = n - j - 1
+        fixed[depth + 1] = mask
+        sizes[depth + 1] = sizes[depth] + j
         depth += 1

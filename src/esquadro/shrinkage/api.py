@@ -6,18 +6,17 @@ from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
-import numpy as np
-
 from esquadro.arrays import Floats
 from esquadro.errors import EsquadroError
+from esquadro.linear.fit import Fit
 from esquadro.message import Message, quoted
-from esquadro.regression.fit import Fit, require_fit
-from esquadro.regression.standardised import TROUBLESOME_VIF
 from esquadro.shrinkage import constants
 from esquadro.shrinkage.estimators import Problem
+from esquadro.shrinkage.models import RuleOutcome, rule_outcome
 from esquadro.shrinkage.press import press as press_of
-from esquadro.shrinkage.results import Comparison, Pcr, Ridge, RidgeTrace, shrunk_by
-from esquadro.shrinkage.rules import RULES, Choice
+from esquadro.shrinkage.results import Pcr, Ridge, RidgeTrace
+from esquadro.shrinkage.rules import RULES, ChosenK
+from esquadro.solving.standardised import TROUBLESOME_VIF
 
 DEFAULT_RULE = "gcv"
 # Past this many cells, merely comparing the rules is not worth two more passes for PRESS.
@@ -45,13 +44,15 @@ def ridge(
     """
     if not (isinstance(max_vif, Real) and 1e-100 < max_vif < math.inf):
         raise EsquadroError(
-            "No k can bring a VIF to {limit}. Give a --max-vif above 0; 10 is usual.", limit=max_vif
+            "No k can bring a VIF to {limit}. Give a {option.max_vif} above 0; 10 is usual.",
+            limit=max_vif,
         )
-    problem, rule = Problem(require_fit(fit)), DEFAULT_RULE if k is None else _rule_named(k)
+    problem = Problem(fit)
+    rule = DEFAULT_RULE if k is None else _rule_named(k)
     path = None if trace is None else _trace(problem, trace, rule == "press")
     choice = _chosen(problem, rule, max_vif) if rule else _given(problem, k)
     comparisons = [_compared(problem, name, max_vif) for name in RULES] if k is None else []
-    return Ridge(problem, fit.level, choice, rule, comparisons, path)
+    return Ridge(fit.request, fit.source, problem, choice, rule, comparisons, path)
 
 
 def ridge_trace(fit: Fit, ks: Grid, *, press: bool = False) -> RidgeTrace:
@@ -59,7 +60,7 @@ def ridge_trace(fit: Fit, ks: Grid, *, press: bool = False) -> RidgeTrace:
 
     `press` adds each one's PRESS, which takes a pass over the rows.
     """
-    return _trace(Problem(require_fit(fit)), ks, press)
+    return _trace(Problem(fit), ks, press)
 
 
 def pcr(fit: Fit, omit: int = 1) -> Pcr:
@@ -67,24 +68,22 @@ def pcr(fit: Fit, omit: int = 1) -> Pcr:
 
     Components of eigenvalue 0 always go, which gives a singular design its shortest solution.
     """
-    problem = Problem(require_fit(fit))
+    problem = Problem(fit)
     if not (isinstance(omit, Integral) and 0 <= omit < len(problem.design.columns)):
         raise EsquadroError(
             "The number of components to omit must be from 0 to {most}, not {omit}.",
             most=len(problem.design.columns) - 1,
             omit=omit,
         )
-    return Pcr(problem, fit.level, int(omit))
+    return Pcr(fit.request, fit.source, problem, int(omit))
 
 
-def restored(fit: Fit, settings: dict[str, Any]) -> Ridge | Pcr:
-    """From what `save` wrote."""
-    if settings["method"] == "pcr":
-        return pcr(fit, settings["omit"])
-    problem, each, rule = Problem(fit), settings["by_column"], settings["rule"]
-    k = math.nan if each and settings["k"] is None else constants.checked_k(settings["k"])
-    ks = None if each is None else constants.grid(each).reshape(problem.design.columns.shape)
-    return Ridge(problem, fit.level, Choice(k, ks), None if rule is None else str(rule))
+def require_one_remedy(pcomit: int | None, *of_ridge: object) -> None:
+    if pcomit is not None and any(given is not None for given in of_ridge):
+        raise EsquadroError(
+            "{option.pcomit} replaces ridge, so it takes no {option.k}, {option.trace} or "
+            "{option.plot}."
+        )
 
 
 def _rule_named(k: object) -> str | None:
@@ -100,7 +99,7 @@ def _rule_named(k: object) -> str | None:
     return name
 
 
-def _chosen(problem: Problem, rule: str, max_vif: float) -> Choice:
+def _chosen(problem: Problem, rule: str, max_vif: float) -> ChosenK:
     try:
         return RULES[rule](problem, max_vif)
     except EsquadroError as error:
@@ -109,30 +108,26 @@ def _chosen(problem: Problem, rule: str, max_vif: float) -> Choice:
         ) from None
 
 
-def _given(problem: Problem, k: Any) -> Choice:
+def _given(problem: Problem, k: Any) -> ChosenK:
     named = isinstance(k, Mapping) or (isinstance(k, str) and "=" in k)
     if not named and len(ks := constants.grid(k)) == 1:
-        return Choice(float(ks[0]))
-    return Choice(math.nan, constants.by_column(k if named else ks, problem.design))
+        return ChosenK(float(ks[0]))
+    return ChosenK(math.nan, constants.by_column(k if named else ks, problem.design))
 
 
-def _compared(problem: Problem, rule: str, max_vif: float) -> Comparison:
+def _compared(problem: Problem, rule: str, max_vif: float) -> RuleOutcome:
     fit = problem.fit
     if rule == "press" and fit.source and fit.n * len(fit.terms) > _MOST_COMPARED_CELLS:
         reason = Message("It reads the rows twice more, so it is tried only if asked for.")
-        return Comparison(rule, None, None, reason)
+        return RuleOutcome(rule, reason=reason)
     try:
         choice = RULES[rule](problem, max_vif)
     except EsquadroError as error:
-        return Comparison(rule, None, None, error.message)
-    return Comparison(rule, choice, problem.figures(shrunk_by(problem, choice)), None)
+        return RuleOutcome(rule, reason=error.message)
+    return rule_outcome(problem, rule, choice)
 
 
 def _trace(problem: Problem, grid: Grid, press: bool) -> RidgeTrace:
-    ks, totals = constants.grid(grid), None
-    if press:
-        with np.errstate(over="ignore", under="ignore"):
-            totals = np.ldexp(
-                press_of(problem, ks), 2 * int(problem.estimate.solution.exponents[-1])
-            )
-    return RidgeTrace(problem, ks, problem.figures(problem.ridge(ks)), totals)
+    ks = constants.grid(grid)
+    totals = problem.projection.units.response(press_of(problem, ks), 2) if press else None
+    return RidgeTrace(problem, ks, totals)

@@ -5,12 +5,13 @@ import numpy as np
 from esquadro.arrays import Floats
 from esquadro.document.charts import Chart, Line, Mark, Rule
 from esquadro.message import Message
-from esquadro.regression.standardised import TROUBLESOME_VIF
 from esquadro.shrinkage.estimators import Problem
-from esquadro.shrinkage.results import RidgeTrace
+from esquadro.shrinkage.models import Trace
 from esquadro.shrinkage.rules import RULES
+from esquadro.solving.standardised import TROUBLESOME_VIF
 
-_MOST_LABELLED, _MOST_DRAWN = 20, 100
+_MOST_LABELLED = 20
+_MOST_DRAWN = 100
 _WIDEST_LINEAR = 300
 
 
@@ -21,9 +22,11 @@ def default_grid(problem: Problem, chosen: float | None) -> Floats:
     return np.geomspace(low, max(3 * tame, 3 * (chosen or 0), 1.0), 120)
 
 
-def trace_charts(trace: RidgeTrace, chosen: float | None) -> list[Chart]:
-    order, design = np.argsort(trace.k), trace.problem.design
-    ks, labels = trace.k[order], design.labels
+def trace_charts(trace: Trace, chosen: float | None) -> list[Chart]:
+    order = np.argsort(trace.k)
+    design = trace.problem.design
+    ks = trace.k[order]
+    labels = design.labels
     log_x = bool(ks[0] > 0 and ks[-1] > _WIDEST_LINEAR * ks[0])
     marker = [Rule(chosen, Message("k = {k:.3g}", k=chosen), vertical=True)] if chosen else []
     marker = [rule for rule in marker if ks[0] <= rule.value <= ks[-1]]

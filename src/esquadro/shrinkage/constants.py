@@ -13,7 +13,7 @@ from esquadro import limits
 from esquadro.arrays import Floats
 from esquadro.errors import EsquadroError
 from esquadro.message import listed, quoted
-from esquadro.regression.standardised import Standardised
+from esquadro.solving.standardised import Standardised
 from esquadro.sources import NameFinder
 
 NUMBER = r"[-+]?(?:[0-9]+(?:[.,][0-9]+|\.)?|[.,][0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
@@ -53,8 +53,9 @@ def grid(given: object) -> Floats:
 
 def by_column(given: Any, design: Standardised) -> Floats:
     """From a k for each term or column, in order, or by name with 0 for the rest."""
-    layout = design.estimate.layout
-    terms, slopes = layout.design.term_labels, layout.columns[layout.design.intercept :]
+    layout = design.projection.layout
+    terms = layout.design.term_labels
+    slopes = layout.columns[layout.design.intercept :]
     if isinstance(given, str) and "=" in given:
         given = _named(given)
     if not isinstance(given, Mapping):
@@ -63,7 +64,7 @@ def by_column(given: Any, design: Standardised) -> Floats:
         if len(ks) != len(names):
             raise EsquadroError(
                 "There are {count} values of k for {terms} terms ({names}). Give one for all, or "
-                "one for each; for a trace, use --trace.",
+                "one for each; for a trace, use {option.trace}.",
                 count=len(ks),
                 terms=len(terms),
                 names=listed(terms),
@@ -76,21 +77,24 @@ def by_column(given: Any, design: Standardised) -> Floats:
 
 
 def _named(text: str) -> dict[str, float]:
-    named, position = {}, 0
+    named = {}
+    position = 0
     while position < len(text := text.strip()):
         if not (match := _NAMED.match(text, position)):
             raise EsquadroError(
                 'Cannot understand {text}. Write each term\'s k as in "A=0.01 B=0.02".',
                 text=quoted(text[position:]),
             )
-        named[match[1].strip(" `")], position = float(_decimal(match[2])), match.end()
+        named[match[1].strip(" `")] = float(_decimal(match[2]))
+        position = match.end()
     return named
 
 
 def _parsed(text: str) -> Iterable[Decimal]:
     """In decimal arithmetic, so that 0.01 to 0.05 by .001 has 41 values and ends at 0.05."""
     # A comma parts values where it cannot be a decimal mark.
-    plain, position = re.sub(r"," if "." in text else r",(?=\s|$)", " ", text).strip(), 0
+    plain = re.sub(r"," if "." in text else r",(?=\s|$)", " ", text).strip()
+    position = 0
     while position < len(plain):
         if not (match := _STRETCH.match(plain, position)):
             raise EsquadroError(
@@ -98,7 +102,8 @@ def _parsed(text: str) -> Iterable[Decimal]:
                 '"0.01 to 0.05 by .001".',
                 text=quoted(plain[position:]),
             )
-        start, position = _decimal(match[1]), match.end()
+        start = _decimal(match[1])
+        position = match.end()
         if match[2] is None:
             yield start
         elif step := _decimal(match[3]):

@@ -21,9 +21,9 @@ from esquadro.document import (
 )
 from esquadro.document.tables import rows_of, strict_lists
 from esquadro.message import Message, listed
-from esquadro.regression.describe import fitted_equation, heading, term_names
-from esquadro.shrinkage.estimators import COLUMN_FIGURES, OVERALL_FIGURES, Figures
-from esquadro.shrinkage.results import Biased, Comparison, Pcr, Ridge, RidgeTrace
+from esquadro.models.describe import fitted_equation, heading, term_names
+from esquadro.shrinkage.estimators import OVERALL_FIGURES, BiasedFigures
+from esquadro.shrinkage.models import Biased, PcrModel, RidgeModel, RuleOutcome, Trace
 
 _MOST_TRACE_ROWS = 60
 _LABELS = {
@@ -37,7 +37,7 @@ _LABELS = {
 }
 
 
-def ridge_dict(ridge: Ridge) -> dict[str, Any]:
+def ridge_dict(ridge: RidgeModel) -> dict[str, Any]:
     penalty = finite(ridge.equivalent_penalty)
     return {
         "k": finite(ridge.k),
@@ -51,7 +51,7 @@ def ridge_dict(ridge: Ridge) -> dict[str, Any]:
     }
 
 
-def pcr_dict(pcr: Pcr) -> dict[str, Any]:
+def pcr_dict(pcr: PcrModel) -> dict[str, Any]:
     return {
         "omit": pcr.omit,
         "components": pcr.components,
@@ -60,14 +60,15 @@ def pcr_dict(pcr: Pcr) -> dict[str, Any]:
     }
 
 
-def trace_dict(trace: RidgeTrace) -> dict[str, Any]:
+def trace_dict(trace: Trace) -> dict[str, Any]:
     """Each list has an entry for each k; those of the coefficients are lists by term."""
     summary = {name: strict_lists(trace.summary[name].to_numpy()) for name in trace.summary.columns}
-    columns = {name: strict_lists(getattr(trace.figures, name)) for name in COLUMN_FIGURES[:4]}
-    return {"terms": list(trace.problem.estimate.layout.labels), **summary, **columns}
+    names = ("estimate", "std_error", "vif", "standardized")
+    columns = {name: strict_lists(getattr(trace.figures, name)) for name in names}
+    return {"terms": list(trace.problem.projection.layout.labels), **summary, **columns}
 
 
-def ridge_document(ridge: Ridge) -> Document:
+def ridge_document(ridge: RidgeModel) -> Document:
     if ridge.choice.by_column is None:
         setting = Message("k = {k:.6g}", k=ridge.k)
     elif math.isnan(ridge.k):
@@ -83,7 +84,7 @@ def ridge_document(ridge: Ridge) -> Document:
     return [*blocks, *map(Note, (*_ridge_notes(ridge), *_notes(ridge)))]
 
 
-def pcr_document(pcr: Pcr) -> Document:
+def pcr_document(pcr: PcrModel) -> Document:
     count = len(pcr.problem.design.columns)
     setting = Message(
         "{kept} of {count} components, with {share:.6g}% of the predictors' variation",
@@ -99,15 +100,10 @@ def pcr_document(pcr: Pcr) -> Document:
     ]
 
 
-def trace_document(trace: RidgeTrace) -> Document:
-    labels = [
-        "max_vif",
-        "effective_df",
-        "sigma",
-        "mse",
-        "bias_percent",
-        *["press"] * (trace.press is not None),
-    ]
+def trace_document(trace: Trace) -> Document:
+    labels = ["max_vif", "effective_df", "sigma", "mse", "bias_percent"]
+    if trace.press is not None:
+        labels.append("press")
     titles = headers("k", "Largest VIF", "Eff. df", "Residual sd", "MSE", "Bias, %", "PRESS")
     step = -(-len(trace.k) // _MOST_TRACE_ROWS)
     shown = trace.summary.select("k", *labels).fill_null(math.nan).gather_every(step)
@@ -119,11 +115,13 @@ def trace_document(trace: RidgeTrace) -> Document:
         for k, *figures in shown.iter_rows()
     ]
     title = Message("Ridge trace" if step == 1 else "Ridge trace, one k in {step}", step=step)
-    advice = Message("--plot, --outest and --json give each coefficient along the trace.")
+    advice = Message(
+        "{option.plot}, {option.outest} and {option.json} give each coefficient along the trace."
+    )
     return [Table(titles[: len(labels) + 1], rows, title), Note(advice)]
 
 
-def _overall(figures: Figures) -> dict[str, float | None]:
+def _overall(figures: BiasedFigures) -> dict[str, float | None]:
     overall = {name: finite(float(getattr(figures, name)[0])) for name in OVERALL_FIGURES}
     return overall | {"max_vif": finite(float(np.nanmax(figures.vif)))}
 
@@ -131,16 +129,16 @@ def _overall(figures: Figures) -> dict[str, float | None]:
 def _biased_dict(model: Biased) -> dict[str, Any]:
     return {
         "formula": model.problem.fit.formula,
-        "equation": plain_equation(fitted_equation(model.problem.estimate.layout, model.estimates)),
+        "equation": plain_equation(fitted_equation(model)),
         "n": model.n,
         "df_residual": model.problem.df,
-        **_overall(model.figures),
+        **_overall(model.outcome),
         "coefficients": rows_of(model.coefficients),
         "least_squares": _overall(model.least_squares),
     }
 
 
-def _comparison_dict(comparison: Comparison) -> dict[str, Any]:
+def _comparison_dict(comparison: RuleOutcome) -> dict[str, Any]:
     rule, choice, figures, reason = comparison
     absent = dict.fromkeys((*OVERALL_FIGURES, "max_vif"))
     return {
@@ -152,7 +150,7 @@ def _comparison_dict(comparison: Comparison) -> dict[str, Any]:
     }
 
 
-def _comparison_blocks(comparisons: Sequence[Comparison]) -> Iterator[Block]:
+def _comparison_blocks(comparisons: Sequence[RuleOutcome]) -> Iterator[Block]:
     rows: list[list[Cell]] = []
     reasons: dict[str, list[str]] = {}
     for rule, choice, figures, reason in comparisons:
@@ -170,12 +168,12 @@ def _comparison_blocks(comparisons: Sequence[Comparison]) -> Iterator[Block]:
 
 
 def _biased_blocks(model: Biased, name: Message) -> Iterator[Block]:
-    yield fitted_equation(model.problem.estimate.layout, model.estimates)
+    yield fitted_equation(model)
     table = model.coefficients.fill_null(math.nan)
-    own_k = isinstance(model, Ridge) and model.choice.by_column is not None
+    own_k = isinstance(model, RidgeModel) and model.choice.by_column is not None
     rows: list[list[Cell]] = []
     second: list[list[Cell]] = []
-    for row, term in zip(table.iter_rows(named=True), term_names(model.problem.plain), strict=True):
+    for row, term in zip(table.iter_rows(named=True), term_names(model), strict=True):
         row["term"] = term
         if math.isnan(row["estimate"]):
             rows.append([row["term"], Message("constant"), *[None] * 5])
@@ -183,7 +181,9 @@ def _biased_blocks(model: Biased, name: Message) -> Iterator[Block]:
         ours, theirs = (_estimate_cells(row, prefix) for prefix in ("", "ls_"))
         rows.append([row["term"], *ours, *theirs])
         if not math.isnan(row["vif"]):
-            sizes = (Number(row[key], decimals=5) for key in COLUMN_FIGURES[3:])
+            sizes = (
+                Number(row[key], decimals=5) for key in ("standardized", "standardized_std_error")
+            )
             second.append([row["term"], *sizes, *([Number(row["k"], 4)] if own_k else [])])
     titles = headers("Std. error", "VIF", "Least sq.", "Std. error", "VIF")
     yield Table(
@@ -199,7 +199,7 @@ def _biased_blocks(model: Biased, name: Message) -> Iterator[Block]:
     overall: list[list[Cell]] = [
         [
             label,
-            *(Number(getattr(f, key)[0]) for f in (model.figures, model.least_squares)),
+            *(Number(getattr(f, key)[0]) for f in (model.outcome, model.least_squares)),
         ]
         for key, label in _LABELS.items()
     ]
@@ -211,7 +211,7 @@ def _biased_blocks(model: Biased, name: Message) -> Iterator[Block]:
 
 
 def _estimate_cells(row: dict[str, Any], prefix: str) -> list[Cell]:
-    estimate, std_error, vif = (row[prefix + key] for key in COLUMN_FIGURES[:3])
+    estimate, std_error, vif = (row[prefix + key] for key in ("estimate", "std_error", "vif"))
     if math.isnan(estimate):
         return [Message("aliased"), None, None]
     inflation = (
@@ -220,11 +220,11 @@ def _estimate_cells(row: dict[str, Any], prefix: str) -> list[Cell]:
     return [Number(estimate), Number(std_error, 4), inflation]
 
 
-def _ridge_notes(ridge: Ridge) -> Iterator[Message]:
+def _ridge_notes(ridge: RidgeModel) -> Iterator[Message]:
     if ridge.comparisons:
         yield Message(
             "No k was given, so gcv chose it, for the best prediction. For steadier coefficients, "
-            "give --k vif or another rule."
+            "give {option.k:vif} or another rule."
         )
     if ridge.choice.boundary:
         yield ridge.choice.boundary
@@ -239,7 +239,8 @@ def _ridge_notes(ridge: Ridge) -> Iterator[Message]:
 
 
 def _notes(model: Biased) -> Iterator[Message]:
-    problem, plain = model.problem, float(model.least_squares.mse[0])
+    problem = model.problem
+    plain = float(model.least_squares.mse[0])
     if model.mse > plain * (1 + 1e-9):
         yield Message(
             "The estimated MSE is worse than that of least squares ({ours} against "
@@ -247,7 +248,7 @@ def _notes(model: Biased) -> Iterator[Message]:
             ours=brief(model.mse),
             plain=brief(plain),
         )
-    if problem.fit.options.cov:
+    if problem.fit.request.cov:
         yield Message("The errors here are classical, whatever covariance the fit had.")
     if problem.design.is_singular:
         yield Message(
@@ -256,13 +257,13 @@ def _notes(model: Biased) -> Iterator[Message]:
         )
     if not problem.df:
         yield Message("With no residual degrees of freedom, errors and MSE cannot be estimated.")
-    if gone := [term for term in problem.fit.terms if term not in problem.estimate.layout.labels]:
+    if gone := [term for term in problem.fit.terms if term not in problem.projection.layout.labels]:
         yield Message(
             "The terms add up to a constant, which must not be shrunk, so an intercept takes the "
             "place of {name}.",
             name=listed(gone),
         )
-    elif problem.estimate.absorption:
+    elif problem.projection.absorption:
         yield Message("The absorbed effects are not shrunk; VIF and R² are within their groups.")
     elif not problem.design.centred:
         yield Message("With no intercept, the columns are scaled but not centred.")

@@ -6,19 +6,19 @@ Z'Z = R = VΛV' and a = V'b. An estimator keeps a share f of each component: λ/
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from esquadro.arrays import Floats
 from esquadro.errors import EsquadroError
+from esquadro.linear.fit import Fit, require_fit
 from esquadro.message import Message
-from esquadro.regression import inference
-from esquadro.regression.fit import Fit
+from esquadro.models.support import Support
 
 
 class Shrunk(NamedTuple):
-    """On the scale of Z, in the solution's units."""
+    """On the scale of Z, in working units."""
 
     slopes: Floats
     vif: Floats
@@ -31,7 +31,7 @@ class Shrunk(NamedTuple):
     """‖WR‖, which is √p for least squares."""
 
 
-class Figures(NamedTuple):
+class BiasedFigures(NamedTuple):
     """In the user's units. The matrices have a column for each of the model's."""
 
     estimate: Floats
@@ -49,27 +49,33 @@ class Figures(NamedTuple):
     bias_percent: Floats
 
 
-COLUMN_FIGURES, OVERALL_FIGURES = Figures._fields[:5], Figures._fields[5:]
+COLUMN_FIGURES = ("estimate", "std_error", "vif", "standardized", "standardized_std_error")
+OVERALL_FIGURES = tuple(name for name in BiasedFigures._fields if name not in COLUMN_FIGURES)
 
 
 class Problem:
     """A fit in the terms that the estimators need."""
 
     def __init__(self, fit: Fit) -> None:
-        self.fit, self.design = fit.least_squares_only(Message("Ridge")), fit.scalings.whole
+        self.fit = require_fit(fit, Message("Ridge"), Support.LEAST_SQUARES).classical()
+        self.design = fit.scalings.whole
         if not len(self.design.columns):
             raise EsquadroError("The model has no predictor that varies, so nothing to shrink.")
-        self.estimate = self.design.estimate
-        self.plain = replace(self.fit, estimate=self.estimate)
+        self.projection = self.design.projection
+        self.plain = replace(
+            self.fit, estimation=self.fit.estimation._replace(projection=self.projection)
+        )
         """Least squares, in the same terms."""
-        solution = self.estimate.solution
         self.values, self.vectors, _ = spectrum = self.design.spectrum
         self.eigenvalues = spectrum.eigenvalues
         self.along = spectrum.rotated(self.design.factor, self.design.target)
         """The target along each component: √λ·a."""
-        self.rss = 0.0 if solution.perfect else float(solution.residual_norms[-1]) ** 2
-        self.df = self.estimate.df_residual
+        self.rss = 0.0 if self.projection.is_perfect else self.projection.residual_norm**2
+        self.df = self.projection.df_residual
         self.s2 = self.rss / self.df if self.df else math.nan
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Problem, (self.fit,)
 
     def lost_to_ridge(self, ks: Floats) -> Floats:
         """1 − f, which is computed apart since it would cancel."""
@@ -109,37 +115,51 @@ class Problem:
 
     def from_gain(self, gain: Floats) -> Shrunk:
         slopes = gain @ self.along
-        figures = (
-            slopes,
-            np.vecdot(gain, gain),
-            np.square(self.design.offsets @ gain).sum(),
-            np.square(self.along - self.values * (slopes @ self.vectors)).sum(),
-            (gain * self.vectors * self.values).sum(),
-            np.square(slopes - self.vectors @ (self.along / self.values)).sum(),
-            np.linalg.norm(gain * self.values),
+        return Shrunk(
+            slopes=slopes[None],
+            vif=np.vecdot(gain, gain)[None],
+            at_origin=np.square(self.design.offsets @ gain).sum()[None],
+            added_rss=np.square(self.along - self.values * (slopes @ self.vectors)).sum()[None],
+            effective_df=(gain * self.vectors * self.values).sum()[None],
+            squared_bias=np.square(slopes - self.vectors @ (self.along / self.values)).sum()[None],
+            retained=np.array([np.linalg.norm(gain * self.values)]),
         )
-        return Shrunk(*(np.array([figure]) for figure in figures))
 
-    def figures(self, shrunk: Shrunk) -> Figures:
-        design, solution = self.design, self.estimate.solution
+    def figures(self, shrunk: Shrunk) -> BiasedFigures:
+        design = self.design
+        projection = self.projection
+        units = projection.units
         rss = self.rss + shrunk.added_rss
-        sigma, total = np.sqrt(rss / (self.df or math.nan)), solution.total_norm or math.nan
+        sigma = np.sqrt(rss / (self.df or math.nan))
+        total = projection.total_norm or math.nan
         errors = np.sqrt(shrunk.vif) * sigma[:, None]
-        table = np.full((5, len(rss), len(solution.aliased)), np.nan)
-        table[:, :, design.columns] = [
-            *(shrunk.slopes / design.lengths, errors / design.lengths),
-            *(shrunk.vif, shrunk.slopes / total, errors / total),
-        ]
+
+        def by_term(values: Floats) -> Floats:
+            table = np.full((len(rss), len(projection.aliased)), np.nan)
+            table[:, design.columns] = values
+            return table
+
+        estimate = by_term(shrunk.slopes / design.lengths)
+        std_error = by_term(errors / design.lengths)
+        standardized = by_term(shrunk.slopes / total)
         if design.centred:
-            ones, level = self.estimate.factor()[0, [0, -1]]
-            table[0, :, 0] = (level - shrunk.slopes @ design.offsets) / ones
-            table[1, :, 0] = sigma * np.sqrt(1 + shrunk.at_origin) / ones
-            table[3, :, 0] = 0.0
-        table[:2] = inference.in_user_units(solution, table[:2])
-        variance, unit = self.s2 * shrunk.vif.sum(axis=1), int(solution.exponents[-1])
-        with np.errstate(over="ignore", under="ignore"):
-            squares = [rss, variance, shrunk.squared_bias, variance + shrunk.squared_bias]
-            rss_, variance, bias, mse = np.ldexp(squares, 2 * unit)
-        percent = 100 * np.maximum(1 - shrunk.retained / math.sqrt(len(design.columns)), 0)
-        fitting = (np.ldexp(sigma, unit), rss_, 1 - rss / total**2, shrunk.effective_df)
-        return Figures._make((*table, *fitting, variance, bias, mse, percent))
+            ones, level = projection.factor()[0, [0, -1]]
+            estimate[:, 0] = (level - shrunk.slopes @ design.offsets) / ones
+            std_error[:, 0] = sigma * np.sqrt(1 + shrunk.at_origin) / ones
+            standardized[:, 0] = 0.0
+        variance = self.s2 * shrunk.vif.sum(axis=1)
+        return BiasedFigures(
+            estimate=units.coefficients(estimate),
+            std_error=units.coefficients(std_error),
+            vif=by_term(shrunk.vif),
+            standardized=standardized,
+            standardized_std_error=by_term(errors / total),
+            sigma=units.response(sigma),
+            rss=units.response(rss, 2),
+            r2=1 - rss / total**2,
+            effective_df=shrunk.effective_df,
+            variance=units.response(variance, 2),
+            squared_bias=units.response(shrunk.squared_bias, 2),
+            mse=units.response(variance + shrunk.squared_bias, 2),
+            bias_percent=100 * np.maximum(1 - shrunk.retained / math.sqrt(len(design.columns)), 0),
+        )

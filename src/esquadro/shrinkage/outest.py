@@ -9,20 +9,20 @@ from numpy.typing import NDArray
 from esquadro.document.tables import table_of
 from esquadro.errors import EsquadroError
 from esquadro.message import listed
-from esquadro.shrinkage.estimators import Figures, Problem
+from esquadro.shrinkage.estimators import BiasedFigures, Problem
 
 
-class Rows(NamedTuple):
+class OutestRows(NamedTuple):
     kind: Literal["RIDGE", "IPC"]
     settings: NDArray[Any]
     """Each k, or each count of components omitted."""
-    figures: Figures
+    figures: BiasedFigures
 
 
-def outest(problem: Problem, rows: Rows, seb: bool, stb: bool) -> pl.DataFrame:
+def outest(problem: Problem, rows: OutestRows, seb: bool, stb: bool) -> pl.DataFrame:
     kind, settings, figures = rows
     fit = problem.plain
-    response = problem.estimate.layout.design.response.label
+    response = problem.projection.design.response.label
     parts = {"VIF": figures.vif, "": figures.estimate}
     parts |= {"SEB": figures.std_error} if seb else {}
     parts |= {"STB": figures.standardized} if stb else {}

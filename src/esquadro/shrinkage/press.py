@@ -5,15 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from esquadro.arrays import Floats
-from esquadro.regression.observations import FULL_LEVERAGE, Chunk
+from esquadro.rows.chunks import FULL_LEVERAGE, Chunk
 from esquadro.shrinkage.estimators import Problem
 
 _CACHED_CELLS = 1 << 16
 
 
 def press(problem: Problem, ks: Floats) -> Floats:
-    """In the solution's units. Residuals and leverages are least squares', plus a change."""
-    design, first = problem.design, int(problem.design.centred)
+    """In working units. Residuals and leverages are least squares', plus a change."""
+    design = problem.design
+    first = int(problem.design.centred)
     rotation = design.spectrum.rotated(design.factor, np.eye(len(problem.values)))
     lost = problem.lost_to_ridge(ks)
     to_freedom = np.column_stack([lost, np.ones(len(ks))])
@@ -31,7 +32,8 @@ def press(problem: Problem, ks: Floats) -> Floats:
             squares = np.square(components)
             squares[-1] = np.where(fitted_exactly, 0.0, freedom)
             # A row that its own absorbed effect fits cannot be predicted, under any k.
-            components[:, ~chunk.informative], squares[-1, ~chunk.informative] = 0.0, 1.0
+            components[:, ~chunk.informative] = 0.0
+            squares[-1, ~chunk.informative] = 1.0
             for start in range(0, len(freedom), length):
                 part = slice(start, start + length)
                 errors = to_residual @ components[:, part]

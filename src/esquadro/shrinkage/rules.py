@@ -10,9 +10,9 @@ import numpy as np
 from esquadro.arrays import Floats
 from esquadro.errors import EsquadroError
 from esquadro.message import Message
-from esquadro.regression.spectrum import decompose
 from esquadro.shrinkage.estimators import Problem
 from esquadro.shrinkage.press import press
+from esquadro.solving.spectrum import decompose
 
 _THETA_STEPS = 100_000
 _POINTS_A_DECADE = 3
@@ -26,40 +26,40 @@ _UPPER_END = Message(
 )
 
 
-class Choice(NamedTuple):
+class ChosenK(NamedTuple):
     k: float
     """θ where there is a k for each column; NaN if those were given one by one."""
     by_column: Floats | None = None
     boundary: Message | None = None
 
 
-Rule = Callable[[Problem, float], Choice]
+RuleForK = Callable[[Problem, float], ChosenK]
 """Takes the largest VIF allowed, which most rules ignore."""
 
 
-def _hkb(problem: Problem, _: float) -> Choice:
+def _hkb(problem: Problem, _: float) -> ChosenK:
     return _plug_in(problem, np.square(problem.along / problem.values).mean())
 
 
-def _lawless_wang(problem: Problem, _: float) -> Choice:
+def _lawless_wang(problem: Problem, _: float) -> ChosenK:
     return _plug_in(problem, np.square(problem.along).mean())
 
 
-def _kibria_gm(problem: Problem, _: float) -> Choice:
+def _kibria_gm(problem: Problem, _: float) -> ChosenK:
     with np.errstate(divide="ignore"):
         return _plug_in(problem, np.exp(2 * np.log(np.abs(problem.along / problem.values)).mean()))
 
 
-def _kibria_median(problem: Problem, _: float) -> Choice:
+def _kibria_median(problem: Problem, _: float) -> ChosenK:
     with np.errstate(divide="ignore"):
         return _plug_in(problem, 1 / np.median(np.square(problem.values / problem.along)))
 
 
-def _plug_in(problem: Problem, signal: float) -> Choice:
+def _plug_in(problem: Problem, signal: float) -> ChosenK:
     s2 = _error_variance(problem)
     if not signal:
         raise EsquadroError("It would divide by a coefficient that is exactly 0.")
-    return Choice(float(s2 / signal))
+    return ChosenK(float(s2 / signal))
 
 
 def _error_variance(problem: Problem) -> float:
@@ -68,7 +68,7 @@ def _error_variance(problem: Problem) -> float:
     return problem.s2
 
 
-def _mallows(problem: Problem, _: float) -> Choice:
+def _mallows(problem: Problem, _: float) -> ChosenK:
     s2 = _error_variance(problem)
 
     def excess(ks: Floats) -> Floats:
@@ -80,10 +80,11 @@ def _mallows(problem: Problem, _: float) -> Choice:
     return _minimum(problem, excess)
 
 
-def _gcv(problem: Problem, _: float) -> Choice:
+def _gcv(problem: Problem, _: float) -> ChosenK:
     def criterion(ks: Floats) -> Floats:
         lost = problem.lost_to_ridge(ks)
-        added, freed = np.square(lost) @ np.square(problem.along), lost.sum(axis=1)
+        added = np.square(lost) @ np.square(problem.along)
+        freed = lost.sum(axis=1)
         values: Floats = added / (freed + problem.df) ** 2
         if problem.rss and problem.df:  # Its logarithm, less that at 0, keeps the differences.
             values = np.log1p(added / problem.rss) - 2 * np.log1p(freed / problem.df)
@@ -92,30 +93,32 @@ def _gcv(problem: Problem, _: float) -> Choice:
     return _minimum(problem, criterion)
 
 
-def _press(problem: Problem, _: float) -> Choice:
+def _press(problem: Problem, _: float) -> ChosenK:
     return _minimum(problem, lambda ks: press(problem, ks))
 
 
-def _minimum(problem: Problem, criterion: Callable[[Floats], Floats]) -> Choice:
+def _minimum(problem: Problem, criterion: Callable[[Floats], Floats]) -> ChosenK:
     """A grid over log k, then a polynomial through the best stretch: PRESS takes two passes."""
     from numpy.polynomial import Chebyshev
 
-    low, high = 1e-6 * problem.eigenvalues[-1], 1e6 * problem.eigenvalues[0]
+    low = 1e-6 * problem.eigenvalues[-1]
+    high = 1e6 * problem.eigenvalues[0]
     if problem.rss and problem.df and (signal := np.square(problem.along / problem.values).max()):
         low = min(low, 1e-3 * problem.s2 / signal)
     logs = np.arange(math.log(low), math.log(high), math.log(10) / _POINTS_A_DECADE)
     best = int(criterion(np.exp(logs)).argmin())
     if best == 0:
-        return Choice(0.0, boundary=_LOWER_END)
+        return ChosenK(0.0, boundary=_LOWER_END)
     if best == len(logs) - 1:
-        return Choice(math.exp(logs[-1]), boundary=_UPPER_END)
-    start, stop = logs[best - 1], logs[best + 1]
+        return ChosenK(math.exp(logs[-1]), boundary=_UPPER_END)
+    start = logs[best - 1]
+    stop = logs[best + 1]
     curve = Chebyshev.interpolate(lambda x: criterion(np.exp(x)), _NODES - 1, [start, stop])
     turns = np.append(np.clip(curve.deriv().roots().real, start, stop), logs[best])
-    return Choice(math.exp(turns[np.argmin(curve(turns))]))
+    return ChosenK(math.exp(turns[np.argmin(curve(turns))]))
 
 
-def _vif(problem: Problem, max_vif: float) -> Choice:
+def _vif(problem: Problem, max_vif: float) -> ChosenK:
     """Every VIF falls as k grows, and is at most 1/4k."""
     shares = np.square(problem.vectors * problem.values)
 
@@ -123,22 +126,23 @@ def _vif(problem: Problem, max_vif: float) -> Choice:
         return bool((shares @ (problem.eigenvalues + k) ** -2.0).max() <= max_vif)
 
     if holds(0.0):
-        return Choice(0.0)
-    low, high = 1e-17 * problem.eigenvalues[-1], 0.26 / max_vif
+        return ChosenK(0.0)
+    low = 1e-17 * problem.eigenvalues[-1]
+    high = 0.26 / max_vif
     while high > low * (1 + 1e-13):
         middle = math.sqrt(low) * math.sqrt(high)
         low, high = (low, middle) if holds(middle) else (middle, high)
-    return Choice(high * (1 + 1e-12))  # So that no rounding takes a VIF past the limit.
+    return ChosenK(high * (1 + 1e-12))  # So that no rounding takes a VIF past the limit.
 
 
-def _vif_weighted(problem: Problem, max_vif: float) -> Choice:
+def _vif_weighted(problem: Problem, max_vif: float) -> ChosenK:
     """K = θD. Ridge on Z·D^-½ has one k, θ, so one decomposition serves every step."""
     design = problem.design
     if design.is_singular:
         raise EsquadroError("It needs every VIF, and that of an aliased term is infinite.")
     weights = design.vif / design.vif.max()
     if design.vif.max() <= max_vif:
-        return Choice(0.0, 0.0 * weights)
+        return ChosenK(0.0, 0.0 * weights)
     roots = np.sqrt(weights)
     values, vectors, _ = decompose(design.factor / roots, design.inverse * roots[:, None])
     shares = np.square(vectors * values / roots[:, None])
@@ -150,14 +154,14 @@ def _vif_weighted(problem: Problem, max_vif: float) -> Choice:
     if step > _THETA_STEPS:
         raise EsquadroError(
             "No θ up to 1 brings every VIF to {limit:g}; the largest is still {vif:.4g}. Raise "
-            "--max-vif, or use the rule vif.",
+            "{option.max_vif}, or use the rule vif.",
             limit=max_vif,
             vif=largest(_THETA_STEPS),
         )
-    return Choice(step / _THETA_STEPS, step / _THETA_STEPS * weights)
+    return ChosenK(step / _THETA_STEPS, step / _THETA_STEPS * weights)
 
 
-RULES: dict[str, Rule] = {
+RULES: dict[str, RuleForK] = {
     "hkb": _hkb,
     "lawless-wang": _lawless_wang,
     "kibria-gm": _kibria_gm,

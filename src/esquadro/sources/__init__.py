@@ -1,5 +1,6 @@
 """Files, frames and arrays as typed batches of rows."""
 
+from esquadro.sources.augmenting import augmented
 from esquadro.sources.base import (
     Batch,
     ColumnType,
@@ -13,7 +14,7 @@ from esquadro.sources.base import (
 )
 from esquadro.sources.cells.numbers import looks_numeric
 from esquadro.sources.cells.table import number_parser
-from esquadro.sources.opening import Fitted, open_arrays, open_source
+from esquadro.sources.opening import Fitted, file_patterns, open_arrays, open_source
 from esquadro.sources.options import ReadOptions
 from esquadro.sources.times import in_one_kind
 
@@ -27,6 +28,8 @@ __all__ = [
     "Source",
     "Values",
     "as_series",
+    "augmented",
+    "file_patterns",
     "in_one_kind",
     "looks_numeric",
     "number_parser",

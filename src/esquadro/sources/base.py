@@ -2,10 +2,10 @@
 
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 import polars as pl
 from numpy.typing import NDArray
@@ -14,9 +14,7 @@ from esquadro.errors import EsquadroError
 from esquadro.message import Message, joined, listed, quoted
 from esquadro.sources.options import Settings
 
-if TYPE_CHECKING:
-    from esquadro.sources.cluster import Cluster
-
+Value = TypeVar("Value")
 Kind = Literal["number", "integer", "text", "date", "datetime", "time", "other"]
 Values = pl.Series | NDArray[Any]
 """Arrays stay arrays: wrapping them would cost more than a small fit."""
@@ -35,6 +33,10 @@ class ColumnType(NamedTuple):
     """Codes and their value labels, from Stata or SPSS."""
     first_year: int | None = None
     """Of dates typed with years of two digits: the earliest that these stand for."""
+    is_percent: bool = False
+    """Whether it was typed with % signs, and is read as fractions."""
+    is_index: bool = False
+    """Whether it is a level of a pandas index, which "." does not stand for."""
 
 
 class Batch(NamedTuple):
@@ -59,6 +61,13 @@ def reading_line(decisions: Iterable[Message]) -> Message:
     return Message("Reading: {how}.", how=joined(decisions, "; "))
 
 
+class Workers(Protocol):
+    def reduce(
+        self, work: Callable[["Source"], Value], merge: Callable[[Value, Value], Value]
+    ) -> Value:
+        """What `work` makes of each part of the rows, merged in their order."""
+
+
 class Source(ABC):
     """A table that can be read any number of times."""
 
@@ -67,7 +76,9 @@ class Source(ABC):
     settings = Settings()
     rows: int | None = None
     """Known only where the rows are already in memory."""
-    cluster: "Cluster | None" = None
+    table: Any = None
+    """The user's own object, if the rows are not from files."""
+    cluster: Workers | None = None
     """Where workers can read the rows, each its own parts."""
 
     @abstractmethod
@@ -84,10 +95,6 @@ class Source(ABC):
     def copy_as_typed(self, names: Sequence[str]) -> None:
         """Keep such columns of a text file as text, so that an identifier 007 stays so."""
         self.settings = self.settings._replace(copied=[*self.settings.copied, *names])
-
-    def is_percent(self, name: str) -> bool:
-        """Whether the column was typed with % signs, and is read as fractions."""
-        return False
 
     def title_of(self, name: str) -> str | None:
         """The variable's label, where the file has one."""

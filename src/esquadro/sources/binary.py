@@ -12,7 +12,8 @@ from esquadro.sources.frames import LazyColumns, explained
 from esquadro.sources.options import Settings
 from esquadro.sources.times import first_far_year
 
-_FEWEST_PIECE_ROWS, _MOST_PIECE_ROWS = 1 << 20, 1 << 25
+_FEWEST_PIECE_ROWS = 1 << 20
+_MOST_PIECE_ROWS = 1 << 25
 
 
 class TypedFile(LazyColumns):

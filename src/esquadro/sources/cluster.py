@@ -1,5 +1,6 @@
 """Rows that Dask's workers read, each its own parts. Only small values come back."""
 
+import io
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -18,7 +19,8 @@ from esquadro.sources.options import Settings
 
 Value = TypeVar("Value")
 
-_CONNECT_SECONDS, _WORKER_SECONDS = 3, 30
+_CONNECT_SECONDS = 3
+_WORKER_SECONDS = 30
 _PARTS_A_THREAD = 2
 
 
@@ -40,9 +42,12 @@ class _Placed(Source):
     """A part that numbers its rows as the whole table does."""
 
     def __init__(self, part: Source, start: int) -> None:
-        self._part, self._start = part, start
-        self.names, self.settings = part.names, part.settings
-        self.seen, self.asked = 0, list[str]()
+        self._part = part
+        self._start = start
+        self.names = part.names
+        self.settings = part.settings
+        self.seen = 0
+        self.asked = list[str]()
 
     def type_of(self, name: str) -> ColumnType:
         return self._part.type_of(name)
@@ -67,14 +72,18 @@ class Cluster:
         learn: Callable[[list[Decision]], None] = lambda _: None,
     ) -> None:
         """A part is a function that opens it, or a delayed one. No client means Dask's default."""
-        self._client, self._settings, self._parts, self._learn = client, settings, parts, learn
+        self._client = client
+        self._settings = settings
+        self._parts = parts
+        self._learn = learn
         self._sizes: list[int] | None = None
 
     def reduce(
         self, work: Callable[[Source], Value], merge: Callable[[Value, Value], Value]
     ) -> Value:
         """A pass is run again only if the parts could not be read apart."""
-        outcome, unplaced = self._run(work, merge), self._sizes is None
+        outcome = self._run(work, merge)
+        unplaced = self._sizes is None
         if outcome.error and unplaced:  # Its row number lacks the rows of the earlier parts.
             self._sizes = [one.rows for one in self._run(_count, lambda *_: None).readings]
             outcome = self._run(work, merge)
@@ -94,13 +103,12 @@ class Cluster:
         return any(changes)
 
     def _run(self, work: Callable[[Source], Any], merge: Callable[[Any, Any], Any]) -> _Outcome:
-        import cloudpickle
         from dask import delayed
 
         parts = self._parts()
         starts = accumulate(self._sizes or [0] * len(parts), initial=0)
         # As bytes under one key, the job is sent once, and a lost worker loses nothing.
-        job = delayed(cloudpickle.dumps((work, merge)), traverse=False)
+        job = delayed(_packed((work, merge)), traverse=False)
         leaves = (
             delayed(_of_part)(job, part, start) for part, start in zip(parts, starts, strict=False)
         )
@@ -115,6 +123,19 @@ class Cluster:
                 reason=f"{type(error).__name__} {error}"[:300],
             ) from error
         return outcome
+
+
+def _packed(job: object) -> bytes:
+    """Workers run this same version, so an object may say how to send it faster than by pickle."""
+    import cloudpickle
+
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def reducer_override(self, value: object) -> object:
+            own = getattr(type(value), "_reduce_for_workers", None)
+            return own(value) if own else super().reducer_override(value)
+
+    Pickler(stream := io.BytesIO()).dump(job)
+    return stream.getvalue()
 
 
 class _Sealed:
@@ -139,8 +160,10 @@ def _of_part(job: bytes, part: Callable[[], Source], start: int) -> _Sealed:
 def _merged(job: bytes, left: _Sealed, right: _Sealed) -> _Sealed:
     import cloudpickle
 
-    one, other = left.outcome, right.outcome
-    value, error = None, one.error or other.error
+    one = left.outcome
+    other = right.outcome
+    value = None
+    error = one.error or other.error
     try:
         value = None if error else cloudpickle.loads(job)[1](one.value, other.value)
     except EsquadroError as raised:
@@ -168,12 +191,11 @@ class DaskFrame(Source):
             n for n, t in frame.dtypes.items() if t.name == "category" and not frame[n].cat.known
         )
         self._frame = frame.astype(dict.fromkeys(unknown, "string"))
-        self._sample, self.settings = PandasColumns(self._frame._meta_nonempty), settings
+        self._sample = PandasColumns(self._frame._meta_nonempty)
+        self.settings = settings
         self._typed: set[str] = set()
-        self.names, self._client = (
-            self._sample.names,
-            None if scheduler is None else _client(scheduler, self),
-        )
+        self.names = self._sample.names
+        self._client = None if scheduler is None else _client(scheduler, self)
         self.cluster = Cluster(self._client, settings, self._parts)
 
     def type_of(self, name: str) -> ColumnType:

@@ -28,7 +28,8 @@ def unpacked(path: Path) -> Iterator[tuple[IO[bytes], Callable[[], float]]]:
     """The file's content, and a function that gives the share read. Workbooks stay as they are."""
     with ExitStack() as stack:
         raw = stack.enter_context(path.open("rb"))
-        size, start = max(path.stat().st_size, 1), raw.peek(8)
+        size = max(path.stat().st_size, 1)
+        start = raw.peek(8)
         stream: IO[bytes] = raw
         if start.startswith(ZIP):
             stream = stack.enter_context(_only_member(raw, path))

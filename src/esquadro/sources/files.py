@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from esquadro.errors import EsquadroError
+from esquadro.front_end import front_end
 from esquadro.message import Message, listed, quoted
 from esquadro.questions import Choice, Question, UnclearError
-from esquadro.shell import shell_word
 from esquadro.sources.base import Batch, ColumnType, Decision, Source
 from esquadro.sources.binary import ColumnarFile
 from esquadro.sources.containers import Spool
@@ -29,16 +29,9 @@ STANDARD_INPUT = "-"
 class Files(Source):
     """The rows of each file in turn. All but the first are open only while they are read."""
 
-    def __init__(
-        self,
-        patterns: Sequence[str | os.PathLike[str]],
-        settings: Settings,
-        options: Mapping[str, Any],
-    ) -> None:
-        self.patterns, self.options = [os.fspath(one) for one in patterns], dict(options)
-        """As the user gave them."""
+    def __init__(self, patterns: Sequence[str], settings: Settings) -> None:
         self._spools: list[Spool] = []
-        self.paths = [path for pattern in self.patterns for path in _expanded(pattern)]
+        self.paths = [path for pattern in patterns for path in _expanded(pattern)]
         self.settings = settings._replace(files=max(settings.files, len(self.paths)))
         self._labels = [_label(path) for path in self.paths]
         self._readable = [self._rereadable(path) for path in self.paths]
@@ -62,9 +55,6 @@ class Files(Source):
         super().copy_as_typed(names)
         self._first.copy_as_typed(names)
 
-    def is_percent(self, name: str) -> bool:
-        return self._first.is_percent(name)
-
     def digests(self) -> list[str]:
         """The SHA-256 of each file."""
         found = []
@@ -86,10 +76,13 @@ class Files(Source):
         return self._first.title_of(name)
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        start, total, done = 0, sum(size for size, _ in self._stamps) or 1, 0
+        start = 0
+        total = sum(size for size, _ in self._stamps) or 1
+        done = 0
         for index, source in self._sources():
             own = [self._agreeing(name, source, index) for name in names]
-            size, rows = self._stamps[index][0], 0
+            size = self._stamps[index][0]
+            rows = 0
             self._require_unchanged(index)
             for batch in source.batches(own):
                 columns = {name: batch.columns[key] for name, key in zip(names, own, strict=True)}
@@ -97,14 +90,15 @@ class Files(Source):
                 yield Batch(columns, start + batch.start, batch.size, share)
                 rows += batch.size
             self._require_unchanged(index)
-            start, done = start + rows, done + size
+            start = start + rows
+            done = done + size
             if index:
                 self.learn(source.decisions(own))
 
     def decisions(self, names: Sequence[str]) -> list[Decision]:
         found = {str(d.text): d for d in self._first.decisions(names)} | self._later_decisions
         several = Decision(Message("{count} files as one table", count=len(self.paths)))
-        return [several] * (len(self.paths) > 1) + list(found.values())
+        return [several, *found.values()] if self.paths[1:] else list(found.values())
 
     def parts(self, wanted: int) -> list[Callable[[], Source]]:
         """Each opens its share of the rows, in any process that sees the same files."""
@@ -142,7 +136,8 @@ class Files(Source):
     def _agreeing(self, name: str, source: Source, index: int) -> str:
         """The file's own spelling of a name, once its column is seen to hold the same kind."""
         own = source.finder.find(name)
-        expected, found = self.type_of(name), source.type_of(own)
+        expected = self.type_of(name)
+        found = source.type_of(own)
         numbers = {expected.kind, found.kind} <= {"number", "integer"}
         if expected.labels != found.labels:
             raise EsquadroError(
@@ -196,7 +191,7 @@ class _Part(Files):
         types: Mapping[str, ColumnType],
         rows: tuple[int, int] | None,
     ) -> None:
-        super().__init__([path], deepcopy(settings), {})
+        super().__init__([str(path)], deepcopy(settings))
         self._types = {self.finder.find(name): type_ for name, type_ in types.items()}
         if rows and isinstance(self._first, ColumnarFile):
             self._first.keep(*rows)
@@ -211,7 +206,7 @@ def _expanded(pattern: str) -> list[Path]:
         raise EsquadroError(
             '"{path}" is a folder. Name a file, or several as in {example}.',
             path=pattern,
-            example=shell_word(str(path / "*.csv")),
+            example=front_end().text(str(path / "*.csv")),
         )
     if os.path.exists(path):  # noqa: PTH110
         if not (path.is_file() or path.is_fifo()):

@@ -1,5 +1,7 @@
 """Tables that are already Python objects: Polars, pandas, Arrow and arrays."""
 
+import re
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -25,6 +27,7 @@ from esquadro.sources.base import (
 )
 
 _TYPE_SAMPLE_ROWS = 1000
+_DAYS_OR_LONGER = re.compile(r"period\[[0-9]*[YAQMWDB]")
 
 
 class Columns(Source):
@@ -44,7 +47,8 @@ class Columns(Source):
         return column_type(values.dtype)
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        most, rows = batch_rows(len(names)), self.rows
+        most = batch_rows(len(names))
+        rows = self.rows
         if 0 < rows <= most:
             yield Batch({name: self.whole(name) for name in names}, 0, rows, 1.0)
             return
@@ -84,11 +88,18 @@ class PandasColumns(Columns):
     def __init__(self, frame: Any) -> None:
         names = [str(name) for name in frame.columns]
         require_distinct(names)
-        super().__init__(dict(zip(names, range(len(names)), strict=True)), len(frame))
-        self._frame = frame.copy(deep=False)
+        named = ((str(name), j) for j, name in enumerate(frame.index.names) if name is not None)
+        self._index_levels = {name: j for name, j in named if name not in names}
+        places = {name: j for j, name in enumerate(names)} | self._index_levels
+        super().__init__(places, len(frame))
+        self.table = frame.copy(deep=False)
         self._taken: dict[str, Any] = {}
 
     def type_of(self, name: str) -> ColumnType:
+        found = self._type_of(name)
+        return found._replace(is_index=True) if name in self._index_levels else found
+
+    def _type_of(self, name: str) -> ColumnType:
         values = self._column(name)
         if isinstance(values, np.ndarray):
             return Columns({name: values}, self.rows).type_of(name)
@@ -108,7 +119,11 @@ class PandasColumns(Columns):
 
     def _column(self, name: str) -> Any:
         if name not in self._taken:
-            values = self._frame.iloc[:, self._columns[name]]
+            place = self._columns[name]
+            if name in self._index_levels:
+                values = _level_of(self.table.index, place)
+            else:
+                values = self.table.iloc[:, place]
             self._taken[name] = values.to_numpy() if _is_plain(values.dtype) else values
         return self._taken[name]
 
@@ -118,7 +133,8 @@ class LazyColumns(Source):
 
     def __init__(self, query: pl.LazyFrame, label: Message | None = None) -> None:
         label = label or Message("the LazyFrame")
-        self._query, self._label = query, label
+        self._query = query
+        self._label = label
         with explained(label):
             self._schema = query.collect_schema()
         self.names = self._schema.names()
@@ -217,6 +233,11 @@ def is_pandas(data: object) -> bool:
     return hasattr(data, "iloc") and not hasattr(data, "npartitions")
 
 
+def _level_of(index: Any, place: int) -> Any:
+    """By position, which a level whose name is a number would otherwise be taken for."""
+    return index.set_names([None] * index.nlevels).get_level_values(place).to_series()
+
+
 def _is_plain(dtype: Any) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "fiub"
 
@@ -245,6 +266,9 @@ def _from_pandas(name: str, values: Any) -> pl.Series:
         levels = [str(level) for level in dtype.categories]
         codes = pl.Series(values.cat.codes.to_numpy()).cast(pl.Int64).replace(-1, None)
         return pl.Series(levels, dtype=pl.Enum(levels)).gather(codes)
+    if dtype.name.startswith("period["):  # Each stands for its start.
+        starts = _from_pandas(name, values.dt.start_time)
+        return starts.dt.date() if _DAYS_OR_LONGER.match(dtype.name) else starts
     if getattr(dtype, "storage", None) == "pyarrow":
         return pl.Series(values.array.__arrow_array__())
     if getattr(dtype, "tz", None):
@@ -256,6 +280,8 @@ def _from_pandas(name: str, values: Any) -> pl.Series:
 
 def _from_objects(name: str, values: list[Any]) -> pl.Series:
     values = [None if isinstance(v, float) and v != v else v for v in values]
+    if values and hasattr(values[0], "start_time"):  # pandas' Period.
+        return _from_pandas(name, sys.modules["pandas"].Series(values))
     kinds = {isinstance(value, str) for value in values if value is not None}
     if len(kinds) > 1:
         # The rarer kind is the likelier mistake.

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ import polars as pl
 
 from esquadro.errors import EsquadroError
 from esquadro.message import Message, listed
-from esquadro.sources.base import ColumnType, Source, fold, require_distinct
+from esquadro.sources.base import ColumnType, NameFinder, Source, fold, require_distinct
 from esquadro.sources.cells.spellings import Spellings
 from esquadro.sources.files import Files
 from esquadro.sources.frames import (
@@ -55,7 +55,8 @@ def open_source(
     `fitted` describes the model that the rows are for; `copied` columns stay as typed.
     `scheduler` is a Dask client or the address of one's scheduler.
     """
-    settings, (types, levels, predicts) = checked(options), fitted or Fitted({}, {}, False)
+    settings = checked(options)
+    types, levels, predicts = fitted or Fitted({}, {}, False)
     spellings = partial(Spellings, mentioned, case=settings.case)
     known = {fold(name): spellings(names) for name, names in levels.items()}
     conventions = {(fold(name), "kind"): str(own.kind) for name, own in types.items()}
@@ -70,9 +71,8 @@ def open_source(
         spellings=defaultdict(spellings, known),
         conventions=conventions,
     )
-    paths = data if isinstance(data, list | tuple) else [data]
-    if paths and all(isinstance(path, str | os.PathLike) for path in paths):
-        files = Files(paths, settings, options)
+    if patterns := file_patterns(data):
+        files = Files(patterns, settings)
         if scheduler is not None:
             from esquadro.sources.cluster import spread_files
 
@@ -88,9 +88,37 @@ def open_source(
         return DaskFrame(data, settings, scheduler)
     if scheduler is not None:
         raise EsquadroError("Workers read files or a Dask frame. These data are already here.")
-    source = _in_memory(data)
+    source = _in_memory(_as_rows(data, types) if predicts else data)
     source.settings = settings
+    if source.table is None:
+        source.table = data
     return source
+
+
+def file_patterns(data: Any) -> list[str] | None:
+    """The paths or globs that the data are, if they are."""
+    paths = data if isinstance(data, list | tuple) else [data]
+    if paths and all(isinstance(path, str | os.PathLike) for path in paths):
+        return list(map(os.fspath, paths))
+    return None
+
+
+def _as_rows(data: Any, known: Mapping[str, ColumnType]) -> Any:
+    """Rows to predict may be one row, or one column, or have a value that stands for them all."""
+    if isinstance(data, pl.Series):
+        return data.to_frame()
+    if is_pandas(data) and data.ndim == 1:
+        is_column = NameFinder(known).matches(str(data.name))
+        return data.to_frame() if is_column else data.to_frame().T.infer_objects()
+    if not isinstance(data, Mapping):
+        return data
+    columns = {name: values for name, values in data.items() if not _is_scalar(values)}
+    rows = len(next(iter(columns.values()), [None]))
+    return {name: columns.get(name, [value] * rows) for name, value in data.items()}
+
+
+def _is_scalar(value: object) -> bool:
+    return isinstance(value, str) or not isinstance(value, Sized) or getattr(value, "ndim", 1) == 0
 
 
 def open_arrays(X: Any, y: Any, names: Sequence[str] | None, more: Mapping[str, Any]) -> Source:
@@ -100,7 +128,8 @@ def open_arrays(X: Any, y: Any, names: Sequence[str] | None, more: Mapping[str, 
     ):
         table = _in_memory(X)
         assert isinstance(table, Columns)
-        own, columns = list(table.names), [table.whole(name) for name in table.names]
+        own = [name for name in table.names if not table.type_of(name).is_index]
+        columns = [table.whole(name) for name in own]
     else:
         columns = matrix_columns(X)
         own = [f"x{j}" for j in range(1, len(columns) + 1)]
@@ -124,7 +153,8 @@ def open_arrays(X: Any, y: Any, names: Sequence[str] | None, more: Mapping[str, 
             )
         while name in own:
             name += "_"
-        own, columns = [*own, name], [*columns, values]
+        own = [*own, name]
+        columns = [*columns, values]
     return Columns(dict(zip(own, columns, strict=True)), len(values))
 
 

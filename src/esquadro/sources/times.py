@@ -17,7 +17,8 @@ class Clock:
     """A column is of times of day until a value does not fit in one."""
 
     def __init__(self, name: str, is_factor: bool) -> None:
-        self._name, self._is_factor = name, is_factor
+        self._name = name
+        self._is_factor = is_factor
         self._is_span: bool | None = None
 
     def times(self, microseconds: pl.Series) -> pl.Series:

@@ -51,19 +51,23 @@ class BadCellError(Exception):
     def __init__(
         self, name: str, row: int, value: str, problem: Message, choices: Sequence[Choice] = ()
     ) -> None:
-        self.name, self.row, self.value = name, row, as_typed(value)
-        self.problem, self.choices = problem, choices
+        self.name = name
+        self.row = row
+        self.value = as_typed(value)
+        self.problem = problem
+        self.choices = choices
         self.line = 0
 
 
 class CellColumn(ABC):
     """Learns its conventions from the first cells that depend on them, and then holds to them."""
 
-    is_percent = False
     decimal: str | None = None
 
     def __init__(self, name: str, table: Surroundings) -> None:
-        self.name, self._table, self._settings = name, table, table.settings
+        self.name = name
+        self._table = table
+        self._settings = table.settings
         self._gaps = gap_spellings(self._settings.missing)
         self.gaps_seen: set[str] = set()
         self._remarks: dict[str, Decision] = {}
@@ -102,7 +106,8 @@ class CellColumn(ABC):
 
     def _shared(self, what: str, settled: str | None) -> str | None:
         """Tell the table's other files of a convention, or hear theirs."""
-        key, conventions = (fold(self.name), what), self._settings.conventions
+        key = (fold(self.name), what)
+        conventions = self._settings.conventions
         return conventions.setdefault(key, settled) if settled else conventions.get(key)
 
     def _remark(self, text: Message) -> None:

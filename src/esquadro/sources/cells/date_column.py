@@ -43,7 +43,8 @@ class DateColumn(_Calendar):
         self, name: str, table: Surroundings, kind: Kind, sample: pl.Series, is_factor: bool
     ) -> None:
         super().__init__(name, table)
-        self._kind, self._clock = kind, Clock(name, is_factor)
+        self._kind = kind
+        self._clock = Clock(name, is_factor)
         self._order = self._settings.dates if self._settings.dates != "ym" else None
         self._first_year: int | None = None
         self._years: set[int] = set()

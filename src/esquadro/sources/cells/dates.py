@@ -84,10 +84,8 @@ def parse_times(cells: pl.Series) -> pl.Series:
     """In microseconds; null where a cell is no time of day, nor a span such as 26:30:00."""
     distinct = cells.drop_nulls().unique()
     time = pl.col("time")
-    is_span, sign = (
-        time.str.contains(_SPAN),
-        pl.when(time.str.starts_with("-")).then(-1).otherwise(1),
-    )
+    is_span = time.str.contains(_SPAN)
+    sign = pl.when(time.str.starts_with("-")).then(-1).otherwise(1)
     microseconds = pl.when(time.str.contains(_ONLY_CLOCK)).then(sign * _microseconds(is_span))
     parsed = distinct.str.to_lowercase().to_frame("time").select(microseconds)
     return _looked_up(cells, distinct, parsed.to_series())
@@ -130,7 +128,8 @@ def _microseconds(is_span: pl.Expr | bool = False) -> pl.Expr:
     """Since midnight, for the column "time"; null if it is no time of day, nor a span."""
     pattern = "^-?([0-9]+):([0-9]+)(?::([0-9]+)(?:[.,]([0-9]{1,6})[0-9]*)?)? ?([ap]m)?"
     groups = pl.col("time").str.extract_groups(pattern).struct
-    hour, minute = groups[0].cast(pl.Int64), groups[1].cast(pl.Int64)
+    hour = groups[0].cast(pl.Int64)
+    minute = groups[1].cast(pl.Int64)
     second = groups[2].cast(pl.Int64).fill_null(0)
     fraction = groups[3].str.pad_end(6, "0").cast(pl.Int64).fill_null(0)
     valid = ((hour < 24) | is_span) & (minute < 60) & (second < 60)

@@ -23,7 +23,7 @@ class KeyWords(NamedTuple):
     words: str
 
 
-class Rows(Protocol):
+class CellRows(Protocol):
     """Consecutive rows of the table, without the empty ones. Columns go by position."""
 
     share: float
@@ -45,7 +45,7 @@ class Rows(Protocol):
     def may_hold_commas(self) -> bool: ...
 
 
-class Chunk(Rows, Protocol):
+class CellChunk(CellRows, Protocol):
     """Rows as the file has them, any summaries included."""
 
     is_last: bool
@@ -71,5 +71,5 @@ class Grid(Protocol):
     def decisions(self) -> list[Decision]:
         """Complete once every chunk has been read."""
 
-    def chunks(self) -> Iterator[Chunk]:
+    def chunks(self) -> Iterator[CellChunk]:
         """A small table is one chunk."""

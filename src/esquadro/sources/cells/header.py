@@ -47,17 +47,21 @@ class HeaderSearch:
     def __init__(
         self, records: Sequence[Record], shape: Shape, label: Message, is_tabbed: bool
     ) -> None:
-        self._records, self._shape, self._label = records, shape, label
+        self._records = records
+        self._shape = shape
+        self._label = label
         self._is_tabbed = is_tabbed
 
     def find(self) -> Header:
-        records, shape = self._records, self._shape
+        records = self._records
+        shape = self._shape
         last = next((i for i, record in enumerate(records) if shape.is_full(record)), 0)
         if self._is_observation(last) and not self._is_setting(last):
             last = self._sparse_header(last)
             return Header(self._with_rows_above(last), last + 1)
         for index in range(last + 1, len(records) if shape.figures else 0):
-            record, above = records[index], records[last]
+            record = records[index]
+            above = records[last]
             if index == last + 1 and self._is_units(index):
                 return Header(self._with_rows_above(last), index + 1)
             if index == last + 1 and self._continues(index):
@@ -77,7 +81,8 @@ class HeaderSearch:
         return Header(self._with_rows_above(last), last + 1)
 
     def _is_observation(self, index: int) -> bool:
-        record, shape = self._records[index], self._shape
+        record = self._records[index]
+        shape = self._shape
         cells = shape.under_figures(record)
         if index and cells and all(map(shape.is_gap, cells)) and not {*cells} & {*WORDS_LIKE_GAPS}:
             return shape.fits(self._records[index - 1])
@@ -90,7 +95,8 @@ class HeaderSearch:
 
     def _sparse_header(self, index: int) -> int:
         """The first full record is an observation, so the names above it must fill few cells."""
-        records, shape = self._records, self._shape
+        records = self._records
+        shape = self._shape
         while index and shape.fits(records[index - 1]) and self._is_observation(index - 1):
             index -= 1
         if index:
@@ -116,7 +122,8 @@ class HeaderSearch:
 
     def _with_rows_above(self, last: int) -> range:
         """The rows that may group the names, as a year does over its crops."""
-        records, top = self._records, last
+        records = self._records
+        top = last
         while top and last - top < _MOST_HEADER_ROWS:
             above = records[top - 1]
             groups = len(above.filled) > 1 or not above.cell(self._shape.used[0])
@@ -134,7 +141,9 @@ class HeaderSearch:
         """Whether it repeats a name of the record above, which no observation has for a label."""
         if not 0 < index < len(self._records):
             return False
-        shape, record, above = self._shape, self._records[index], self._records[index - 1]
+        shape = self._shape
+        record = self._records[index]
+        above = self._records[index - 1]
         if shape.has_values(record) or shape.has_values(above):
             return False
         if all(map(shape.is_gap, shape.under_figures(record))):
@@ -150,7 +159,9 @@ class HeaderSearch:
         """Whether it is a further row of the header above it."""
         if self._shares_stub(index):
             return True
-        shape, record, above = self._shape, self._records[index], self._records[index - 1]
+        shape = self._shape
+        record = self._records[index]
+        above = self._records[index - 1]
         leaves_blanks = any(record.cell(j) and not above.cell(j) for j in shape.used[1:])
         repeats = len(set(above.filled)) < len(above.filled)
         if not (leaves_blanks or repeats):
@@ -160,7 +171,9 @@ class HeaderSearch:
         return len(set(shape.years_of(record))) > 1 and not record.cell(shape.used[0])
 
     def _is_units(self, index: int) -> bool:
-        record, above, shape = self._records[index], self._records[index - 1], self._shape
+        record = self._records[index]
+        above = self._records[index - 1]
+        shape = self._shape
         if not self._could_be_names(index) or len(record.filled) > len(above.filled):
             return False
         units = sum(_UNIT.fullmatch(cell) is not None for cell in record.filled)
@@ -181,7 +194,8 @@ class HeaderSearch:
 
     def _could_be_names(self, index: int) -> bool:
         """It has words and no numbers over the figures, and no label that the rows below have."""
-        record, shape = self._records[index], self._shape
+        record = self._records[index]
+        shape = self._shape
         if shape.has_values(record) or not any(map(shape.is_word, shape.under_figures(record))):
             return False
         later = [row for row in self._records[index + 1 : index + 30] if shape.has_values(row)]
@@ -193,7 +207,9 @@ class HeaderSearch:
         )
 
     def _was_title(self, last: int, index: int) -> bool:
-        shape, above, record = self._shape, self._records[last], self._records[index]
+        shape = self._shape
+        above = self._records[last]
+        record = self._records[index]
         if len(above.cells) != shape.fields or index > last + 1 or not self._is_adjacent(index):
             return True
         return len(above.filled) < len(record.filled) - (not above.cell(shape.used[0]))

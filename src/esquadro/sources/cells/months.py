@@ -19,7 +19,8 @@ _SPELLINGS = (
     f"^(?P<quarter>[1-4])[ºo°]? ?(?:trimestre|tri|t|q)[-/ ]?(?:de )?{_YEAR}$",
 )
 _ANY = re.compile("|".join(re.sub(r"\?P<\w+>", "", spelling) for spelling in _SPELLINGS))
-_CELLS_LOOKED_AT, _FEWEST_TO_PROVE = 3, 4
+_CELLS_LOOKED_AT = 3
+_FEWEST_TO_PROVE = 4
 
 
 def opens_with_month(typed: pl.Series) -> bool:
@@ -53,7 +54,8 @@ def are_surely_months(cells: pl.Series) -> bool:
 def parse_months(cells: pl.Series) -> pl.Series:
     """The first day of each; null where a cell is no month."""
     distinct = cells.drop_nulls().unique()
-    lower, days = distinct.str.to_lowercase(), []
+    lower = distinct.str.to_lowercase()
+    days = []
     for spelling in _SPELLINGS:
         parts = lower.str.extract_groups(spelling).struct.unnest()
         if "quarter" in parts:

@@ -51,8 +51,11 @@ class Alignment:
         label: Message,
     ) -> None:
         """`filled` has the positions at which some of the `rows` have a cell."""
-        self._header, self._rows, self._filled = header, rows, filled
-        self._typing, self._label = typing, label
+        self._header = header
+        self._rows = rows
+        self._filled = filled
+        self._typing = typing
+        self._label = label
         self._named = [j for j, name in enumerate(header.cells) if name]
 
     def names(self, told: str | None) -> list[str]:
@@ -78,7 +81,7 @@ class Alignment:
             raise EsquadroError(
                 "In {file}, the header on line {line} has {names} names, but the rows have "
                 "{fields} fields. If a name or a number holds the separator, put it in quotes; "
-                "otherwise give --sep or --header.",
+                "otherwise give {option.sep} or {option.header}.",
                 file=self._label,
                 line=header.line,
                 names=len(self._named),

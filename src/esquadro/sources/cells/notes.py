@@ -44,7 +44,9 @@ def _opening(notes: Sequence[Record]) -> str:
 
 class _Search:
     def __init__(self, records: Sequence[Record], outline: Outline, every_row: bool) -> None:
-        self._records, self._outline, self._shape = records, outline, outline.shape
+        self._records = records
+        self._outline = outline
+        self._shape = outline.shape
         self._every_row = every_row
 
     def first_note(self) -> int:
@@ -82,7 +84,8 @@ class _Search:
     def _is_note(self, index: int) -> bool:
         """Anything else stays in the table, where a fault in it is reported."""
         record = self._records[index]
-        first, is_alone = record.filled[0], len(record.filled) == 1
+        first = record.filled[0]
+        is_alone = len(record.filled) == 1
         if _SOURCE.match(first):
             return True
         if (is_figure(first) and " " not in first) or self._shape.is_gap(first):

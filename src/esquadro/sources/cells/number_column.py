@@ -29,6 +29,7 @@ class NumberColumn(CellColumn):
         self._unit: str | None = None
         self._multiplier: str | None = None
         self._has_numbers = True
+        self._is_percent = False
         told_dashes = self._gaps.intersection(DASHES) if self._settings.missing else ()
         self._open_dashes = [dash for dash in DASHES if dash not in told_dashes]
         self._gaps -= {*self._open_dashes}
@@ -52,7 +53,7 @@ class NumberColumn(CellColumn):
 
     @property
     def type(self) -> ColumnType:
-        return ColumnType(self._kind)
+        return ColumnType(self._kind, is_percent=self._is_percent)
 
     @property
     def parser_dtype(self) -> pl.DataType:
@@ -76,7 +77,8 @@ class NumberColumn(CellColumn):
         return values
 
     def finish(self) -> None:
-        twins, self._codes = self._codes and self._codes.twins(), None
+        twins = self._codes and self._codes.twins()
+        self._codes = None
         if twins:
             unclear = Message(
                 "In {file}, column {name} names groups, and as numbers its {one} and {other} are "
@@ -181,7 +183,7 @@ class NumberColumn(CellColumn):
         if grouping in marked and self.decimal:
             self._remark(Message('"{mark}" between thousands', mark=grouping))
         if "%" in marked:
-            self.is_percent = True
+            self._is_percent = True
             self._remark(Message("percentages as fractions in {name}", name=quoted(self.name)))
         if "$" in marked:
             self._remark(Message("currency signs dropped from {name}", name=quoted(self.name)))

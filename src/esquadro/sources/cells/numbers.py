@@ -12,7 +12,8 @@ NATIVE = "\x01"
 _SPACES = " \xa0\u202f\u2009"
 _MINUSES = "−–"
 _CURRENCIES = ("R$", "US$", "$", "€", "£")
-_SIGN, _BLANK = f"[-+{_MINUSES}]", f"[{_SPACES}]*"
+_SIGN = f"[-+{_MINUSES}]"
+_BLANK = f"[{_SPACES}]*"
 _CURRENCY = "(?:" + "|".join(map(re.escape, _CURRENCIES)) + ")"
 # Excel's accounting format prints 0 so.
 _NO_MONEY = f"{_CURRENCY}{_BLANK}-"
@@ -58,7 +59,8 @@ def survey(cells: pl.Series) -> Survey:
     cell, count = counts.get_columns()
     point, comma = (cell.str.contains(_PATTERNS[decimal]) for decimal in ".,")
     is_number = point | comma
-    numbers, words = int(count.filter(is_number).sum()), int(count.filter(~is_number).sum())
+    numbers = int(count.filter(is_number).sum())
+    words = int(count.filter(~is_number).sum())
     typed = cell.filter(is_number & ~cell.str.starts_with(NATIVE))
     lead = count.filter(point & ~comma).sum() - int(count.filter(comma & ~point).sum())
     torn = (point ^ comma).any()

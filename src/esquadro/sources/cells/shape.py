@@ -18,7 +18,8 @@ _NOT_REPEATED = (*DASHES, *WORDS_LIKE_GAPS, UNCALCULATED)
 
 class Shape:
     def __init__(self, records: Sequence[Record], missing: Sequence[str] | None) -> None:
-        self._records, self._missing = records, missing
+        self._records = records
+        self._missing = missing
         self._gaps = USUAL_GAPS | gap_spellings(missing)
         self.fields = _field_count(records)
         """The length of a record, with any empty cells around the table."""

@@ -24,7 +24,8 @@ class Spellings:
         The `settled` levels, those of a fitted model, all stay as they are. `case` is the user's
         answer on whether to keep or ignore it.
         """
-        self.settled, self._case = tuple(settled), case
+        self.settled = tuple(settled)
+        self._case = case
         self._preferred = {self._key(level): level for level in preferred}
         self._known = {level: level for level in self.settled}
         self._first = {self._key(level): level for level in self.settled}

@@ -22,7 +22,9 @@ _LETTERS = "a, b, c"
 _ANNOTATIONS = {"^±.*": "±", "^[a-f]{1,4}$": _LETTERS}
 _UNITS = r"(?i)^(?:[kmcµu]?[gml]|t|ton|ha|lbs?|oz|in|ft|s|min|h|[kmgt]b)\.?$"
 # A few doses such as 2.5mg, or the hours of a day, each on several rows, are levels.
-_MOST_DOSES, _MOST_WHOLE, _FEWEST_MEASURES = 12, 50, 6
+_MOST_DOSES = 12
+_MOST_WHOLE = 50
+_FEWEST_MEASURES = 6
 
 
 def look_measured(cells: pl.Series) -> bool:

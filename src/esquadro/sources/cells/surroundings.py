@@ -20,7 +20,7 @@ from esquadro.sources.cells.gaps import (
     spelt_gaps,
     without_gaps,
 )
-from esquadro.sources.cells.grid import Chunk, Grid, Rows
+from esquadro.sources.cells.grid import CellChunk, CellRows, Grid
 from esquadro.sources.cells.legend import Dash, Legend, read_legend
 from esquadro.sources.cells.numbers import survey
 from esquadro.sources.options import Settings
@@ -33,9 +33,13 @@ class Body:
     """The `Surroundings` of the columns of a grid."""
 
     def __init__(self, grid: Grid, settings: Settings) -> None:
-        self._grid, self.settings, self.label = grid, settings, grid.label
-        self.implied_decimal, self.quotes_numbers = grid.implied_decimal, grid.quotes_numbers
-        self._positions, self._gaps = grid.outline.columns, gap_spellings(settings.missing)
+        self._grid = grid
+        self.settings = settings
+        self.label = grid.label
+        self.implied_decimal = grid.implied_decimal
+        self.quotes_numbers = grid.quotes_numbers
+        self._positions = grid.outline.columns
+        self._gaps = gap_spellings(settings.missing)
         self._audit = Audit(grid, settings)
         self.copied: set[int] = set()
         """The positions of the columns that a prediction copies."""
@@ -44,24 +48,25 @@ class Body:
     def decisions(self) -> list[Decision]:
         return [*self._grid.decisions, *self._audit.decisions]
 
-    def chunks(self) -> Iterator[Rows]:
+    def chunks(self) -> Iterator[CellRows]:
         return map(call, self.pending_chunks())
 
-    def pending_chunks(self) -> Iterator[Callable[[], Rows]]:
+    def pending_chunks(self) -> Iterator[Callable[[], CellRows]]:
         """Each looks for its summaries when it is called, which may be in another thread."""
         for index, chunk in enumerate(self._grid.chunks()):
             yield partial(self._without_summaries, index, chunk)
 
-    def _without_summaries(self, index: int, chunk: Chunk) -> Rows:
+    def _without_summaries(self, index: int, chunk: CellChunk) -> CellRows:
         if not (summaries := self._audit.leaving(index, chunk)):
             return chunk
         if self.settings.every_row:
             return Blanked(chunk, summaries, self.copied)
         return Trimmed(chunk, summaries)
 
-    def first_cells(self, name: str) -> tuple[Rows, pl.Series] | None:
+    def first_cells(self, name: str) -> tuple[CellRows, pl.Series] | None:
         """The first stretch of a column that has more than gaps."""
-        position, (chunk, sample) = self._positions[name], self._sample
+        position = self._positions[name]
+        chunk, sample = self._sample
         if self._has_content(sample[position]):
             return chunk, sample[position]
         stretches = ((chunk, chunk.cells([position])[position]) for chunk in self.chunks())
@@ -94,7 +99,7 @@ class Body:
         return sorted(set(map(as_typed, spelt)) - {*DASHES, UNCALCULATED})
 
     @cached_property
-    def _sample(self) -> tuple[Rows, dict[int, pl.Series]]:
+    def _sample(self) -> tuple[CellRows, dict[int, pl.Series]]:
         positions = list(self._positions.values())
         for chunk in self.chunks():
             if len((cells := chunk.cells(positions))[positions[0]]):
@@ -141,7 +146,9 @@ class LoneColumn:
     quotes_numbers = False
 
     def __init__(self, source: Source, name: str) -> None:
-        self._source, self._name, self.settings = source, name, source.settings
+        self._source = source
+        self._name = name
+        self.settings = source.settings
         self.label = Message("the data")
 
     def stretches(self, only_with_commas: bool) -> Stretches:

@@ -12,7 +12,7 @@ from esquadro.questions import Question, UnclearError
 from esquadro.sources.base import Batch, ColumnType, Decision, Source, Values, as_batches, as_series
 from esquadro.sources.cells.column import BadCellError, CellColumn
 from esquadro.sources.cells.gaps import UNCALCULATED
-from esquadro.sources.cells.grid import CHUNKS_AT_ONCE, Grid, Rows
+from esquadro.sources.cells.grid import CHUNKS_AT_ONCE, CellRows, Grid
 from esquadro.sources.cells.kinds import learn_column
 from esquadro.sources.cells.number_column import NumberColumn
 from esquadro.sources.cells.surroundings import Body, LoneColumn
@@ -24,7 +24,8 @@ class CellTable(Source):
     """Only the columns asked about are examined, so a fault in another one stops nothing."""
 
     def __init__(self, grid: Grid, settings: Settings) -> None:
-        self._body, self.settings = Body(grid, settings), settings
+        self._body = Body(grid, settings)
+        self.settings = settings
         self._positions = grid.outline.columns
         self.names = list(self._positions)
         self._columns: dict[str, CellColumn] = {}
@@ -40,9 +41,6 @@ class CellTable(Source):
 
     def is_empty(self, name: str) -> bool:
         return self._column(name).name in self._empty
-
-    def is_percent(self, name: str) -> bool:
-        return self._column(name).is_percent
 
     def copy_as_typed(self, names: Sequence[str]) -> None:
         self._as_typed |= self._matching(names)
@@ -100,7 +98,7 @@ class CellTable(Source):
             raise _located(bad, self._body.label, place) from None
 
     def _typed(
-        self, columns: list[CellColumn], pending: Callable[[], Rows]
+        self, columns: list[CellColumn], pending: Callable[[], CellRows]
     ) -> tuple[pl.DataFrame, float]:
         chunk = pending()
         placed = {self._positions[column.name]: column for column in columns}

@@ -60,7 +60,8 @@ class TextColumn(TypedColumn):
     def __init__(self, name: str, table: Surroundings, sample: pl.Series, is_factor: bool) -> None:
         super().__init__(name, table)
         self._gaps = gap_spellings(self._settings.missing)
-        self._is_factor, self._spellings = is_factor, self._settings.spellings[fold(name)]
+        self._is_factor = is_factor
+        self._spellings = self._settings.spellings[fold(name)]
         self._is_level = dict.fromkeys(self._spellings.settled, True)
         if "NA" in self._is_level:
             self._is_level[QUOTED_NA] = True
@@ -84,7 +85,8 @@ class TextColumn(TypedColumn):
         return levels
 
     def _without_gaps(self, typed: pl.Series, distinct: pl.Series) -> pl.Series:
-        stripped, levels = distinct.str.strip_chars(), without_gaps(distinct, self._gaps)
+        stripped = distinct.str.strip_chars()
+        levels = without_gaps(distinct, self._gaps)
         kept = []
         for cell in sorted(set(stripped.filter(levels.is_null()).drop_nulls()) - {""}):
             with self._lock:

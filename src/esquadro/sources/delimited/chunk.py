@@ -44,8 +44,12 @@ class TextChunk:
     def __init__(
         self, file: TextFile, data: bytes, share: float, index: int, is_last: bool = False
     ) -> None:
-        self._file, self._index, self._separator = file, index, file.dialect.separator
-        self.data, self.share, self.is_last = data, share, is_last
+        self._file = file
+        self._index = index
+        self._separator = file.dialect.separator
+        self.data = data
+        self.share = share
+        self.is_last = is_last
 
     def cells(self, positions: Sequence[int]) -> dict[int, pl.Series]:
         try:
@@ -129,7 +133,8 @@ class TextChunk:
     @cached_property
     def _kept(self) -> Integers | None:
         """The records that are not empty, None meaning all, once their lengths are checked."""
-        structure, fields = self._structure, self._file.outline.shape.fields
+        structure = self._structure
+        fields = self._file.outline.shape.fields
         blank = structure.blank()
         if fields == 1:  # Here pandas writes a gap as "", to tell it from an empty line.
             blank &= np.frombuffer(self.data, np.uint8)[structure.starts] != ord('"')
@@ -150,8 +155,10 @@ class TextChunk:
 
     def _check_length(self, start: int, end: int) -> None:
         """A row may differ by empty fields at its end, unless a slip could look the same."""
-        outline, by_position = self._file.outline, self._file.by_position
-        fields, width = outline.shape.fields, outline.width
+        outline = self._file.outline
+        by_position = self._file.by_position
+        fields = outline.shape.fields
+        width = outline.width
         for record in self._file.dialect.records(self.data[start:end]):
             count = len(record.cells)
             if count == fields and not by_position and outline.is_shifted(record, width):
@@ -170,7 +177,8 @@ class TextChunk:
         return bool(record.cells[-1]) or not any(record.cells[1:]) or is_ipeadata
 
     def _ragged(self, start: int, count: int, may_be_meant: bool) -> EsquadroError:
-        label, line = self._file.label, self._line_of(start)
+        label = self._file.label
+        line = self._line_of(start)
         text = self.data[start : start + 200].decode(errors="replace").splitlines()[0]
         unclear = Message(
             "In {file}, line {line} has {count} fields where the other rows have {fields}: "
@@ -232,7 +240,8 @@ class TextChunk:
         decimal_comma: bool,
         nulls: dict[str, str] | list[str],
     ) -> dict[int, pl.Series]:
-        kept, outline = self._kept, self._file.outline
+        kept = self._kept
+        outline = self._file.outline
         if not dtypes or not len(self._structure.ends):
             return {j: pl.Series(dtype=dtype) for j, dtype in dtypes.items()}
         names = [f"c{j}" for j in range(max(outline.shape.fields, outline.width))]

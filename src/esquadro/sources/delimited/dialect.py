@@ -73,11 +73,13 @@ def find_dialect(head: bytes, separator: str | None) -> Dialect:
     if separator and separator != SPACES:
         return Dialect(separator)
     head = b"\n".join(head.split(b"\n", _SAMPLE_LINES)[:_SAMPLE_LINES]) + b"\n"
-    best, best_score = (_CANDIDATES[-2] if separator else _ONE_COLUMN), 0.0
+    best = _CANDIDATES[-2] if separator else _ONE_COLUMN
+    best_score = 0.0
     for dialect in _CANDIDATES[-2:] if separator else _CANDIDATES:
         present = (b" " if dialect.spaces else dialect.separator.encode()) in head
         if present and best_score < 1 and (score := _score(head, dialect)) > best_score:
-            best, best_score = dialect, score
+            best = dialect
+            best_score = score
     return best
 
 

@@ -27,7 +27,8 @@ from esquadro.sources.delimited.stream import LineStream, line_too_long, not_tex
 from esquadro.sources.options import Settings
 
 _TAIL_BYTES = 1 << 17
-_FEWEST_TAIL_RECORDS, _TAIL_RECORDS = 4, 1000
+_FEWEST_TAIL_RECORDS = 4
+_TAIL_RECORDS = 1000
 _MOST_HELD_BYTES = 1 << 26
 _MARKUP = re.compile(rb"\s*(?:<[!?a-zA-Z][^\n]*>|%PDF|[\[{]\s*[\[{\"])")
 _QUOTED_NUMBER = re.compile(rb'[^\n]"-?[0-9]+(?:[.,][0-9]+)?"')
@@ -35,7 +36,8 @@ _QUOTED_NUMBER = re.compile(rb'[^\n]"-?[0-9]+(?:[.,][0-9]+)?"')
 
 class TextGrid:
     def __init__(self, path: Path, label: Message, settings: Settings) -> None:
-        self.label, self._settings = label, settings
+        self.label = label
+        self._settings = settings
         self._stream = LineStream(path, label, settings.encoding)
         typed, declared = without_declaration(self._head())
         self._has_comments = b"#" not in typed or are_comments(typed)
@@ -71,7 +73,8 @@ class TextGrid:
 
     @property
     def decisions(self) -> list[Decision]:
-        encoding, usual = self._stream.encoding or "utf-8", self._dialect in ((",", 0), ("\t", 0))
+        encoding = self._stream.encoding or "utf-8"
+        usual = self._dialect in ((",", 0), ("\t", 0))
         found = [Decision(Message("{name} encoding", name=encoding), encoding != "utf-8")]
         if len(self.outline.columns) > 1:
             found.append(Decision(self._dialect.description(), not usual))
@@ -87,14 +90,18 @@ class TextGrid:
         for data, reached in blocks:
             ending = len(data) < _TAIL_BYTES or not self._trimmed(data[-_TAIL_BYTES:])
             if (ending or not self._trimmed(held[-_TAIL_BYTES:])) and len(held) < _MOST_HELD_BYTES:
-                held, share = held + data, reached
+                held = held + data
+                share = reached
                 continue
             yield TextChunk(self._file, held, share, index)
-            held, share, index = data, reached, index + 1
+            held = data
+            share = reached
+            index = index + 1
         yield TextChunk(self._file, self._without_notes(held), share, index, is_last=True)
 
     def _typing(self, head: bytes, records: list[Record]) -> Typing:
-        first, last = _line(head, records[0].line), head.rstrip().rpartition(b"\n")[2]
+        first = _line(head, records[0].line)
+        last = head.rstrip().rpartition(b"\n")[2]
         is_aligned = bool(self._dialect.spaces) and first.startswith(
             b" " * (1 + len(last) - len(last.lstrip()))
         )
@@ -146,12 +153,14 @@ class TextGrid:
 
     def _whole_records(self) -> Iterator[tuple[bytes, float]]:
         """The bytes under the header, never cut within a quoted field."""
-        skipping, carried = self._lines_above, b""
+        skipping = self._lines_above
+        carried = b""
         for data, share in self._stream.blocks():
             if skipping:
                 *lines, data = data.split(b"\n", skipping)
                 skipping -= len(lines)
-            data, carried = carried + data, b""
+            data = carried + data
+            carried = b""
             if self._has_comments:
                 data = without_comments(data, self._is_comment)
             data = self._dialect.regular(data)

@@ -99,7 +99,8 @@ class Records:
     def _counts(self, words: Words) -> Integers:
         """The set bits within each record."""
         before = np.concatenate([[0], np.bitwise_count(words).cumsum(dtype=np.int64)])
-        word, bit = self.ends >> 6, (self.ends & 63).astype(np.uint64)
+        word = self.ends >> 6
+        bit = (self.ends & 63).astype(np.uint64)
         partial = np.bitwise_count(words[word] & ((np.uint64(1) << bit) - np.uint64(1)))
         counts: Integers = np.diff(before[word] + partial, prepend=0)
         return counts
@@ -123,7 +124,8 @@ def with_tabs(data: bytes, shortest_run: int) -> bytes:
         quoted = _within_quotes(_packed(codes == _QUOTE)).view(np.uint8)
         blank &= ~np.unpackbits(quoted, count=len(codes), bitorder="little").view(bool)
     edges = np.flatnonzero(np.diff(blank, prepend=False, append=False))
-    starts, stops = edges[::2], edges[1::2]
+    starts = edges[::2]
+    stops = edges[1::2]
     padded = np.concatenate([[_NEWLINE], codes, [_NEWLINE]], dtype=np.uint8, casting="unsafe")
     inner = (padded[starts] != _NEWLINE) & (padded[stops + 1] != _NEWLINE)
     changed = codes.copy()

@@ -24,13 +24,16 @@ _ENCODING_SAMPLE = 1 << 14
 
 class LineStream:
     def __init__(self, path: Path, label: Message, encoding: str | None) -> None:
-        self._path, self._label = path, label
+        self._path = path
+        self._label = label
         self.encoding = encoding
         """None while every byte has been ASCII, which says nothing of the rest."""
 
     def blocks(self) -> Iterator[tuple[bytes, float]]:
         """Each with the share of the file read so far. The first is small."""
-        carried, returns, share = b"", None, 1.0
+        carried = b""
+        returns = None
+        share = 1.0
         for data, share in self._decoded():
             if returns is None:
                 data, returns = data.removeprefix(codecs.BOM_UTF8), bool(_LONE_RETURN.search(data))
@@ -50,8 +53,8 @@ class LineStream:
 
     def undecodable(self) -> EsquadroError:
         return EsquadroError(
-            "{file} is not {encoding} text throughout. Give its encoding with --encoding, or save "
-            "it again as UTF-8.",
+            "{file} is not {encoding} text throughout. Give its encoding with {option.encoding}, "
+            "or save it again as UTF-8.",
             file=self._label,
             encoding=self.encoding or "UTF-8, UTF-16 or cp1252",
         )
@@ -113,7 +116,7 @@ def _read_lines(stream: IO[bytes], size: int) -> bytes:
 def not_text(label: Message) -> EsquadroError:
     return EsquadroError(
         "{file} is binary, in no format that esquadro reads. Save it as CSV, Parquet, Excel, SAS, "
-        "Stata or SPSS; if it is text, give --encoding.",
+        "Stata or SPSS; if it is text, give {option.encoding}.",
         file=label,
     )
 

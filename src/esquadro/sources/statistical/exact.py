@@ -12,7 +12,8 @@ _READERS = {
     ".xpt": "read_xport",
     ".sas7bdat": "read_sas7bdat",
 }
-_WINDOW_CELLS, _FEWEST_WINDOW_ROWS = 1 << 19, 1 << 17
+_WINDOW_CELLS = 1 << 19
+_FEWEST_WINDOW_ROWS = 1 << 17
 # It reaches a row of these by reading all before it, so many windows would take quadratic time.
 _MOST_WINDOWS = {".xpt": 8, ".sas7bdat": 8, ".sav": 64}
 
@@ -22,9 +23,11 @@ class ExactReader:
 
     def __init__(self, path: Path, encoding: str | None, rows: int) -> None:
         """`rows` may be an estimate."""
-        self._path, self._encoding = path, encoding
+        self._path = path
+        self._encoding = encoding
         self._fewest_rows = rows // _MOST_WINDOWS.get(path.suffix.lower(), rows + 1) + 1
-        self._start, self._window = 0, dict[str, pl.Series]()
+        self._start = 0
+        self._window = dict[str, pl.Series]()
 
     def names_and_titles(self) -> dict[str, str | None]:
         _, metadata = self._read(metadataonly=True)

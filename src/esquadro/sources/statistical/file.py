@@ -28,7 +28,8 @@ class StatisticalFile(TypedFile):
     """Special missing values are gaps. Labelled codes stay numbers, as in their own programs."""
 
     def __init__(self, path: Path, label: Message, settings: Settings) -> None:
-        self._path, self._suffix = path.absolute(), path.suffix.lower()
+        self._path = path.absolute()
+        self._suffix = path.suffix.lower()
         with explained(label):
             size = path.stat().st_size
             # A transport file declares no count of rows, but comes in whole records.
@@ -80,7 +81,8 @@ class StatisticalFile(TypedFile):
         return super()._own_type(name)._replace(labels=coded or None)
 
     def _own_batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        exact, rows = self._exact_reader(), 0
+        exact = self._exact_reader()
+        rows = 0
         doubtful = [
             name for name in names if name in self._calendars or self._schema[name] == pl.String
         ]

@@ -17,11 +17,11 @@ from esquadro.message import Message, listed
 from esquadro.parallel import ordered_map
 from esquadro.questions import UnclearError
 from esquadro.sources.base import Decision, fold
-from esquadro.sources.cells.grid import CHUNKS_AT_ONCE, Chunk, Grid
+from esquadro.sources.cells.grid import CHUNKS_AT_ONCE, CellChunk, Grid
 from esquadro.sources.cells.legend import Dash
 from esquadro.sources.options import Settings
 from esquadro.sources.summaries.doubts import question_of
-from esquadro.sources.summaries.figures import FigureReader, Figures
+from esquadro.sources.summaries.figures import FigureReader, Numbers
 from esquadro.sources.summaries.labels import (
     Candidate,
     Key,
@@ -39,7 +39,7 @@ _SCENARIOS = ("mean", "median", "min", "max")
 _TABNET_TITLE = re.compile(r"Per[ií]odo ?: ?\S")
 
 
-_Read = tuple[list[Candidate], Figures, Floats]
+_Read = tuple[list[Candidate], Numbers, Floats]
 """A chunk's candidates, its figures, and the units of the candidates' own."""
 
 
@@ -52,7 +52,8 @@ class _Outcome(NamedTuple):
 
 class Audit:
     def __init__(self, grid: Grid, settings: Settings) -> None:
-        self._grid, self._settings = grid, settings
+        self._grid = grid
+        self._settings = settings
         self._positions = list(grid.outline.columns.values())
         self._screen = Screen(grid, settings)
         self._figures = self._screen.figures
@@ -69,7 +70,7 @@ class Audit:
         self.decisions: list[Decision] = []
         self.dash: Dash | None = None
 
-    def leaving(self, index: int, chunk: Chunk) -> Sequence[int]:
+    def leaving(self, index: int, chunk: CellChunk) -> Sequence[int]:
         """The rows of a chunk that are summaries. Threads may ask at once."""
         while self._leaving is None and index not in self._clear:
             known = len(self._screen.learnt)
@@ -83,7 +84,7 @@ class Audit:
                 self._clear.add(index)
         return (self._leaving or {}).get(index, ())
 
-    def _examine(self, index: int, chunk: Chunk) -> None:
+    def _examine(self, index: int, chunk: CellChunk) -> None:
         """Either finds more levels, whose rows count in the sums of the others, or concludes."""
         outcome = self._judged([(index, chunk)])
         if outcome and (index or not chunk.is_last):
@@ -131,7 +132,8 @@ class Audit:
 
     def _has_no_prediction(self, one: Candidate) -> bool:
         """A row of means or extremes is a scenario, unless the model would read its label."""
-        factors, columns = self._settings.spellings, self._grid.outline.columns.items()
+        factors = self._settings.spellings
+        columns = self._grid.outline.columns.items()
         is_read = any(j == one.position and fold(name) in factors for name, j in columns)
         return is_read or one.position in self._figures or one.statistic not in _SCENARIOS
 
@@ -140,10 +142,13 @@ class Audit:
         samples = (chunk.cells(self._figures) for chunk in self._grid.chunks())
         return FigureReader(next(s for s in samples if len(s[self._figures[0]])), self._settings)
 
-    def _judged(self, chunks: Iterable[tuple[int, Chunk]]) -> _Outcome | None:
+    def _judged(self, chunks: Iterable[tuple[int, CellChunk]]) -> _Outcome | None:
         """None if there is no candidate."""
         candidates: list[Candidate] = []
-        values, units, starts, stretches = [], [], [0], Stretches()
+        values = []
+        units = []
+        starts = [0]
+        stretches = Stretches()
         for own, figures, own_units in ordered_map(call, self._readings(chunks), CHUNKS_AT_ONCE):
             rows = [one.row for one in own]
             stretches.add(figures, rows)
@@ -161,7 +166,7 @@ class Audit:
         verdicts = judge.verdicts()
         return _Outcome(verdicts, starts, judge.dash(verdicts))
 
-    def _readings(self, chunks: Iterable[tuple[int, Chunk]]) -> Iterator[Callable[[], _Read]]:
+    def _readings(self, chunks: Iterable[tuple[int, CellChunk]]) -> Iterator[Callable[[], _Read]]:
         """Candidates are found in order, since each chunk may show more levels."""
         for index, chunk in chunks:
             if index in self._clear or not self._screen.suspects(index, chunk, trusts_levels=False):
@@ -191,7 +196,7 @@ class Audit:
         return UnclearError(question_of(verdict, self._grid.label, line, is_footer))
 
 
-def _without_candidates(reader: FigureReader, chunk: Chunk) -> _Read:
+def _without_candidates(reader: FigureReader, chunk: CellChunk) -> _Read:
     return [], reader.of_chunk(chunk), np.zeros(0)
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from esquadro.arrays import Floats, Mask
 from esquadro.sources.cells.gaps import DASHES, USUAL_GAPS, spelt_gaps, without_gaps
-from esquadro.sources.cells.grid import Chunk
+from esquadro.sources.cells.grid import CellChunk
 from esquadro.sources.cells.legend import without_marks
 from esquadro.sources.cells.numbers import NATIVE, parse_numbers, survey
 from esquadro.sources.options import Settings
@@ -16,14 +16,14 @@ from esquadro.sources.options import Settings
 _SAMPLE_ROWS = 2000
 
 
-class Reading(NamedTuple):
+class ColumnReading(NamedTuple):
     """A column with a decimal mark. One that allows both marks has two readings."""
 
     position: int
     decimal: str
 
 
-class Figures(NamedTuple):
+class Numbers(NamedTuple):
     """Rows by readings."""
 
     values: Floats
@@ -37,29 +37,29 @@ class FigureReader:
         self._told_gaps = list(settings.missing or ())
         self._dtypes: dict[int, pl.DataType] = {}
         self._gaps: dict[int, list[str]] = {}
-        self.readings: list[Reading] = []
+        self.readings: list[ColumnReading] = []
         sample = {position: cells.head(_SAMPLE_ROWS) for position, cells in sample.items()}
         for position, typed in sample.items():
             cells = without_gaps(typed, [*USUAL_GAPS, *self._told_gaps])
             decimal = settings.decimal or survey(cells).decimal
-            self.readings += [Reading(position, mark) for mark in decimal or ".,"]
+            self.readings += [ColumnReading(position, mark) for mark in decimal or ".,"]
             self._dtypes[position] = pl.Float64() if decimal else pl.Int64()
             self._gaps[position] = [*spelt_gaps(typed, cells) - {*DASHES}, *self._told_gaps]
         self.part_units = np.nan_to_num(np.fmin.reduce(self.units(sample), axis=0), nan=1.0)
         """For each reading, the last digit's worth in the cells that have the most."""
 
-    def of_chunk(self, chunk: Chunk) -> Figures:
+    def of_chunk(self, chunk: CellChunk) -> Numbers:
         commas = [j for j, mark in self.readings if mark == "," and self._dtypes[j] == pl.Float64]
         parsed = chunk.parsed(self._dtypes, commas, self._gaps)
         if parsed is None:
             return self.of_cells(chunk.cells(list(self._dtypes)))
         values = _side_by_side([parsed[position] for position, _ in self.readings])
-        return Figures(values, np.zeros_like(values, bool))
+        return Numbers(values, np.zeros_like(values, bool))
 
-    def of_cells(self, cells: Mapping[int, pl.Series]) -> Figures:
+    def of_cells(self, cells: Mapping[int, pl.Series]) -> Numbers:
         values = [self._numbers(cells[position], mark) for position, mark in self.readings]
         dashes = [cells[position].str.strip_chars().is_in(DASHES) for position, _ in self.readings]
-        return Figures(_side_by_side(values), _side_by_side(dashes) == 1)
+        return Numbers(_side_by_side(values), _side_by_side(dashes) == 1)
 
     def units(self, cells: Mapping[int, pl.Series]) -> Floats:
         """The worth of each number's last printed digit."""

@@ -76,7 +76,7 @@ class Claim(IntEnum):
     PLAIN = 2
 
 
-class Name(NamedTuple):
+class SummaryName(NamedTuple):
     statistic: str
     claim: Claim
     group: str = ""
@@ -100,24 +100,24 @@ Key = tuple[int, str]
 
 
 @lru_cache(maxsize=1024)
-def name_of(label: str) -> Name | None:
+def name_of(label: str) -> SummaryName | None:
     folded = " ".join(label.casefold().split())
     for statistic, pattern in _WHOLLY.items():
         if pattern.fullmatch(folded):
-            return Name(statistic, Claim.PLAIN if statistic in _IN_PART else Claim.MINOR)
+            return SummaryName(statistic, Claim.PLAIN if statistic in _IN_PART else Claim.MINOR)
     for statistic, pattern in _IN_PART.items():
         if len(folded) < 200 and (match := pattern.fullmatch(folded)):
-            return Name(statistic, Claim.PART, (match[1] or match[2]).strip("() "))
+            return SummaryName(statistic, Claim.PART, (match[1] or match[2]).strip("() "))
     return None
 
 
-def _name_under(label: str, above: Collection[str]) -> Name | None:
+def _name_under(label: str, above: Collection[str]) -> SummaryName | None:
     """A label that holds its group's name is plain, if the row `above` has that name."""
     if name := name_of(label):
         return name._replace(claim=Claim.PLAIN) if name.group and name.group in above else name
     for statistic, pattern in _OF_GROUP.items():
         if (match := pattern.fullmatch(label.strip().casefold())) and match[1] in above:
-            return Name(statistic, Claim.PLAIN, match[1])
+            return SummaryName(statistic, Claim.PLAIN, match[1])
     return None
 
 
@@ -183,8 +183,10 @@ def _tail(candidates: Sequence[Candidate], cells: Mapping[int, pl.Series]) -> li
     plain = [one for one in candidates if one.claim == Claim.PLAIN]
     if not plain or [one.statistic for one in plain].count(plain[-1].statistic) > 1:
         return []
-    last, column = plain[-1], cells[plain[-1].position]
-    name, labels = name_of(last.label), column[last.row + 1 :]
+    last = plain[-1]
+    column = cells[plain[-1].position]
+    name = name_of(last.label)
+    labels = column[last.row + 1 :]
     if not name or name.group or last.label.casefold().startswith("sub"):
         return []
     if len(labels) > _LONGEST_TAIL or column.is_duplicated()[last.row + 1 :].any():

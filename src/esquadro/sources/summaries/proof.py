@@ -45,7 +45,9 @@ class Prover:
         stretches: Stretches,
         reader: FigureReader,
     ) -> None:
-        self._candidates, self._printed, self._stretches = candidates, printed, stretches
+        self._candidates = candidates
+        self._printed = printed
+        self._stretches = stretches
         self._part_units = reader.part_units
         self._statistics = np.array([one.statistic for one in candidates])
         self._indices = np.arange(len(candidates))
@@ -60,14 +62,16 @@ class Prover:
 
     def above(self) -> Proof:
         """Of the nearest stretch, of those since a summary of the same kind, or of all."""
-        stops, sizes = self._indices + 1, np.diff(self._stretches.bounds)[:-1]
+        stops = self._indices + 1
+        sizes = np.diff(self._stretches.bounds)[:-1]
         nearest = np.maximum.accumulate(np.where(sizes > 0, self._indices, 0))
         ranges = (nearest, self._neighbours(self._indices, -1) + 1, np.zeros_like(stops))
         return _best([self._of(starts, stops) for starts in ranges])
 
     def below(self) -> Proof:
         """Some tables put each total first."""
-        starts, count = self._indices + 1, len(self._indices)
+        starts = self._indices + 1
+        count = len(self._indices)
         ranges = (
             starts + 1,
             self._neighbours(self._indices[::-1], count) + 1,
@@ -86,7 +90,8 @@ class Prover:
 
     def counts_twice(self, index: int) -> bool:
         """Whether the other rows add up to two or three times its figures, as with subtotals."""
-        rest, values = self._all_rows(), self._printed.values
+        rest = self._all_rows()
+        values = self._printed.values
         slack = self._sum_slack(rest)
         agrees = self._near(rest.total / 2, slack) | self._near(rest.total / 3, slack)
         agrees &= (values != 0) & (rest.n >= _FEWEST_NESTED) & (self._greatest() <= values)
@@ -94,7 +99,8 @@ class Prover:
 
     def total_the_rest(self, group: Integers) -> bool:
         """Whether some rows together hold the sum of all the others, as do totals by year."""
-        rest, own = self._all_rows(), np.nansum(self._printed.values[group], axis=0)
+        rest = self._all_rows()
+        own = np.nansum(self._printed.values[group], axis=0)
         slack = self._sum_slack(rest) + _FLOAT_NOISE * np.abs(own)
         agrees = (np.abs(own - rest.total) <= slack) & (own != 0) & (rest.n >= 2 * len(group))
         return bool(agrees.any())
@@ -107,7 +113,8 @@ class Prover:
 
     def _neighbours(self, order: Integers, none: int) -> Integers:
         """The candidate of the same kind that comes before each, in the given order."""
-        found, last = np.empty_like(order), dict[tuple[int, str], int]()
+        found = np.empty_like(order)
+        last = dict[tuple[int, str], int]()
         for index in order.tolist():
             kind = self._candidates[index].position, self._candidates[index].statistic
             found[index] = last.get(kind, none)
@@ -115,7 +122,8 @@ class Prover:
         return found
 
     def _of(self, starts: Integers, stops: Integers) -> Proof:
-        sums, values = self._stretches.sums(starts, stops), self._printed.values
+        sums = self._stretches.sums(starts, stops)
+        values = self._printed.values
         is_sum, is_mean = (self._statistics[:, None] == name for name in ("sum", "mean"))
         with np.errstate(all="ignore"):
             mean = sums.total / sums.n
@@ -146,7 +154,8 @@ class Prover:
         self, sums: Sums, mean: Floats, scatter: Floats, starts: Integers, stops: Integers
     ) -> Iterator[tuple[Mask, Floats, Floats | float]]:
         """Candidates, a value that their statistic may have, and the slack for rounded parts."""
-        statistics, sum_slack = self._statistics, self._sum_slack(sums)
+        statistics = self._statistics
+        sum_slack = self._sum_slack(sums)
         yield np.isin(statistics, ("sum", SUM_OR_MEAN)), sums.total, sum_slack
         yield np.isin(statistics, ("mean", SUM_OR_MEAN)), mean, sum_slack / sums.n
         yield statistics == "count", sums.n, 0.0

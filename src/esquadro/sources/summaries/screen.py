@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from esquadro.sources.base import fold
-from esquadro.sources.cells.grid import Chunk, Grid
+from esquadro.sources.cells.grid import CellChunk, Grid
 from esquadro.sources.cells.record import is_figure
 from esquadro.sources.options import Settings
 from esquadro.sources.summaries.labels import Key, evident_levels, key_words, name_of
@@ -12,7 +12,8 @@ from esquadro.sources.summaries.unnamed import may_summarise
 
 class Screen:
     def __init__(self, grid: Grid, settings: Settings) -> None:
-        self._grid, self._settings = grid, settings
+        self._grid = grid
+        self._settings = settings
         positions = set(grid.outline.columns.values())
         self.figures = [j for j in grid.outline.shape.figures if j in positions]
         self._texts = positions - set(self.figures)
@@ -29,7 +30,7 @@ class Screen:
     def levels(self) -> frozenset[Key]:
         return self.learnt | self._evident
 
-    def suspects(self, index: int, chunk: Chunk, trusts_levels: bool) -> bool:
+    def suspects(self, index: int, chunk: CellChunk, trusts_levels: bool) -> bool:
         """`trusts_levels` takes a word that is a level in one column for no summary in another."""
         for record in chunk.edges():
             for position, cell in enumerate(record.cells):
@@ -48,7 +49,7 @@ class Screen:
         trusted = self._only_levels() if trusts_levels and index else ()
         return chunk.holds_cell(key_words(trusted), is_open)
 
-    def unnamed_rows(self, index: int, chunk: Chunk) -> list[int]:
+    def unnamed_rows(self, index: int, chunk: CellChunk) -> list[int]:
         """The table's first row and its last, as -1, where they may be sums with no such label."""
         if self._settings.every_row:
             return []

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from esquadro.arrays import Floats, Integers, Mask
-from esquadro.sources.summaries.figures import Figures
+from esquadro.sources.summaries.figures import Numbers
 
 # A median needs the values themselves, which are kept up to this many.
 _MOST_KEPT_CELLS = 1 << 22
@@ -30,7 +30,7 @@ class Stretches:
         self._values: list[Floats] | None = []
         self.shift: Floats = np.zeros(0)
 
-    def add(self, figures: Figures, candidates: Sequence[int]) -> None:
+    def add(self, figures: Numbers, candidates: Sequence[int]) -> None:
         """The next chunk, with the rows of its candidates."""
         values = np.delete(figures.values, candidates, axis=0) if candidates else figures.values
         dashes = np.delete(figures.dashes, candidates, axis=0) if candidates else figures.dashes
@@ -39,7 +39,8 @@ class Stretches:
         starts = np.array([0, *(row - index for index, row in enumerate(candidates))])
         part = self._summed(values, dashes, starts)
         if self._parts:  # The stretch that was open goes on.
-            carried, self._parts[-1] = self._parts[-1][-1], self._parts[-1][:-1]
+            carried = self._parts[-1][-1]
+            self._parts[-1] = self._parts[-1][:-1]
             part[0, :4] += carried[:4]
             part[0, 4:] = np.fmax(part[0, 4:], carried[4:])
         self._parts.append(part)

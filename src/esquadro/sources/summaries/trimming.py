@@ -5,12 +5,14 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from esquadro.sources.cells.grid import Rows
+from esquadro.sources.cells.grid import CellRows
 
 
 class _Changed:
-    def __init__(self, chunk: Rows, rows: Sequence[int]) -> None:
-        self._chunk, self._rows, self.share = chunk, rows, chunk.share
+    def __init__(self, chunk: CellRows, rows: Sequence[int]) -> None:
+        self._chunk = chunk
+        self._rows = rows
+        self.share = chunk.share
 
     def parsed(
         self,
@@ -50,7 +52,7 @@ class Trimmed(_Changed):
 class Blanked(_Changed):
     """The rows stay in their places, as gaps in all but the `spared` columns."""
 
-    def __init__(self, chunk: Rows, rows: Sequence[int], spared: Collection[int]) -> None:
+    def __init__(self, chunk: CellRows, rows: Sequence[int], spared: Collection[int]) -> None:
         super().__init__(chunk, rows)
         self._spared = spared
 

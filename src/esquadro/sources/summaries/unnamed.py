@@ -12,7 +12,9 @@ from esquadro.sources.cells.record import Record, is_figure
 from esquadro.sources.summaries.labels import NO_LABEL, SUM_OR_MEAN, Candidate, Claim
 
 WHOLES = ("brasil", "brazil", "geral", "todos", "todas", "all", "overall", "world", "mundo")
-_NEIGHBOURS, _COLUMNS, _LABEL_COLUMNS = 12, 8, 3
+_NEIGHBOURS = 12
+_COLUMNS = 8
+_LABEL_COLUMNS = 3
 
 
 def may_summarise(records: Sequence[Record], figures: Sequence[int]) -> bool:

@@ -22,7 +22,8 @@ from esquadro.sources.summaries.proof import Proof, Prover
 from esquadro.sources.summaries.unnamed import WHOLES
 
 # With fewer cells than this above it, a row may be their sum by chance, as in doses 1, 2, 3, 6.
-_BEYOND_CHANCE, _PARTLY_BEYOND_CHANCE = 8, 4
+_BEYOND_CHANCE = 8
+_PARTLY_BEYOND_CHANCE = 4
 _LONGEST_ABBREVIATION = 4
 
 
@@ -56,10 +57,13 @@ class Judge:
         every_row: bool,
     ) -> None:
         """`is_tabnet` is for DATASUS, whose closing Total of rates or means is a weighted mean."""
-        self._candidates, self._prover, self._is_tabnet = candidates, prover, is_tabnet
+        self._candidates = candidates
+        self._prover = prover
+        self._is_tabnet = is_tabnet
         self._every_row = every_row
         self._has_plain = any(one.claim == Claim.PLAIN for one in candidates)
-        self._above, self._below = prover.above(), prover.below()
+        self._above = prover.above()
+        self._below = prover.below()
         self._rows = np.array([one.row for one in candidates])
         self._is_closing = self._rows + np.arange(len(candidates))[::-1] == height - 1
         groups: dict[Key, list[int]] = defaultdict(list)
@@ -88,7 +92,8 @@ class Judge:
         return "zero" if self._above.dash_is_zero[leaving].any() else None
 
     def _fate(self, group: Integers, one: Candidate) -> Fate:
-        holds, is_bare = self._above.holds[group], self._prover.is_bare[group]
+        holds = self._above.holds[group]
+        is_bare = self._prover.is_bare[group]
         if one.statistic == UNKNOWN:
             follows = self._is_closing[group].all() and self._follows_proved(group[0])
             return Fate.FOLLOWS if follows else Fate.STAYS

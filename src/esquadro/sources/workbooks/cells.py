@@ -11,7 +11,8 @@ from python_calamine import CellError
 from esquadro.sources.cells.numbers import NATIVE
 
 # The reader gives Python objects, so only a block of them is held at a time.
-_FIRST_BLOCK_ROWS, _BLOCK_CELLS = 32, 1 << 16
+_FIRST_BLOCK_ROWS = 32
+_BLOCK_CELLS = 1 << 16
 _NOTHING = type(None)
 _OPEN_DOCUMENT_SPAN = "^(-?)PT([0-9]+)H([0-9]{2})M([0-9.]+)S$"
 _DAY_ZERO = datetime(1899, 12, 31)
@@ -23,7 +24,8 @@ class CellReader:
         """Values such as #DIV/0!, each of which is left as an empty cell."""
 
     def frame(self, rows: Iterable[Sequence[Any]], width: int) -> pl.DataFrame:
-        rows, blocks = iter(rows), []
+        rows = iter(rows)
+        blocks = []
         size = _FIRST_BLOCK_ROWS  # The header mixes types, which is the slow case.
         while block := list(islice(rows, size)):
             columns = zip(*block, strict=True)

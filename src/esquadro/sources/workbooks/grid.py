@@ -43,7 +43,8 @@ class SheetGrid:
 
     implied_decimal: str | None = None
     quotes_numbers = False
-    share, is_last = 1.0, True
+    share = 1.0
+    is_last = True
 
     def __init__(self, path: Path, label: Message, settings: Settings) -> None:
         with explained(label):
@@ -146,7 +147,8 @@ def _read_sheet(book: CalamineWorkbook, content: bytes, name: str) -> _Sheet | N
     sheet = book.get_sheet_by_name(name, load_merged_cells=knows_merges)
     if sheet.start is None:
         return None
-    markup, reader = read_markup(content, name), CellReader()
+    markup = read_markup(content, name)
+    reader = CellReader()
     if knows_merges:
         markup = markup._replace(merged=sheet.merged_cell_ranges)
     # The rows come from the sheet's top, but only from its first used column.

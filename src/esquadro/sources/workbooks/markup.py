@@ -58,7 +58,10 @@ def read_markup(content: bytes, sheet: str) -> Markup:
 
 def _of_office_xml(archive: zipfile.ZipFile, sheet: str) -> Markup:
     workbook = ElementTree.fromstring(archive.read("xl/workbook.xml"))
-    hidden, absent, zeros, has_values = list[int](), list[Place](), list[Place](), False
+    hidden = list[int]()
+    absent = list[Place]()
+    zeros = list[Place]()
+    has_values = False
     with archive.open(_part_of(archive, workbook, sheet)) as stream:
         for block in _whole_rows(stream):
             if b"hidden=" in block:
@@ -111,7 +114,9 @@ def _of_open_document(archive: zipfile.ZipFile, sheet: str) -> Markup:
     with archive.open("content.xml") as stream:
         if not any(map(_OPEN_DOCUMENT_SIGNS.search, _whole_rows(stream))):
             return Markup()
-    hidden, uncalculated, merged = list[int](), list[Place](), list[Range]()
+    hidden = list[int]()
+    uncalculated = list[Place]()
+    merged = list[Range]()
     for row, count, element in _open_document_rows(archive, sheet):
         if element.get(f"{_TABLE}visibility", "visible") != "visible":
             hidden += range(row, min(row + count, _MOST_ROWS))
@@ -131,7 +136,8 @@ def _open_document_rows(
     archive: zipfile.ZipFile, sheet: str
 ) -> Iterator[tuple[int, int, ElementTree.Element]]:
     """Each with its index, and the number of rows that it stands for."""
-    name, row = None, 0
+    name = None
+    row = 0
     with archive.open("content.xml") as stream:
         for event, element in ElementTree.iterparse(stream, ("start", "end")):
             if event == "start" and element.tag == f"{_TABLE}table":

@@ -1,0 +1,22 @@
+"""The normal likelihood, with AIC and BIC as R gives them."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Criteria(NamedTuple):
+    """Numbers, or arrays of them."""
+
+    log_likelihood: Any
+    aic: Any
+    bic: Any
+
+
+def criteria(log_rss: Any, n: Any, log_weights: Any, parameters: int) -> Criteria:
+    """`log_weights` is the log determinant of the weights. σ² is added to the `parameters`."""
+    log: Any = np.log if isinstance(n, np.ndarray) else math.log
+    deviance = n * (log(2 * math.pi / n) + 1 + log_rss) - log_weights
+    counted = parameters + 1
+    return Criteria(-deviance / 2, deviance + 2 * counted, deviance + log(n) * counted)

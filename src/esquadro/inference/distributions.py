@@ -1,0 +1,55 @@
+"""Tails and critical values."""
+
+import math
+import sys
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from esquadro.arrays import Floats
+from esquadro.errors import EsquadroError
+
+SMALLEST_P = sys.float_info.min
+"""A p-value is never 0: one too small for float64 is given as this bound."""
+DEFAULT_LEVEL = 0.95
+
+
+def two_sided_p(t: Floats, df: float | Floats) -> Floats:
+    from scipy.special import stdtr
+
+    return np.maximum(2 * stdtr(1.0 * df, -np.abs(t)), SMALLEST_P)
+
+
+def f_tail(f: Any, df: int, df_denominator: Any) -> Floats:
+    from scipy.special import fdtrc
+
+    tail: Floats = np.maximum(fdtrc(df, df_denominator, f), SMALLEST_P)
+    return tail
+
+
+def chi_square_tail(statistic: float, df: int) -> float:
+    from scipy.special import chdtrc
+
+    return max(float(chdtrc(df, statistic)), SMALLEST_P)
+
+
+@lru_cache(maxsize=64)
+def critical_t(level: float, df: int) -> float:
+    """SciPy's older inverses keep only 10 digits, and a step of Newton's wins the rest."""
+    from scipy.special import betaln, stdtr, stdtrit
+
+    tail = (1 - level) / 2
+    t = float(stdtrit(float(df), tail))
+    if not math.isfinite(t):
+        return -t
+    density = math.exp(-(df + 1) / 2 * math.log1p(t * t / df) - betaln(df / 2, 0.5)) / df**0.5
+    return float((stdtr(float(df), t) - tail) / density) - t
+
+
+def checked_level(level: float) -> float:
+    if not (isinstance(level, int | float) and 0 < level < 1):
+        raise EsquadroError(
+            "The confidence level must lie between 0 and 1, such as 0.95, not {level}.", level=level
+        )
+    return float(level)

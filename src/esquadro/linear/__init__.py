@@ -1,0 +1,1 @@
+"""The linear model: by least squares, ordinary or generalised, or by instruments."""

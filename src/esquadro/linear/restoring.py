@@ -1,0 +1,258 @@
+"""Saved models read back. Nothing in a file is trusted."""
+
+import json
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar, get_args
+
+import numpy as np
+import polars as pl
+
+from esquadro.absorption.crossing import Crossing
+from esquadro.absorption.dummies import Dummies
+from esquadro.absorption.effects import Absorption
+from esquadro.arrays import Floats
+from esquadro.errors import EsquadroError
+from esquadro.formula.blocks import Cell
+from esquadro.formula.building import build_design
+from esquadro.formula.design import Design
+from esquadro.formula.evaluate import Standard
+from esquadro.formula.layout import Layout, lay_out
+from esquadro.formula.selection import Tally
+from esquadro.formula.syntax import Chain, parse_formula, right_side
+from esquadro.inference.covariances import Covariance
+from esquadro.inference.distributions import checked_level
+from esquadro.inference.evidence import Evidence
+from esquadro.linear.estimation import Estimation
+from esquadro.linear.estimators import ESTIMATOR_KEYWORDS, Gls, estimator_of
+from esquadro.linear.fit import Fit
+from esquadro.linear.saving import FORMAT, VERSION
+from esquadro.message import Message
+from esquadro.models.request import Request
+from esquadro.models.support import Support
+from esquadro.moments.exact import ExactMoments
+from esquadro.moments.fast import FastMoments
+from esquadro.rows.whiteners import Ar1, Given, Variance, Whitener
+from esquadro.solving.projection import Projection
+from esquadro.solving.solution import Basis, Solution
+from esquadro.sources import ColumnType, Kind
+
+Built = TypeVar("Built")
+
+_DAMAGE = (
+    *(ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError),
+    pl.exceptions.PolarsError,
+)
+
+
+def restored(
+    text: str | bytes, label: object, build: Callable[[Fit, dict[str, Any] | None], Built]
+) -> Built:
+    """`build` takes the fit, and any settings of a biased estimate. Errors name the `label`."""
+    try:
+        model = json.loads(text)
+        _require(model["format"] == FORMAT)
+        if (version := model["version"]) == VERSION:
+            return build(_fit(model), model["shrinkage"])
+    except _DAMAGE as error:
+        raise EsquadroError(
+            "{file} is not a model saved by esquadro, or is damaged. Save the fit again.",
+            file=label,
+        ) from error
+    raise EsquadroError(
+        "{file} is in version {version} of the model format, and this esquadro reads version "
+        "{known}. Upgrade esquadro.",
+        file=label,
+        version=version,
+        known=VERSION,
+    )
+
+
+def _fit(model: dict[str, Any]) -> Fit:
+    request = _request(model)
+    projection = _projection(model, request)
+    size = projection.size
+    robust = None
+    if saved := model["errors"]:
+        matrix = _floats(saved["matrix"], size, size)
+        robust = Covariance(str(saved["name"]), matrix, int(saved["df"]), _texts(saved["notes"]))
+    whitener = _whitener(model["whitener"], size)
+    if isinstance(whitener, Given):
+        request = request._replace(estimator=Gls(None))
+    tests = list(map(_evidence, model["instrument_tests"]))
+    estimation = Estimation(projection, robust, whitener, instrument_tests=tests)
+    fit = Fit(request, estimation, reading=_texts(model["reading"]))
+    _require(projection.moments is not None or not fit.supports(Support.MERGING))
+    return fit
+
+
+def _request(model: dict[str, Any]) -> Request:
+    options = model["options"]
+    estimator = estimator_of(**{key: options[key] for key in ESTIMATOR_KEYWORDS if key in options})
+    settings = {key: value for key, value in options.items() if key not in ESTIMATOR_KEYWORDS}
+    formula = _unbracketed(model["formula"])
+    request = Request(formula, None, estimator, level=checked_level(model["level"]), **settings)
+    _require(request.settings() | estimator.keywords() == options)
+    return request
+
+
+def _unbracketed(formula: str) -> str:
+    """Version 1 took y ~ (x | g) to absorb g, and such a model holds just that fit."""
+    match parse_formula(formula):
+        case _, Chain(_, (("|", _),), text, is_bracketed=True):
+            return f"{formula.removesuffix(right_side(formula))} {text}"
+    return formula
+
+
+def _texts(saved: list[Any]) -> list[Message]:
+    return list(map(Message.restored, saved))
+
+
+def _evidence(saved: dict[str, Any]) -> Evidence:
+    statistic, p_value = (
+        math.nan if saved[k] is None else float(saved[k]) for k in ("statistic", "p_value")
+    )
+    df, df_denominator = (
+        None if saved[k] is None else int(saved[k]) for k in ("df", "df_denominator")
+    )
+    reason = Message.restored(saved["reason"]) if saved["reason"] else None
+    test = Evidence(saved["test"], statistic, p_value, df, df_denominator, saved["term"], reason)
+    _require(bool(test.title))
+    return test
+
+
+def _whitener(saved: dict[str, Any] | None, rank: int) -> Whitener | None:
+    match saved and saved["name"]:
+        case None:
+            return None
+        case "ar1" if saved and abs(saved["rho"]) < 1:
+            return Ar1(float(saved["rho"]))
+        case "fgls" if saved:
+            return Variance(_floats(saved["slopes"], rank), float(saved["constant"]))
+        case "gls" if saved and (saved["variance"] is None or 0 < saved["variance"] < math.inf):
+            return Given(np.zeros((0, 0)), saved["variance"])
+    raise ValueError(saved)
+
+
+def _projection(model: dict[str, Any], request: Request) -> Projection:
+    design = _design(model, request)
+    counts = model["tally"]
+    gaps = {str(name): int(count) for name, count in counts["gaps"].items()}
+    whole = {
+        key: int(counts[key]) for key in ("read", "unchosen", "dropped", "weightless", "repeats")
+    }
+    _require(all(0 <= count < 1 << 80 for count in whole.values()))
+    tally = Tally(**whole, gaps=gaps, log_weights=float(counts["log_weights"]))
+    cells = [(int(part), tuple(map(str, levels))) for part, levels in model["cells"]]
+    layout = lay_out(design, cells, tally.n)
+    solution = _solution(model["solution"], len(layout.positions))
+    _require(layout.labels == model["terms"] and tally.n >= max(sum(~solution.aliased), 1))
+    moments = _moments(model["moments"], cells, design) if model["moments"] else None
+    absorption = _absorption(model["absorption"], layout) if design.absorbed else None
+    return Projection(layout, moments, solution, tally, absorption)
+
+
+def _absorption(saved: dict[str, Any], layout: Layout) -> Absorption:
+    keys = [
+        pl.DataFrame({str(j): own for j, own in enumerate(columns)}) for columns in saved["levels"]
+    ]
+    _require([frame.width for frame in keys] == list(map(len, layout.design.absorbed)))
+    _require(
+        not any(
+            column.null_count() or column.dtype.is_nested() for frame in keys for column in frame
+        )
+    )
+    meetings = np.array(saved["meetings"], np.int64).reshape(len(keys), -1)
+    crossing = Crossing(keys, meetings, _floats(saved["weights"], meetings.shape[1]))
+    _require(meetings.min() >= 0 and bool((meetings.max(axis=1) + 1 == crossing.sizes).all()))
+    dummies = Dummies(crossing)
+    width = 1 + len(layout.design.dense) + len(layout.cells)
+    _require(min(dummies.level_weights.min(), crossing.weights.min()) > 0)
+    return Absorption(
+        dummies, *(_floats(saved[key], dummies.size, width) for key in ("high", "low"))
+    )
+
+
+def _design(model: dict[str, Any], request: Request) -> Design:
+    types = {}
+    for column in model["columns"]:
+        _require(column["kind"] in get_args(Kind))
+        levels = None if column["levels"] is None else tuple(column["levels"])
+        labels = tuple((str(code), str(label)) for code, label in column["labels"] or ())
+        first_year = int(column["first_year"]) if column.get("first_year") else None
+        types[column["name"]] = ColumnType(
+            kind=column["kind"],
+            levels=levels,
+            labels=labels or None,
+            first_year=first_year,
+            is_percent=bool(column.get("percent")),
+            is_index=bool(column.get("index")),
+        )
+    design = build_design(request.formula, request.roles(), list(types), types.__getitem__)
+    learnt = (
+        Standard(float(one["mean"]), float(one["mean_low"]), float(one["deviation"]))
+        for one in model["standards"]
+    )
+    return replace(design, standards=dict(zip(design.standardisers, learnt, strict=True)))
+
+
+def _moments(
+    saved: dict[str, Any], cells: list[Cell], design: Design
+) -> FastMoments | ExactMoments:
+    size = 1 + len(design.dense) + len(cells)
+    if "exponents" in saved:
+        products = np.array(
+            [[int(entry, 16) for entry in row] for row in saved["products"]], object
+        )
+        exponents = np.array(saved["exponents"], np.int64)
+        return ExactMoments(cells, products.reshape(size, size), exponents.reshape(size))
+    return FastMoments(
+        cells,
+        _floats(saved["products"], size, size),
+        _floats(saved["shift"], size),
+        _floats(saved["error"], size),
+        None if saved["blur"] is None else _floats(saved["blur"], size),
+    )
+
+
+def _solution(saved: dict[str, Any], size: int) -> Solution:
+    _require(all(isinstance(flag, bool) for flag in saved["aliased"]))
+    basis = saved["basis"]
+    low = None if basis["low"] is None else _floats(basis["low"], size, size)
+    solution = Solution(
+        method=saved["method"],
+        digits=int(saved["digits"]),
+        exponents=np.array(saved["exponents"], np.int16).astype(np.int64).reshape(size),
+        aliased=np.array(saved["aliased"], bool).reshape(size - 1),
+        relations=_floats(saved["relations"], size, size),
+        residual_norms=_floats(saved["residual_norms"], size),
+        factor=_floats(saved["factor"], size, size),
+        ones_norm=float(saved["root_mass"]),
+        basis=Basis(_floats(basis["shift"], size), _floats(basis["high"], size, size), low),
+        means=_floats(saved["means"], size),
+        centred_norms=_floats(saved["spreads"], size),
+        has_constant=bool(saved["has_constant"]),
+        model_norm=float(saved["model_norm"]),
+        total_norm=float(saved["total_norm"]),
+        is_perfect=bool(saved["perfect"]),
+    )
+    lengths = (solution.ones_norm, solution.model_norm, solution.total_norm)
+    _require(solution.ones_norm > 0 and all(0 <= length < 1e160 for length in lengths))
+    # What is aliased has no direction in the basis, and nothing is explained by it.
+    _require(not solution.factor[:-1][solution.aliased].any())
+    excused = np.append(solution.aliased, solution.is_perfect)
+    _require(solution.method in ("fast", "refined", "exact"))
+    _require(bool((excused | (solution.residual_norms > 0)).all()))
+    return solution
+
+
+def _floats(values: Any, *shape: int) -> Floats:
+    array = np.array(values, np.float64).reshape(shape)
+    _require(bool(np.isfinite(array).all()))
+    return array
+
+
+def _require(holds: bool) -> None:
+    if not holds:
+        raise ValueError("The parts of the model disagree.")

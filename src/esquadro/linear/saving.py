@@ -1,0 +1,144 @@
+"""The saved-model format: versioned JSON that holds cross-products and their solution, and no rows.
+
+Every key is written out here, so that no renaming elsewhere can change it.
+"""
+
+import json
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from esquadro.formula.selection import Tally
+from esquadro.inference.covariances import Covariance
+from esquadro.linear.figures import LinearModel
+from esquadro.message import Message
+from esquadro.moments.exact import ExactMoments
+from esquadro.moments.fast import FastMoments
+from esquadro.rows.whiteners import Ar1, Variance, Whitener
+from esquadro.solving.solution import Solution
+from esquadro.sources import ColumnType
+
+if TYPE_CHECKING:
+    from esquadro.absorption.effects import Absorption
+
+FORMAT = "esquadro-model"
+VERSION = 1
+
+
+def model_text(fit: LinearModel, shrinkage: dict[str, Any] | None = None) -> str:
+    """`shrinkage` is what makes a biased estimate of the fit."""
+    from esquadro.solving.merging import ready_to_merge
+
+    projection = ready_to_merge(fit.projection, fit.source) if fit.source else fit.projection
+    design = projection.design
+    standards = (design.standards[call] for call in design.standardisers)
+    whitener = fit.estimation.whitener
+    model = {
+        "format": FORMAT,
+        "version": VERSION,
+        "formula": design.formula,
+        "options": fit.request.settings() | fit.request.estimator.keywords(),
+        "level": fit.level,
+        "reading": list(fit.reading),
+        "columns": [_column(name, own) for name, own in design.types.items()],
+        "standards": [
+            {"mean": one.mean, "mean_low": one.mean_low, "deviation": one.deviation}
+            for one in standards
+        ],
+        "terms": projection.layout.labels,
+        "tally": _tally(projection.tally),
+        "moments": projection.moments and _moments(projection.moments),
+        "solution": _solution(projection.solution),
+        "cells": projection.layout.cells,
+        "absorption": projection.absorption and _absorption(projection.absorption),
+        "errors": fit.robust and _covariance(fit.robust),
+        "whitener": whitener and _whitener(whitener),
+        "instrument_tests": [
+            test.to_dict() | {"reason": test.reason} for test in fit.instrument_tests
+        ],
+        "shrinkage": shrinkage,
+    }
+    return json.dumps(model, default=_plain, allow_nan=False)
+
+
+def _plain(value: Any) -> Any:
+    """Big integers go as hexadecimal text, which no JSON reader will round."""
+    if isinstance(value, Message):
+        return value.stored()
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        return [[hex(entry) for entry in row] for row in value.tolist()]
+    return value.tolist()
+
+
+def _column(name: str, own: ColumnType) -> dict[str, Any]:
+    optional = {"first_year": own.first_year, "percent": own.is_percent, "index": own.is_index}
+    given = {key: value for key, value in optional.items() if value}
+    return {"name": name, "kind": own.kind, "levels": own.levels, "labels": own.labels, **given}
+
+
+def _tally(tally: Tally) -> dict[str, Any]:
+    return {
+        "read": tally.read,
+        "unchosen": tally.unchosen,
+        "dropped": tally.dropped,
+        "gaps": tally.gaps,
+        "weightless": tally.weightless,
+        "repeats": tally.repeats,
+        "log_weights": tally.log_weights,
+    }
+
+
+def _moments(moments: FastMoments | ExactMoments) -> dict[str, Any]:
+    if isinstance(moments, ExactMoments):
+        return {"products": moments.products, "exponents": moments.exponents}
+    return {
+        "products": moments.products,
+        "shift": moments.shift,
+        "error": moments.error,
+        "blur": moments.input_error,
+    }
+
+
+def _solution(solution: Solution) -> dict[str, Any]:
+    basis = solution.basis
+    return {
+        "method": solution.method,
+        "digits": solution.digits,
+        "exponents": solution.exponents,
+        "aliased": solution.aliased,
+        "relations": solution.relations,
+        "residual_norms": solution.residual_norms,
+        "factor": solution.factor,
+        "basis": {"shift": basis.shift, "high": basis.high, "low": basis.low},
+        "root_mass": solution.ones_norm,
+        "means": solution.means,
+        "spreads": solution.centred_norms,
+        "has_constant": solution.has_constant,
+        "model_norm": solution.model_norm,
+        "total_norm": solution.total_norm,
+        "perfect": solution.is_perfect,
+    }
+
+
+def _absorption(absorption: "Absorption") -> dict[str, Any]:
+    crossing = absorption.dummies.crossing.compacted()
+    return {
+        "levels": [[column.to_list() for column in frame] for frame in crossing.keys],
+        "meetings": crossing.meetings,
+        "weights": crossing.weights,
+        "high": absorption.high,
+        "low": absorption.low,
+    }
+
+
+def _covariance(robust: Covariance) -> dict[str, Any]:
+    return {"name": robust.name, "matrix": robust.matrix, "df": robust.df, "notes": robust.notes}
+
+
+def _whitener(whitener: Whitener) -> dict[str, Any]:
+    if isinstance(whitener, Ar1):
+        return {"name": "ar1", "rho": whitener.rho}
+    if isinstance(whitener, Variance):
+        return {"name": "fgls", "slopes": whitener.slopes, "constant": whitener.constant}
+    # The covariance itself is as large as the data, and only the rows need it.
+    return {"name": "gls", "variance": whitener.variance}

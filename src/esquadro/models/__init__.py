@@ -1,0 +1,1 @@
+"""What every kind of model shares: the request for it, what it supports, and prediction."""

@@ -1,0 +1,83 @@
+"""What to run next: a changed request, which each front end spells in its own way."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from esquadro.document import Command, Note
+from esquadro.front_end import front_end
+from esquadro.inference.distributions import DEFAULT_LEVEL
+from esquadro.message import Message
+from esquadro.models.request import Request
+from esquadro.sources import file_patterns
+
+
+@dataclass(frozen=True, eq=False)
+class Remedy:
+    request: Request
+    """Its data are the names of files, or else None: a remedy holds no rows."""
+    analysis: str
+    options: Mapping[str, Any]
+    """Of the analysis."""
+
+    @property
+    def command(self) -> Command:
+        return Command(front_end().remedy(self))
+
+    @property
+    def is_possible(self) -> bool:
+        """Whether its estimator takes its settings."""
+        return self.request.clash() is None
+
+    def in_python(self) -> str:
+        if self.analysis == "fit":
+            return self._fitting()
+        # A report may be read far from the session that has the fit.
+        fit = self._fitting() if self.analysis == "report" else "fit"
+        return _call(self.analysis, [fit, *_keywords(self.options)])
+
+    def _fitting(self) -> str:
+        request = self.request
+        files = request.data
+        data = "data" if files is None else repr(files if files[1:] else files[0])
+        level = None if request.level == DEFAULT_LEVEL else request.level
+        keywords = _keywords({**request.settings(), "level": level, **request.reading})
+        arguments = [repr(request.formula), data, *request.estimator.python_arguments(), *keywords]
+        return _call(request.estimator.function, arguments)
+
+
+class Advice(NamedTuple):
+    text: Message
+    remedy: Remedy | None = None
+
+    @property
+    def note(self) -> Note:
+        return Note(self.text, command=self.remedy.command if self.remedy else None)
+
+
+def refit(request: Request, **changes: Any) -> Remedy:
+    """The same request with some fields changed."""
+    return Remedy(_without_rows(request)._replace(**changes), "fit", {})
+
+
+def further(request: Request, analysis: str, **options: Any) -> Remedy:
+    """An analysis of the same fit."""
+    return Remedy(_without_rows(request), analysis, options)
+
+
+def _without_rows(request: Request) -> Request:
+    return request._replace(data=file_patterns(request.data), client=None)
+
+
+def _call(function: str, arguments: list[str]) -> str:
+    return f"eq.{function}({', '.join(arguments)})"
+
+
+def _keywords(options: Mapping[str, Any]) -> list[str]:
+    return [f"{name}={_plain(value)!r}" for name, value in options.items() if value is not None]
+
+
+def _plain(value: object) -> object:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value

@@ -1,1 +1,0 @@
-"""Moments to a fit: solving, rank, inference and prediction."""

@@ -1,0 +1,1 @@
+"""Passes over the fitted rows, for the questions that cross-products cannot answer."""

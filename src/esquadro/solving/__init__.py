@@ -1,0 +1,1 @@
+"""From cross-products to a solution: as fast as will keep the digits."""

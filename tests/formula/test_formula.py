@@ -1,0 +1,184 @@
+"""The formula language, against R's answers in `r/` and against bad input."""
+
+import contextlib
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings, strategies as st
+from oracle import TESTS, assert_same, refused
+
+import esquadro as eq
+from esquadro.formula.syntax import spell_name
+
+FOLDER = TESTS / "r"
+DATA = pl.read_csv(FOLDER / "data.csv")
+ANSWERS = pl.read_csv(FOLDER / "answers.tsv", separator="\t", null_values="NA")
+
+
+def name_key(term):
+    """R writes no brackets, and may order an interaction's variables otherwise."""
+    return ":".join(sorted(re.sub(r"""[][()'" ]|TRUE""", "", term).split(":")))
+
+
+@pytest.mark.parametrize("formula", ANSWERS["formula"].unique(maintain_order=True))
+def test_agrees_with_r(formula):
+    theirs, fit = ANSWERS.filter(formula=formula), eq.ols(formula, FOLDER / "data.csv")
+    places = {name_key(term): j for j, term in enumerate(fit.terms)}
+    assert sorted(places) == sorted(map(name_key, theirs["term"]))
+    ours = fit.coefficients[[places[name_key(term)] for term in theirs["term"]]]
+    for column in ("estimate", "std_error", "p_value", "ci_low", "ci_high"):
+        np.testing.assert_allclose(ours[column], theirs[column], rtol=1e-8)
+    bounds = fit.predict(DATA[0], "prediction", level=0.9).select("lower", "upper").row(0)
+    expected = theirs.select("aic", "bic", "log_likelihood", "lower", "upper").row(0)
+    assert (fit.aic, fit.bic, fit.log_likelihood, *bounds) == pytest.approx(expected, 1e-10)
+
+
+@pytest.mark.parametrize(
+    ("right", "terms"),
+    [
+        ("x:z + w + x", "x:z w x"),
+        ("x * z * w", "x z w x:z x:w z:w x:z:w"),
+        ("z:x + x:z + x:x + I(x)", "z:x x"),
+        ("f * g", "f[b] f[c] g[q] f[b]:g[q] f[c]:g[q]"),
+        ("x:w + x:g", "x:w x:g[p] x:g[q]"),  # R leaves out x:g[p], and so fits another model.
+        ("C(k) + I(x**2)", "C(k)[10] C(k)[30] I(x**2)"),
+        ("poly(x,2)", "poly(x,2)[1] poly(x,2)[2]"),
+        ("X + `z`", "X z"),
+        ("-1 + x + 1", "x"),
+    ],
+)
+def test_terms_keep_their_typed_order_and_names(right, terms):
+    assert eq.ols(f"y ~ {right}", DATA).terms == ["Intercept", *terms.split()]
+
+
+@given(
+    st.text(min_size=1).filter(lambda name: name != "y")
+    | st.sampled_from(["*", "^x$", ".", "a`b", "and", "1"])
+)
+def test_any_column_name(name):
+    frame = pl.DataFrame([DATA["y"], DATA["x"].alias(name)])
+    for data in (frame, frame.lazy()):
+        fit = eq.ols(f"y ~ {spell_name(name)}", data)
+        assert fit.terms == ["Intercept", name]
+        assert fit.estimates == pytest.approx(np.polyfit(DATA["x"], DATA["y"], 1)[::-1])
+    keep = (
+        [] if name in ("row", "predicted", "std_error", "lower", "upper", "estimable") else [name]
+    )
+    assert fit.predict(frame, keep=keep).height == eq.read(frame).rows == DATA.height
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("y x", 'has no "~"'),
+        ("y ~", "ends too soon"),
+        ("~ x", "character 1"),
+        ("y ~ x z", "backticks"),
+        ("y ~ x, z", 'Join terms with "+"'),
+        ("y ~ (x + z", '")" was expected'),
+        ("y ~ `x", "never closed"),
+        ("y ~ 'x'", "backticks, not quotes"),
+        ("y ~ x^2", "Write I(x^2)"),
+        ("y ~ 2 * x", "inside I()"),
+        ("y ~ x + y", "also a predictor"),
+        ("y ~ 0", "nothing to estimate"),
+        ("2 ~ x", "names no column"),
+        ("f ~ x", "num(f)"),
+        ("y ~ log(f)", "holds text"),
+        ("y ~ ln(x)", "no function"),
+        ("y ~ log(x, 2)", "one argument"),
+        ("y ~ poly(x, 1.5)", "whole degree"),
+        ("y ~ log(C(k))", "only stand as a term"),
+        ("y ~ C(f, ref='z')", '"a", "b", "c"'),
+        ("y ~ x:offset(z)", "offset cannot"),
+        ("y ~ x | f | g", "takes one"),
+        ("y ~ scale(I(x - x))", "same on every row"),
+        ("y ~ " + "(" * 500 + "x" + ")" * 500, "nests more than 50"),
+        ("y ~ " + "-" * 500 + "x", "nests more than 50"),
+        ("y ~ (" + "+".join(f"I(x+{j})" for j in range(40)) + ")^40", "more than 5,000 columns"),
+        ("y ~ poly(x, 100):poly(z, 100):poly(w, 100)", "more than 5,000 columns"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_bad_formulas(formula, message):
+    with refused(message):
+        eq.ols(formula, DATA)
+
+
+def test_a_formula_never_runs_code(tmp_path):
+    for code in (
+        "open('{}', 'w')",
+        "I(open('{}', 'w'))",
+        "__import__('pathlib').Path('{}').touch()",
+    ):
+        with refused():
+            eq.ols("y ~ " + code.format(tmp_path / "ran"), DATA)
+        with refused():
+            eq.ols("y ~ x", DATA, where=code.format(tmp_path / "ran"))
+    assert not (tmp_path / "ran").exists()
+
+
+ATOMS = st.sampled_from(["x", "z", "f", "k", "y", ".", "0", "1", "2", "1e999", "'a'", "nope"])
+OPERATORS = st.sampled_from([*"+-*/:^&|<,", "==", " in ", ", ref="])
+FUNCTIONS = st.sampled_from(
+    ["", "-", "!", "I", "C", "log", "poly", "scale", "num", "offset", "missing"]
+)
+EXPRESSIONS = st.recursive(
+    ATOMS,
+    lambda inner: (
+        st.builds("{}{}{}".format, inner, OPERATORS, inner)
+        | st.builds("{}({})".format, FUNCTIONS, inner)
+    ),
+    max_leaves=6,
+)
+
+
+@settings(max_examples=500)
+@given(EXPRESSIONS, st.sampled_from(["y ~ {}", "y ~ I({})", "{} ~ w", None]))
+def test_any_expression_fits_or_is_refused(expression, template):
+    with contextlib.suppress(eq.EsquadroError):
+        formula, where = (template.format(expression), None) if template else ("y ~ x", expression)
+        fit = eq.ols(formula, DATA, where=where)
+        assert fit.residuals().height == fit.to_dict()["n"]
+
+
+@pytest.mark.parametrize(
+    ("where", "expected"),
+    [
+        ("f == 'a' & x >= 3", (pl.col("f") == "a") & (pl.col("x") >= 3)),
+        ('f = "a" or !(k != 10)', (pl.col("f") == "a") | (pl.col("k") == 10)),
+        ("2 < x <= 7", pl.col("x").is_between(2, 7, "right")),
+        ("f in ('a', 'c') & k %in% c(2, 30)", pl.col("f").is_in(["a", "c"]) & (pl.col("k") != 10)),
+        ("z > 0 & log(z) < 0", pl.col("z").is_between(0, 1, "none")),
+        ("gappy > 0 | x > 5", (pl.col("gappy") > 0) | (pl.col("x") > 5)),
+        ("!(gappy > 0)", pl.col("gappy") <= 0),
+        ("!missing(gappy)", pl.col("gappy").is_not_null()),
+        ("day >= '1970-01-11'", pl.col("k") >= 10),
+    ],
+)
+def test_where_equals_filtering_first(where, expected):
+    data = DATA.with_columns(
+        gappy=pl.when(pl.col("g") == "p").then("z"), day=pl.col("k").cast(pl.Date)
+    )
+    assert_same(
+        eq.ols("y ~ scale(x)", data, where=where), eq.ols("y ~ scale(x)", data.filter(expected))
+    )
+    assert eq.read(data, where=where).to_polars().equals(data.filter(expected))
+
+
+@pytest.mark.parametrize(
+    ("where", "message"),
+    [
+        ("x", "not a condition"),
+        ("f == 1", "in quotes"),
+        ("x == 'a'", "Remove the quotes"),
+        ("f == 'A'", "None of the 80 rows"),
+        ("f == a", "in quotes"),
+        ("scale(x) > 0", "cannot choose"),
+    ],
+)
+def test_bad_conditions(where, message):
+    with refused(message):
+        eq.ols("y ~ x", DATA, where=where)
