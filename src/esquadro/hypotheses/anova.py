@@ -22,7 +22,7 @@ from esquadro.document import (
     finite,
     headers,
 )
-from esquadro.document.tables import rows_of, strict
+from esquadro.document.tables import rows_of, strict, table_of
 from esquadro.errors import EsquadroError
 from esquadro.hypotheses.terms import term_directions
 from esquadro.inference.evidence import Evidence, chi_square_test, evidence_table, f_test
@@ -142,10 +142,9 @@ def anova(fit: Fit, other: Fit | None = None, *, type: int | str = 2) -> TermAno
     projection = fit.projection
     target = np.ascontiguousarray(projection.coordinates()[:, -1])
     rows = [_term_row(fit, target, own) for own in term_directions(projection, kind)]
-    figures = {name: [row[j] for row in rows] for j, name in enumerate(_TermRow._fields)}
-    schema = dict.fromkeys(figures, pl.Float64) | {"df": pl.Int64, "term": pl.String}
-    table = pl.DataFrame({"term": fit.design.term_labels, **figures}, schema_overrides=schema)
-    return TermAnova(fit, kind, table.fill_nan(None))
+    figures = np.array(rows, np.float64).reshape(-1, len(_TermRow._fields)).T
+    columns = dict(zip(_TermRow._fields, figures, strict=True)) | {"df": [row.df for row in rows]}
+    return TermAnova(fit, kind, table_of({"term": fit.design.term_labels, **columns}))
 
 
 class _TermRow(NamedTuple):

@@ -11,7 +11,6 @@ from esquadro.formula.syntax import spell_name
 from esquadro.inference.distributions import DEFAULT_LEVEL
 from esquadro.linear.estimators import LEAST_SQUARES, Gls, Instrumental, estimator_of
 from esquadro.linear.fit import Fit, fit_design, fit_request, require_fit
-from esquadro.linear.merging import merged
 from esquadro.message import Message
 from esquadro.models.request import Request
 from esquadro.sources import ColumnType, ReadOptions, Source, open_arrays
@@ -130,6 +129,8 @@ def ols_arrays(
 
 def merge(*fits: Fit | Iterable[Fit]) -> Fit:
     """The fit to the rows of several fits or loaded models of one formula, without those rows."""
+    from esquadro.linear.merging import merged
+
     given = [fit for one in fits for fit in (one if isinstance(one, list | tuple) else [one])]
     if not given:
         raise EsquadroError("Give the fits to merge.")

@@ -6,7 +6,6 @@ from typing import ClassVar, NamedTuple
 
 from esquadro.inference.covariances import CLASSICAL, Covariance
 from esquadro.inference.evidence import Evidence
-from esquadro.inference.sandwich import covariance
 from esquadro.message import Message
 from esquadro.models.request import Estimator, Request
 from esquadro.models.support import Support
@@ -56,6 +55,8 @@ def ordered_rows(plain: Projection, source: Source) -> Observations:
 
 def with_errors(rows: Observations, request: Request) -> Estimation:
     """Under the covariance that was asked for."""
+    from esquadro.inference.sandwich import covariance
+
     kind = request.covariance_kind
     is_robust = kind.name != CLASSICAL and rows.projection.df_residual
     return Estimation(rows.projection, covariance(rows, kind) if is_robust else None, rows.whitener)

@@ -11,7 +11,6 @@ from esquadro.errors import EsquadroError
 from esquadro.formula.syntax import spell_name
 from esquadro.front_end import Option
 from esquadro.inference.covariances import CLASSICAL
-from esquadro.linear import generalised, instruments
 from esquadro.linear.estimation import Estimation, LinearEstimator, ordered_rows, with_errors
 from esquadro.message import Message
 from esquadro.models.request import Request, do_not_go_together
@@ -52,6 +51,8 @@ class PraisWinsten(LinearEstimator):
         return {"ar1": True}
 
     def estimate(self, plain: Projection, source: Source, request: Request) -> Estimation:
+        from esquadro.linear import generalised
+
         return with_errors(generalised.prais_winsten(ordered_rows(plain, source)), request)
 
     def notes(self, estimation: Estimation) -> Iterator[Message]:
@@ -71,6 +72,8 @@ class FeasibleGls(LinearEstimator):
         return {"fgls": True}
 
     def estimate(self, plain: Projection, source: Source, request: Request) -> Estimation:
+        from esquadro.linear import generalised
+
         return with_errors(generalised.feasible(ordered_rows(plain, source)), request)
 
     def notes(self, estimation: Estimation) -> Iterator[Message]:
@@ -92,6 +95,8 @@ class Gls(LinearEstimator):
         return ["covariance"]
 
     def estimate(self, plain: Projection, source: Source, request: Request) -> Estimation:
+        from esquadro.linear import generalised
+
         rows = generalised.with_covariance(ordered_rows(plain, source), self.covariance)
         return with_errors(rows, request)
 
@@ -141,6 +146,8 @@ class Instrumental(LinearEstimator):
         return [f"endog={self.endog!r}", f"instruments={self.instruments!r}", *method]
 
     def estimate(self, plain: Projection, source: Source, request: Request) -> Estimation:
+        from esquadro.linear import instruments
+
         rows = ordered_rows(plain, source)
         kind = request.covariance_kind
         return instruments.instrumented(rows, source, self.endogenous_terms, kind, self.is_gmm)

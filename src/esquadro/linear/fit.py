@@ -13,12 +13,9 @@ from esquadro.errors import EsquadroError
 from esquadro.formula.design import Design
 from esquadro.inference.combinations import deviations
 from esquadro.inference.distributions import checked_level
-from esquadro.linear import merging, related
 from esquadro.linear.describe import fit_dict, fit_document
-from esquadro.linear.effects import effect_table
 from esquadro.linear.estimation import LinearEstimator
 from esquadro.linear.figures import LinearModel
-from esquadro.linear.saving import model_text
 from esquadro.message import Message, listed
 from esquadro.models.model import OfModel, require
 from esquadro.models.prediction import Predicted, Predictor
@@ -41,11 +38,15 @@ class Fit(LinearModel):
 
         Those of the first factor carry the constant, and the others' average 0.
         """
+        from esquadro.linear.effects import effect_table
+
         return effect_table(self.projection)
 
     @cached_property
     def first_stages(self) -> dict[str, "Fit"]:
         """By endogenous column, its fit on the instruments and the exogenous terms."""
+        from esquadro.linear import related
+
         stages = related.first_stages(self)
         return {
             label: fit_design(request, design, self.rows()) for label, request, design in stages
@@ -66,6 +67,8 @@ class Fit(LinearModel):
 
     def with_cov(self, cov: str, order: str | None = None) -> "Fit":
         """The same model of the same rows, under another covariance. Both are as for `ols`."""
+        from esquadro.linear import related
+
         request, source = related.under_covariance(self, cov, order)
         other = fit_request(request, source)
         if other.n != self.n:
@@ -79,7 +82,9 @@ class Fit(LinearModel):
 
     def update(self, new: Any, **reading: Unpack[ReadOptions]) -> "Fit":
         """The fit to the old rows and these, which needs none of the old."""
-        return merging.updated(self, new, reading)
+        from esquadro.linear.merging import updated
+
+        return updated(self, new, reading)
 
     def residuals(self) -> pl.DataFrame:
         is_whitened = bool(self.estimation.whitener)
@@ -93,6 +98,8 @@ class Fit(LinearModel):
         return fit_document(self)
 
     def saved(self) -> str:
+        from esquadro.linear.saving import model_text
+
         return model_text(self)
 
     def classical(self) -> Self:

@@ -15,6 +15,7 @@ from esquadro.message import Message
 from esquadro.moments.exact import ExactMoments
 from esquadro.moments.fast import FastMoments
 from esquadro.rows.whiteners import Ar1, Variance, Whitener
+from esquadro.solving.merging import ready_to_merge
 from esquadro.solving.solution import Solution
 from esquadro.sources import ColumnType
 
@@ -27,8 +28,6 @@ VERSION = 1
 
 def model_text(fit: LinearModel, shrinkage: dict[str, Any] | None = None) -> str:
     """`shrinkage` is what makes a biased estimate of the fit."""
-    from esquadro.solving.merging import ready_to_merge
-
     projection = ready_to_merge(fit.projection, fit.source) if fit.source else fit.projection
     design = projection.design
     standards = (design.standards[call] for call in design.standardisers)

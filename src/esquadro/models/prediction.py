@@ -135,9 +135,8 @@ class Predictions:
         parts = parts or [self._chunk(projector.no_rows())]
         found = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
         found["predicted"] += origin
-        if units.differ:
-            for key in found.keys() & {"predicted", "std_error"}:
-                found[key] = units.response(found[key])
+        for key in found.keys() & {"predicted", "std_error"}:
+            found[key] = units.response(found[key])
         if design.offset:
             found["predicted"] += rows.column(design.offset).high
         if levels is not None and self._projection.absorption:

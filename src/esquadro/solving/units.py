@@ -21,10 +21,10 @@ class Units(NamedTuple):
 
     def response(self, values: Any, power: int = 1) -> Floats:
         """Values of the target, or of a power of it, in the user's units."""
-        return _scaled(values, power * int(self.exponents[-1]))
+        return self._scaled(values, power * int(self.exponents[-1]))
 
     def working_response(self, values: Any) -> Floats:
-        return _scaled(values, -int(self.exponents[-1]))
+        return self._scaled(values, -int(self.exponents[-1]))
 
     def length(self, value: float, power: int = 1) -> float:
         """A length of the target, raised to a power. NaN if float64 cannot hold the result."""
@@ -39,16 +39,16 @@ class Units(NamedTuple):
 
     def columns(self, values: Any, which: Columns = slice(None)) -> Floats:
         """Values of those columns, in the user's units."""
-        return _scaled(values, self.exponents[which])
+        return self._scaled(values, self.exponents[which])
 
     def products(self, values: Floats, which: Integers, power: int = 1) -> Floats:
         """The matrix of those columns' cross-products, or with a power of −1 its inverse."""
         own = power * self.exponents[which].astype(np.intc)
-        return _scaled(values, np.add.outer(own, own))
+        return self._scaled(values, np.add.outer(own, own))
 
     def slopes(self, values: Any, of: Columns, on: Columns) -> Floats:
         """Coefficients in the regression of a column on others, in the user's units."""
-        return _scaled(values, self.exponents[of] - self.exponents[on])
+        return self._scaled(values, self.exponents[of] - self.exponents[on])
 
     def coefficients(self, values: Floats) -> Floats:
         """The model's own, along the last axis."""
@@ -61,7 +61,7 @@ class Units(NamedTuple):
     def product_as(self, value: float, one: int, other: int, column: int) -> float:
         """The product of two columns' values, in the working units of a third."""
         exponents = self.exponents
-        return float(_scaled(value, exponents[one] + exponents[other] - exponents[column]))
+        return float(self._scaled(value, exponents[one] + exponents[other] - exponents[column]))
 
     def contrasts(self, weights: Floats, own: Mask) -> Floats:
         """Rows of weights on the user's coefficients as rows on the working ones, each up to a
@@ -73,8 +73,9 @@ class Units(NamedTuple):
     def squares_are_in_range(self) -> bool:
         return bool(np.abs(self.exponents).max() <= 450)
 
-
-def _scaled(values: Any, exponents: Any) -> Floats:
-    with np.errstate(over="ignore", under="ignore"):
-        scaled: Floats = np.ldexp(values, exponents)
-    return scaled
+    def _scaled(self, values: Any, exponents: Any) -> Floats:
+        if self.differ:
+            with np.errstate(over="ignore", under="ignore"):
+                values = np.ldexp(values, exponents)
+        scaled: Floats = values
+        return scaled

@@ -31,14 +31,15 @@ _STATISTICS = {
     "count": r"n|count|contagem",
 }
 _ENDING = r"(?: gera(?:l|is)| general| global| bra[sz]il)?[ .:%*]*(?:\([^()]*\)[ :]*)?"
-_WHOLLY = {name: re.compile(f"(?:{words}){_ENDING}") for name, words in _STATISTICS.items()}
+# These are compiled at their first use, which a table of numbers never makes.
+_WHOLLY = {name: f"(?:{words}){_ENDING}" for name, words in _STATISTICS.items()}
 _IN_PART = {
-    name: re.compile(rf"(?:{words})\b[-\s:]*(?:d[aeo]s? |of |for )?(.+)|(.+?)[-\s:]+(?:{words})")
+    name: rf"(?:{words})\b[-\s:]*(?:d[aeo]s? |of |for )?(.+)|(.+?)[-\s:]+(?:{words})"
     for name, words in (("sum", _TOTAL), ("mean", _MEAN))
 }
 # Excel's other subtotals, as in "North Max". They count only under their own group.
 _OF_GROUP = {
-    name: re.compile(rf"([^\W\d].*?) (?:{_STATISTICS[name]})")
+    name: rf"([^\W\d].*?) (?:{_STATISTICS[name]})"
     for name in ("min", "max", "count", "sd", "variance")
 }
 _ANY = (
@@ -103,10 +104,10 @@ Key = tuple[int, str]
 def name_of(label: str) -> SummaryName | None:
     folded = " ".join(label.casefold().split())
     for statistic, pattern in _WHOLLY.items():
-        if pattern.fullmatch(folded):
+        if re.fullmatch(pattern, folded):
             return SummaryName(statistic, Claim.PLAIN if statistic in _IN_PART else Claim.MINOR)
     for statistic, pattern in _IN_PART.items():
-        if len(folded) < 200 and (match := pattern.fullmatch(folded)):
+        if len(folded) < 200 and (match := re.fullmatch(pattern, folded)):
             return SummaryName(statistic, Claim.PART, (match[1] or match[2]).strip("() "))
     return None
 
@@ -116,7 +117,7 @@ def _name_under(label: str, above: Collection[str]) -> SummaryName | None:
     if name := name_of(label):
         return name._replace(claim=Claim.PLAIN) if name.group and name.group in above else name
     for statistic, pattern in _OF_GROUP.items():
-        if (match := pattern.fullmatch(label.strip().casefold())) and match[1] in above:
+        if (match := re.fullmatch(pattern, label.strip().casefold())) and match[1] in above:
             return SummaryName(statistic, Claim.PLAIN, match[1])
     return None
 
