@@ -7,7 +7,6 @@ from datetime import UTC, datetime, time
 
 from esquadro import limits
 from esquadro.errors import EsquadroError
-from esquadro.formula.evaluate import FUNCTIONS, STANDARDISERS
 from esquadro.formula.inputs import Input, keys_of
 from esquadro.formula.syntax import (
     COMPARISONS,
@@ -20,12 +19,12 @@ from esquadro.formula.syntax import (
     Unary,
     label,
     parse_expression,
-    walk,
 )
+from esquadro.formula.transforms import TRANSFORMS, learning_calls
 from esquadro.message import quoted
 from esquadro.sources import ColumnType, NameFinder
 
-_ARITHMETIC_CALLS = (*FUNCTIONS, *STANDARDISERS, "I", "num", "missing")
+_ARITHMETIC_CALLS = (*TRANSFORMS, "I", "num", "missing")
 _TERM_CALLS = ("C", "poly", "offset")
 _SECONDS_A_DAY = 86_400
 
@@ -120,7 +119,7 @@ class Binder:
             node = Name(text) if self.is_column(text) else parse_expression(text)
         except EsquadroError:
             node = Name(text)
-        if any(isinstance(part, Call) and part.function in STANDARDISERS for part in walk(node)):
+        if learning_calls(node):
             raise EsquadroError("Weights cannot use center() or scale().")
         return self.arithmetic(node)
 

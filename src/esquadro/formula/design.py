@@ -7,7 +7,6 @@ from itertools import product
 from typing import NamedTuple
 
 from esquadro.formula.binding import Factor, Numeric
-from esquadro.formula.evaluate import STANDARDISERS, Standard
 from esquadro.formula.inputs import keys_of
 from esquadro.formula.syntax import (
     Call,
@@ -17,9 +16,9 @@ from esquadro.formula.syntax import (
     Node,
     spell_name,
     split_absorbed,
-    walk,
 )
 from esquadro.formula.terms import Term
+from esquadro.formula.transforms import Standard, learning_calls
 from esquadro.sources import ColumnType, NameFinder
 
 
@@ -182,8 +181,7 @@ class Design:
     def standardisers(self) -> tuple[Call, ...]:
         """The calls of `center` and `scale`, each after those inside it."""
         nodes = (*self.dense, *(part.product for part in self.coded if part.product))
-        calls = (part for node in nodes for part in walk(node) if isinstance(part, Call))
-        return tuple(dict.fromkeys(call for call in calls if call.function in STANDARDISERS))
+        return tuple(dict.fromkeys(call for node in nodes for call in learning_calls(node)))
 
 
 def keys_of_term(term: Term) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,21 +13,10 @@ from esquadro.doubled import Doubled
 from esquadro.errors import EsquadroError
 from esquadro.formula.inputs import Input, as_numbers, gaps, keys_of
 from esquadro.formula.syntax import Call, Chain, Constant, Name, Node, Power, Unary, label
+from esquadro.formula.transforms import TRANSFORMS, Standard
 from esquadro.message import Message, joined, quoted
 from esquadro.sources import Batch, Values, as_series
 
-FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
-    "log": np.log,
-    "log2": np.log2,
-    "log10": np.log10,
-    "log1p": np.log1p,
-    "exp": np.exp,
-    "sqrt": np.sqrt,
-    "abs": np.abs,
-    "sin": np.sin,
-    "cos": np.cos,
-}
-STANDARDISERS = ("center", "scale")
 _COMPARE: dict[Any, Callable[[Any, Any], Any]] = {
     "==": operator.eq,
     "!=": operator.ne,
@@ -38,14 +27,6 @@ _COMPARE: dict[Any, Callable[[Any, Any], Any]] = {
 }
 # Under this, a product's low half would be lost to underflow.
 _SMALLEST_PRODUCT = 1e-290
-
-
-class Standard(NamedTuple):
-    """What `center` and `scale` learnt from the fitted rows."""
-
-    mean: float
-    mean_low: float
-    deviation: float
 
 
 class Rows:
@@ -165,13 +146,7 @@ class Rows:
                 mask = gaps(self.values(key))
                 return _constant(0.0) if mask is None else Doubled(mask.astype(np.float64))
         argument = self._value(call.arguments[0])
-        if call.function in FUNCTIONS:
-            return Doubled(FUNCTIONS[call.function](argument.high))
-        mean, mean_low, deviation = self._standards[call]
-        centred = doubled.subtract(argument, Doubled(np.array([mean]), np.array([mean_low])))
-        return (
-            doubled.divide(centred, _constant(deviation)) if call.function == "scale" else centred
-        )
+        return TRANSFORMS[call.function].apply(argument, self._standards.get(call))
 
     def _text(self, node: Node) -> pl.Series | str:
         if isinstance(node, Name):

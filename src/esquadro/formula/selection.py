@@ -9,9 +9,10 @@ import numpy as np
 from esquadro.arrays import Integers, Mask
 from esquadro.errors import EsquadroError
 from esquadro.formula.binding import Binder
-from esquadro.formula.evaluate import STANDARDISERS, Rows
+from esquadro.formula.evaluate import Rows
 from esquadro.formula.inputs import Input, gaps
-from esquadro.formula.syntax import COMPARISONS, Call, Chain, Node, Unary, parse_expression, walk
+from esquadro.formula.syntax import COMPARISONS, Call, Chain, Node, Unary, parse_expression
+from esquadro.formula.transforms import learning_calls
 from esquadro.message import quoted
 from esquadro.sources import Batch
 
@@ -61,7 +62,7 @@ def bind_condition(text: str, binder: Binder) -> Node:
     if not isinstance(text, str):
         raise EsquadroError("{option.where} takes text, such as \"sexo == 'M' & ano >= 2000\".")
     node = binder.arithmetic(parse_expression(text))
-    if any(isinstance(part, Call) and part.function in STANDARDISERS for part in walk(node)):
+    if learning_calls(node):
         raise EsquadroError(
             "center() and scale() depend on the rows chosen, so they cannot choose them. "
             "Compare the column with a number."

@@ -17,10 +17,10 @@ from esquadro.errors import EsquadroError
 from esquadro.formula.blocks import Cell
 from esquadro.formula.building import build_design
 from esquadro.formula.design import Design
-from esquadro.formula.evaluate import Standard
 from esquadro.formula.layout import Layout, lay_out
 from esquadro.formula.selection import Tally
 from esquadro.formula.syntax import Chain, parse_formula, right_side
+from esquadro.formula.transforms import Standard
 from esquadro.inference.covariances import Covariance
 from esquadro.inference.distributions import checked_level
 from esquadro.inference.evidence import Evidence

@@ -14,11 +14,11 @@ from esquadro.formula.layout import level_label, reference_level
 from esquadro.formula.selection import is_condition
 from esquadro.formula.syntax import Call, Constant, Name, Node, Power, label
 from esquadro.formula.terms import Term
+from esquadro.formula.transforms import transform_of
 from esquadro.linear.fit import Fit
 from esquadro.message import Message, joined, quoted
 from esquadro.models.describe import term_cell
 
-_LOGS = {"log": 1.0, "log2": math.log(2), "log10": math.log(10)}
 _LARGEST_LOG = 50
 
 
@@ -330,6 +330,6 @@ class _Reader:
 
 def _log_of(node: Node) -> tuple[Node, float] | None:
     """The argument, and the natural log of the base."""
-    if isinstance(node, Call) and node.function in _LOGS:
-        return node.arguments[0], _LOGS[node.function]
+    if isinstance(node, Call) and (own := transform_of(node)) and own.log_of_base:
+        return node.arguments[0], own.log_of_base
     return None

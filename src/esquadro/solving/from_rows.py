@@ -10,10 +10,10 @@ import numpy as np
 from esquadro.errors import EsquadroError
 from esquadro.formula.binding import Numeric
 from esquadro.formula.design import Design
-from esquadro.formula.evaluate import Standard
 from esquadro.formula.layout import Layout, lay_out
 from esquadro.formula.selection import Tally
 from esquadro.formula.syntax import Call, Chain, Constant, Node
+from esquadro.formula.transforms import TRANSFORMS, Standard
 from esquadro.message import listed, quoted
 from esquadro.moments.exact import data_changed
 from esquadro.moments.kernels import Kernel, choose_kernel
@@ -97,7 +97,7 @@ def _standard(design: Design, source: Source, call: Call) -> Standard:
     one, unit = (Fraction(2) ** int(exponent) for exponent in moments.exponents)
     mean = Fraction(total, count) * unit / one
     scaled_sd = math.isqrt(((squares * count - total**2) << 128) // (count * max(tally.n - 1, 1)))
-    if call.function == "scale" and not scaled_sd:
+    if TRANSFORMS[call.function].needs_variation and not scaled_sd:
         raise EsquadroError(
             "{call} is undefined: the value is the same on every row. Leave the term out.",
             call=quoted(call.text),
