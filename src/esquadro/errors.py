@@ -25,6 +25,10 @@ class EsquadroError(ValueError):
         return f"{type(self).__name__}({str(self)!r})"
 
 
+class AbsentError(EsquadroError, AttributeError):
+    """Of an attribute that only some results have, so that `hasattr` and debuggers work."""
+
+
 def names_of(given: object) -> list[str]:
     """An argument that takes no name, one, or several."""
     names = [] if given is None else [given] if isinstance(given, str) else given

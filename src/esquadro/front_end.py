@@ -12,6 +12,7 @@ _CALLS = {
     "collinearity": "eq.collinearity(fit)",
     "iv": "eq.iv()",
     "json": "to_dict()",
+    "ols_by": "eq.ols_by()",
     "outest": "outest()",
     "output": "export()",
     "plot": "plot()",

@@ -69,11 +69,48 @@ def test_predictions_and_influence(factors, tmp_path):
     )
 
 
+def is_nested(factor, cluster):
+    return len(set(zip(DATA[factor], DATA[cluster], strict=True))) == DATA[factor].n_unique()
+
+
+@pytest.mark.parametrize("cluster", ["unit", "region"])
+def test_a_panel_of_two_periods_has_the_errors_of_its_differences(any_batches, cluster):
+    """But for the factor (n − 1)/(n − k) of each."""
+    x, noise = np.random.default_rng(3).normal(size=(2, 2, 100))
+    y, unit = x + noise, np.arange(100)
+    groups = {"unit": unit, "region": unit // 4}
+    panel = {"y": y.ravel(), "x": x.ravel()} | {k: np.tile(v, 2) for k, v in groups.items()}
+    changes = {"y": y[1] - y[0], "x": x[1] - x[0]} | groups
+    within = eq.ols("y ~ x | unit", panel, cov=f"cluster:{cluster}")
+    differenced = eq.ols("y ~ 0 + x", changes, cov=f"cluster:{cluster}")
+    assert within.covariance == pytest.approx(differenced.covariance * 199 / 198)
+
+
+def test_an_event_study_has_the_baseline_that_it_names():
+    unit, period = np.divmod(np.arange(100), 5)
+    treated = (unit < 8) * 1.0
+    y = unit + period**2 + treated * np.array([1, -2, 4, 9, 20])[period]
+    data = {"y": y, "unit": unit, "period": period + 1, "treated": treated}
+    for rest in ("| unit + period", "+ C(unit) + C(period)"):
+        fit = eq.ols(f"y ~ treated:C(period, ref=3) {rest}", data)
+        effects = {t[-2]: fit[t].estimate for t in fit.terms if t.startswith("treated")}
+        assert effects == pytest.approx({"1": -3, "2": -6, "4": 5, "5": 16})
+
+
 @pytest.mark.parametrize("cov", ["hc1", "hc2", "hc3", "cluster:farm", "cluster:farm,year", "hac:3"])
 @pytest.mark.parametrize("factors", ["farm", "single + year", "farm + apart + year"])
 def test_every_covariance(factors, cov):
     fit, dummies = both(factors, cov=cov, weights="w")
-    np.testing.assert_allclose(fit.covariance, dummies.covariance[1:5, 1:5], 1e-8)
+    expected = dummies.covariance[1:5, 1:5]
+    if cov.startswith("cluster"):
+        clusters = cov.removeprefix("cluster:").split(",")
+        names = factors.split(" + ")
+        counted = [f for f in names if not any(is_nested(f, cluster) for cluster in clusters)]
+        beyond_one = sum(DATA[name].n_unique() - 1 for name in counted)
+        largest = max((DATA[name].n_unique() for name in names if name not in counted), default=1)
+        k = 5 + min(beyond_one, dummies.rank - 4 - largest)
+        expected = expected * dummies.df_residual / (fit.n - k)
+    np.testing.assert_allclose(fit.covariance, expected, 1e-8)
     assert "leverage 1" not in str(fit)
 
 

@@ -48,7 +48,14 @@ def _in_file(path):
                     getattr(call.func, "id", None),
                     f"{path.relative_to(SOURCE)}:{call.lineno}",
                 )
-                if name in ("Message", "EsquadroError", "headers", "translated"):
+                if name in (
+                    "Message",
+                    "EsquadroError",
+                    "AbsentError",
+                    "UnknownTermError",
+                    "headers",
+                    "translated",
+                ):
                     for argument in call.args:
                         yield from ((text, place) for text in _literals(argument, scope))
                 elif name == "map" and getattr(call.args[0], "id", None) == "Message":

@@ -150,6 +150,12 @@ def test_a_model_saved_with_brackets_opens_as_the_absorbed_fit_that_it_is():
     assert eq.select(loaded).formula.endswith("|g")
 
 
+def test_a_model_saved_with_a_column_for_its_reference_opens_as_it_was_fitted():
+    loaded = eq.load(TESTS / "saved_models/kinds/v1-reference.json")
+    for model in (loaded, eq.loads(loaded.saved())):
+        assert_same(model, eq.ols("y ~ x:f", SERIES))
+
+
 @pytest.mark.parametrize("flag", [-1, 1, True])
 def test_a_term_wrongly_marked_as_aliased_is_damage(flag):
     model = json.loads(eq.ols("y ~ x + z", SERIES).saved())

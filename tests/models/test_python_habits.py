@@ -100,6 +100,28 @@ class TestPandasColumns:
             assert fit["when"].estimate == pytest.approx(expected, rel=1e-9)
         assert fit.predict({"when": periods[0]}).equals(fit.predict()[:1])
 
+    def test_a_stored_index_is_no_predictor(self, tmp_path):
+        FRAME[["y", "x"]].sample(50, random_state=0).to_parquet(path := tmp_path / "d.parquet")
+        assert eq.ols("y ~ .", path).terms == ["Intercept", "x"]
+
+    def test_series_in_different_orders_are_refused(self):
+        with refused("different orders"):
+            eq.ols_arrays(FRAME[["x"]], FRAME.y.sort_values())
+        with refused("different orders"):
+            eq.ols("y ~ x", {"y": FRAME.y.sort_values(), "x": FRAME.x})
+
+    @pytest.mark.parametrize("where", ["g <= 'b'", "g < 'a'", "g > 'c'", "'b' > g", "'a' <= g"])
+    def test_conditions_follow_a_declared_order(self, where):
+        frame = FRAME.assign(g=pd.Categorical(FRAME.f, ["c", "a", "b"], ordered=True))
+        assert eq.ols("y ~ x", frame, where=where).n == len(frame.query(where))
+
+    @pytest.mark.parametrize("zone", ["Asia/Tokyo", "-03:00", "UTC", None])
+    def test_conditions_are_in_the_columns_time_zone(self, zone):
+        frame = FRAME.assign(when=pd.date_range("2020-03-20", periods=600, freq="h", tz=zone))
+        expected = (frame.when >= "2020-04-01").sum()
+        for where in ("when >= '2020-04-01'", "when >= '2020Q2'"):
+            assert eq.ols("y ~ x", frame, where=where).n == expected
+
 
 class TestPredict:
     FIT = eq.ols("y ~ x + f + C(year)", FRAME)
@@ -113,6 +135,16 @@ class TestPredict:
     def test_a_row_of_numbers_whose_codes_became_floats(self):
         fit = eq.ols("y ~ x + C(year)", frame := FRAME[["y", "x", "year"]])
         assert fit.predict(frame.iloc[7]).equals(fit.predict(frame[7:8]))
+
+    @pytest.mark.parametrize("formula", ["y ~ x + band", "y ~ x | band"])
+    def test_a_row_whose_level_is_an_interval(self, formula):
+        fit = eq.ols(formula, frame := FRAME.assign(band=pd.cut(FRAME.z, 3)))
+        for row in (frame.iloc[7], frame.iloc[7].to_dict()):
+            assert fit.predict(row).equals(fit.predict(frame[7:8]))
+
+    @pytest.mark.parametrize("gap", [None, np.nan, pd.NA])
+    def test_a_gap(self, gap):
+        assert eq.ols("y ~ x", FRAME).predict({"x": gap})["predicted"].to_list() == [None]
 
     def test_a_series_that_is_the_one_predictor(self):
         predicted = eq.ols("y ~ x", FRAME).predict(FRAME.x)["predicted"]
@@ -162,6 +194,15 @@ class TestFigures:
         assert fit.with_cov("cluster:year").terms == fit.terms
         with refused("from 600 to 599"):
             eq.ols("y ~ x", FRAME.assign(g=FRAME.farm.shift())).with_cov("cluster:g")
+
+    def test_another_covariance_notices_that_the_rows_changed(self):
+        fit = eq.ols_arrays(FRAME.x.to_numpy(), y := FRAME.y.to_numpy().copy())
+        y *= 2
+        with refused("changed"):
+            fit.with_cov("hc3")
+
+    def test_what_a_fit_lacks_is_no_attribute(self):
+        assert not hasattr(eq.ols("y ~ x", FRAME), "effects")
 
     @pytest.mark.parametrize("make", [lambda fit: fit, eq.ridge, eq.pcr])
     def test_completion_shows_what_the_docs_do(self, make):

@@ -127,6 +127,16 @@ answer <- function(all) {
   b <- coef(fit)[kept]
   V <- covariance(fit, d, model$cov)
   df <- fit$df.residual
+  if (startsWith(model$cov, "cluster") && length(absorbed)) {
+    # As fixest does, leave out the dummies of factors that are nested in the clusters.
+    factors <- lapply(absorbed, function(term) interaction(d[all.vars(str2lang(term))], drop = TRUE))
+    sizes <- vapply(factors, nlevels, 0)
+    within <- function(f, cluster) nrow(unique(data.frame(f, cluster))) == nlevels(f)
+    clusters <- d[strsplit(substring(model$cov, 9), ",")[[1]]]
+    nested <- vapply(factors, function(f) any(vapply(clusters, within, TRUE, f = f)), TRUE)
+    rank <- sum(!shown)
+    if (any(nested)) V <- V * df / (df + rank - 1 - min(rank - max(sizes[nested]), sum(sizes[!nested] - 1)))
+  }
   if (startsWith(model$cov, "cluster")) {
     df <- min(lengths(lapply(d[strsplit(substring(model$cov, 9), ",")[[1]]], unique))) - 1
   }

@@ -206,7 +206,7 @@ class Comparison:
             self.same(key, ours[key], scale, tolerance=1e-10)
 
     def coefficients(self, fit, order):
-        scale, table = self.answers["classical"], fit.coefficient_figures[:, order]
+        scale, table = self.answers["classical"], np.array(fit.figures())[:, order]
         variances = self.answers["covariance"][:: len(order) + 1]
         # A robust variance may be negative, or only rounding: then R's t means nothing.
         real = variances > 1e-8 * scale**2
@@ -261,7 +261,7 @@ class Comparison:
 
 
 def main(count):
-    sys.path.insert(0, str(HERE.parent))
+    sys.path.insert(0, str(HERE.parent / "helpers"))
     warnings.simplefilter("error", RuntimeWarning)
     cases = [simulate(seed) for seed in range(count)]
     answers, tally = ask_r(cases), Counter()

@@ -1,12 +1,11 @@
 """Tying a syntax tree to the data's columns, and refusing what makes no sense for them."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, time
 
 from esquadro import limits
 from esquadro.errors import EsquadroError
+from esquadro.formula.calendar import typed_moment
 from esquadro.formula.inputs import Input, keys_of
 from esquadro.formula.syntax import (
     COMPARISONS,
@@ -21,12 +20,11 @@ from esquadro.formula.syntax import (
     parse_expression,
 )
 from esquadro.formula.transforms import TRANSFORMS, learning_calls
-from esquadro.message import quoted
+from esquadro.message import listed, quoted
 from esquadro.sources import ColumnType, NameFinder
 
 _ARITHMETIC_CALLS = (*TRANSFORMS, "I", "num", "missing")
 _TERM_CALLS = ("C", "poly", "offset")
-_SECONDS_A_DAY = 86_400
 
 
 @dataclass(frozen=True)
@@ -230,11 +228,39 @@ class Binder:
             )
         kinds = (self._kind(left), self._kind(right))
         if "text" in kinds:
-            sides = (self._text_side(left, text), self._text_side(right, text))
-            return Call("compare_text", (*sides, Constant(operator)), text=text)
+            left = self._text_side(left, text)
+            right = self._text_side(right, text)
+            in_order = self._by_declared_order(left, operator, right, text)
+            return in_order or _text_comparison(left, operator, right, text)
         left, right = self._as_code(left, right), self._as_code(right, left)
-        bound = self._number_side(left, kinds[1], text), self._number_side(right, kinds[0], text)
-        return Chain(bound[0], ((operator, bound[1]),), text)
+        bound_left = self._number_side(left, right, text)
+        return Chain(bound_left, ((operator, self._number_side(right, left, text)),), text)
+
+    def _by_declared_order(self, left: Node, operator: str, right: Node, text: str) -> Node | None:
+        """An ordered column is under a level where it equals one of those before."""
+        column, level = (left, right) if isinstance(left, Name) else (right, left)
+        if operator in ("==", "!=") or not (
+            isinstance(column, Name) and isinstance(level, Constant)
+        ):
+            return None
+        own = self.types[column.name]
+        if not (own.is_ordered and own.levels):
+            return None
+        if level.value not in own.levels:
+            raise EsquadroError(
+                "In {text}, {level} has no place in the order of the levels, {levels}.",
+                text=quoted(text),
+                level=quoted(level.value),
+                levels=listed(own.levels),
+            )
+        place = own.levels.index(str(level.value))
+        is_below = operator.startswith("<") == (column is left)
+        others = own.levels[:place] if is_below else own.levels[place + 1 :]
+        itself = _text_comparison(column, "==", level, text)
+        if not operator.endswith("="):  # False, but for a gap.
+            itself = _joined("&", [itself, _text_comparison(column, "!=", level, text)], text)
+        equal = [_text_comparison(column, "==", Constant(name), text) for name in others]
+        return _joined("|", [itself, *equal], text)
 
     def _as_code(self, node: Node, other: Node) -> Node:
         """A value label stands for its code."""
@@ -254,11 +280,12 @@ class Binder:
             text=quoted(text),
         )
 
-    def _number_side(self, node: Node, other_kind: str | None, text: str) -> Node:
-        if other_kind in ("date", "datetime", "time") and not keys_of([node]):
+    def _number_side(self, node: Node, other: Node, text: str) -> Node:
+        is_time = self._kind(other) in ("date", "datetime", "time")
+        if is_time and isinstance(other, Name) and not keys_of([node]):
             # Without its quotes, 2020-02-01 would be a subtraction.
             typed = node.value if isinstance(node, Constant) else label(node)
-            return Constant(_moment(typed, other_kind, text))
+            return Constant(typed_moment(typed, self.types[self.find(other.name)], text))
         if not isinstance(node, Constant):
             return self.arithmetic(node)
         if isinstance(node.value, str):
@@ -268,6 +295,10 @@ class Binder:
                 value=quoted(node.value),
             )
         return node
+
+
+def _text_comparison(left: Node, operator: str, right: Node, text: str) -> Node:
+    return Call("compare_text", (left, right, Constant(operator)), text=text)
 
 
 def _joined(operator: str, nodes: list[Node], text: str) -> Node:
@@ -281,21 +312,3 @@ def _only_argument(call: Call) -> Node:
             "{call} takes one argument. Write decimals with a point.", call=quoted(call.text)
         )
     return call.arguments[0]
-
-
-def _moment(value: str | float, kind: str, text: str) -> float:
-    """A typed date or time, in the unit that its column has as a number."""
-    try:
-        if kind == "time":
-            clock = time.fromisoformat(value) if isinstance(value, str) else None
-            return clock.hour * 3600.0 + clock.minute * 60 + clock.second if clock else float(value)
-        is_month = re.fullmatch("[0-9]{4}-[0-9]{2}", str(value))
-        moment = datetime.fromisoformat(f"{value}-01" if is_month else str(value))
-    except ValueError as error:
-        raise EsquadroError(
-            "In {text}, write the date as '2020-12-31' or '2020-12-31 23:59', or the time as "
-            "'23:59', in quotes.",
-            text=quoted(text),
-        ) from error
-    seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    return seconds / _SECONDS_A_DAY if kind == "date" else seconds

@@ -62,6 +62,8 @@ class Design:
     instruments: tuple[Term, ...] = ()
     absorbed: tuple[tuple[str, ...], ...] = ()
     """The columns of each absorbed factor. They take the intercept's place."""
+    obeys_references: bool = True
+    """False for a saved model whose interaction has a column for the level that `ref=` names."""
 
     def with_terms(self, terms: Sequence[Term]) -> "Design":
         """Other terms, on the same rows."""

@@ -124,7 +124,8 @@ def _ordered(design: Design, key: str, names: set[str], rows: int) -> list[str]:
 
 
 def _contrasted(design: Design) -> dict[Term, set[Variable]]:
-    """A factor drops its reference where lower terms already span the term without it."""
+    """A factor drops its reference where lower terms already span the term without it, and in
+    any interaction if the formula names that reference."""
     spanned: dict[frozenset[Variable], set[frozenset[Variable]]] = {}
     if design.intercept or design.absorbed:
         spanned[frozenset()] = {frozenset()}
@@ -137,6 +138,8 @@ def _contrasted(design: Design) -> dict[Term, set[Variable]]:
             for factor in term
             if (rest := factors - {factor}) in earlier or any(rest <= other for other in earlier)
         }
+        if len(term) > 1 and design.obeys_references:
+            contrasted[term] |= {factor for factor in factors if factor.reference is not None}
         earlier.add(factors)
     return contrasted
 

@@ -6,6 +6,7 @@ A meat is a `Summary` of the rows' scores, and a function that finishes it. To a
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -19,7 +20,7 @@ from esquadro.message import Message, joined, quoted
 from esquadro.rows.chunks import FULL_LEVERAGE, Chunk
 from esquadro.rows.keyed import key_names, summed, sums_by_columns
 from esquadro.rows.observations import Observations
-from esquadro.rows.plans import Plan, Summary
+from esquadro.rows.plans import Found, Plan, Summary, settled
 from esquadro.rows.sequences import MOST_REPEATS, Pairs, pair_sums
 from esquadro.solving.projection import Projection
 
@@ -28,10 +29,16 @@ _MOST_NAMED_ROWS = 10
 
 class Meat(NamedTuple):
     summary: Summary
-    finish: Callable[[Any], Covariance]
+    finish: Callable[[Any, Found], Covariance]
+    """From the summary's value, and whatever else it `needs`."""
+    needs: Sequence[Plan[Any]] = ()
 
-    def plan(self) -> Plan[Covariance]:
-        return Plan([self.summary], lambda found: self.finish(found[self.summary]))
+    def plan(self, auxiliary: Callable[[Chunk], Chunk] | None = None) -> Plan[Covariance]:
+        """`auxiliary` turns the rows into those of another regression."""
+        scores = self.summary
+        if auxiliary:
+            scores = replace(scores, of_chunk=lambda chunk: self.summary.of_chunk(auxiliary(chunk)))
+        return Plan([scores, *self.needs], lambda found: self.finish(found[scores], found))
 
 
 class _Scores(NamedTuple):
@@ -88,8 +95,8 @@ def _heteroskedastic(
             residual = residual / freedom**power
         return _Scores(chunk.gram(_regressors(chunk) * residual), full)
 
-    def finish(found: _Scores) -> Covariance:
-        matrix, full = found
+    def finish(scores: _Scores, _: Found) -> Covariance:
+        matrix, full = scores
         notes = [
             Message("Standard errors allow for unequal variances ({name}).", name=kind.name.upper())
         ]
@@ -133,7 +140,7 @@ def _serial(projection: Projection, kind: CovarianceKind, df: int, _: Floats | N
         products: Floats = windows @ windows.T
         return products / (lags + 1)
 
-    def finish(pairs: Pairs) -> Covariance:
+    def finish(pairs: Pairs, _: Found) -> Covariance:
         text = (
             "Standard errors allow for unequal variances and autocorrelation (Newey-West, lags: "
             "{lags})."
@@ -147,8 +154,9 @@ def _clustered(projection: Projection, _kind: CovarianceKind, df: int, _: Floats
     """With two columns: each one's meat, less that of their pairs."""
     design = projection.layout.design
     keys = key_names(design.clusters)
+    nested_df = _nested_df(projection)
 
-    def finish(sums: pl.DataFrame) -> Covariance:
+    def finish(sums: pl.DataFrame, found: Found) -> Covariance:
         width = sums.width - len(keys)
         total = np.zeros((width, width))
         sizes = []
@@ -165,14 +173,43 @@ def _clustered(projection: Projection, _kind: CovarianceKind, df: int, _: Floats
                     )
                 total -= (-1) ** count * len(scores) / (len(scores) - 1) * (scores.T @ scores)
                 sizes.append(len(scores))
-        total *= (projection.tally.n - 1) / df
+        total *= (projection.tally.n - 1) / (df + found[nested_df])
         name = "cluster:" + ",".join(design.clusters)
         return Covariance(name, total, min(sizes) - 1, _cluster_notes(design.clusters, sizes))
 
     def scores(chunk: Chunk) -> Floats:
         return _regressors(chunk) * chunk.counted(chunk.residual)
 
-    return Meat(sums_by_columns(scores, design.clusters), finish)
+    return Meat(sums_by_columns(scores, design.clusters), finish, [nested_df])
+
+
+def _nested_df(projection: Projection) -> Plan[int]:
+    """What absorbed factors take that lie within clusters. The count of clusters allows for it."""
+    if projection.absorption is None:
+        return settled(0)
+    design = projection.design
+    dummies = projection.absorption.dummies
+    factors = list(zip(design.absorbed, dummies.crossing.sizes, strict=True))
+    nestings = [[_is_nested(*factor, one) for one in design.clusters] for factor in factors]
+
+    def conclude(found: Found) -> int:
+        nested = [any(found[plan] for plan in own) for own in nestings]
+        if not any(nested):
+            return 0
+        sizes = np.array(dummies.crossing.sizes)
+        # Either way of counting what remains may count a redundant dummy.
+        remaining = min(dummies.rank - sizes[nested].max(), (sizes[~np.array(nested)] - 1).sum())
+        return dummies.rank - 1 - int(remaining)
+
+    return Plan([plan for own in nestings for plan in own], conclude)
+
+
+def _is_nested(columns: Sequence[str], levels: int, cluster: str) -> Plan[bool]:
+    """Whether each level of an absorbed factor meets one cluster alone."""
+    if cluster in columns:
+        return settled(True)
+    pairs = sums_by_columns(lambda c: c.white[:0], [*columns, cluster], most=levels)
+    return Plan([pairs], lambda found: found[pairs] is not None)
 
 
 def _cluster_notes(names: Sequence[str], sizes: Sequence[int]) -> list[Message]:

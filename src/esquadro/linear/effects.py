@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from esquadro.errors import EsquadroError
+from esquadro.errors import AbsentError
 from esquadro.moments.keys import spelt_keys
 from esquadro.solving.projection import Projection
 
@@ -11,7 +11,7 @@ from esquadro.solving.projection import Projection
 def effect_table(projection: Projection) -> pl.DataFrame:
     absorption = projection.absorption
     if absorption is None:
-        raise EsquadroError('The model absorbs no factor. Name one after "|": y ~ x | group.')
+        raise AbsentError('The model absorbs no factor. Name one after "|": y ~ x | group.')
     of_columns = absorption.of_columns(projection.layout.positions)
     to_residual = np.append(-projection.units.coefficients(projection.coefficients), 1.0)
     effects = of_columns.high @ to_residual + of_columns.low @ to_residual

@@ -9,7 +9,7 @@ import polars as pl
 
 from esquadro.document import Document
 from esquadro.doubled import Doubled
-from esquadro.errors import EsquadroError
+from esquadro.errors import AbsentError, EsquadroError
 from esquadro.formula.design import Design
 from esquadro.inference.combinations import deviations
 from esquadro.inference.distributions import checked_level
@@ -22,6 +22,7 @@ from esquadro.models.prediction import Predicted, Predictor
 from esquadro.models.request import Request
 from esquadro.models.support import Support
 from esquadro.rows.observations import Observations
+from esquadro.rows.plans import Summary
 from esquadro.rows.projector import Projector
 from esquadro.solving.from_rows import project
 from esquadro.sources import ReadOptions, Source
@@ -56,7 +57,7 @@ class Fit(LinearModel):
     def first_stage(self) -> "Fit | None":
         """The one first stage of a fit by instruments."""
         if len(self.first_stages) > 1:
-            raise EsquadroError(
+            raise AbsentError(
                 "There is a first stage for each of {names}. Choose one from first_stages.",
                 names=listed(self.first_stages),
             )
@@ -78,6 +79,8 @@ class Fit(LinearModel):
                 old=self.n,
                 new=other.n,
             )
+        if not np.allclose(other.projection.means(), self.projection.means(), rtol=1e-9, atol=0):
+            self.observations().total(Summary(lambda _: 0))  # The pass says if the rows changed.
         return other
 
     def update(self, new: Any, **reading: Unpack[ReadOptions]) -> "Fit":

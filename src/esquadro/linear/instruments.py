@@ -6,7 +6,7 @@ Q is the orthonormal basis of the model's columns, Z that of the instruments, an
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -102,7 +102,11 @@ def _cross_products(chunk: Chunk) -> Floats:
 
 def endogenous_terms(design: Design, endog: str) -> list[int]:
     """Any term that involves an endogenous column is endogenous."""
-    named = {key for term in other_terms(design, endog) for key in keys_of_term(term)}
+    try:
+        named = {key for term in other_terms(design, endog) for key in keys_of_term(term)}
+    except EsquadroError as error:
+        text = "The endogenous terms must also stand in the formula. {reason}"
+        raise EsquadroError(text, reason=error.message) from None
     if absent := named - set(design.predictor_keys):
         raise EsquadroError(
             "The endogenous {names} must also stand in the formula.", names=listed(sorted(absent))
@@ -187,19 +191,15 @@ def _robust(
         if test.reason or not test.df_denominator:
             return settled(test)
         meat = sandwich.meat(plain.projection, kind, df=test.df_denominator)
-
-        def of_chunk(chunk: Chunk) -> Any:
-            return meat.summary.of_chunk(replace(chunk, white=rows(chunk), instruments=None))
-
-        summary = replace(meat.summary, of_chunk=of_chunk)
+        robust = meat.plan(lambda chunk: replace(chunk, white=rows(chunk), instruments=None))
 
         def conclude(found: Found) -> Evidence:
-            covariance = meat.finish(found[summary])
+            covariance = found[robust]
             added = slice(-len(along), None)
             statistic = wald(along, covariance.matrix[added, added]) / len(along)
             return f_test(test.test, statistic, len(along), covariance.df)._replace(term=test.term)
 
-        return Plan([summary], conclude)
+        return Plan([robust], conclude)
 
     return list(plain.carry_out(planned(dict(enumerate(map(plan, additions))))).values())
 

@@ -146,6 +146,8 @@ def _projection(model: dict[str, Any], request: Request) -> Projection:
     tally = Tally(**whole, gaps=gaps, log_weights=float(counts["log_weights"]))
     cells = [(int(part), tuple(map(str, levels))) for part, levels in model["cells"]]
     layout = lay_out(design, cells, tally.n)
+    if layout.labels != model["terms"]:
+        layout = lay_out(replace(design, obeys_references=False), cells, tally.n)
     solution = _solution(model["solution"], len(layout.positions))
     _require(layout.labels == model["terms"] and tally.n >= max(sum(~solution.aliased), 1))
     moments = _moments(model["moments"], cells, design) if model["moments"] else None
@@ -188,6 +190,8 @@ def _design(model: dict[str, Any], request: Request) -> Design:
             first_year=first_year,
             is_percent=bool(column.get("percent")),
             is_index=bool(column.get("index")),
+            is_ordered=bool(column.get("ordered")),
+            zone=str(column["zone"]) if column.get("zone") else None,
         )
     design = build_design(request.formula, request.roles(), list(types), types.__getitem__)
     learnt = (

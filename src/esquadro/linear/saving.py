@@ -70,7 +70,13 @@ def _plain(value: Any) -> Any:
 
 
 def _column(name: str, own: ColumnType) -> dict[str, Any]:
-    optional = {"first_year": own.first_year, "percent": own.is_percent, "index": own.is_index}
+    optional = {
+        "first_year": own.first_year,
+        "percent": own.is_percent,
+        "index": own.is_index,
+        "ordered": own.is_ordered,
+        "zone": own.zone,
+    }
     given = {key: value for key, value in optional.items() if value}
     return {"name": name, "kind": own.kind, "levels": own.levels, "labels": own.labels, **given}
 

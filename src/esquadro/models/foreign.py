@@ -15,7 +15,15 @@ _COVARIANCES = {
     "hetero": "hc1",
 }
 _CLUSTERING = ("cluster", "clusters", "groups")
-_RENAMED = {"subset": "where", "sample_weight": "weights", "freq_weights": "freq"}
+_RENAMED = {
+    "subset": "where",
+    "sample_weight": "weights",
+    "freq_weights": "freq",
+    "alpha": "level",
+    "by": "ols_by",
+    "endog": "iv",
+    "instruments": "iv",
+}
 
 
 def refuse_foreign_keywords(given: Mapping[str, Any]) -> None:
@@ -24,6 +32,11 @@ def refuse_foreign_keywords(given: Mapping[str, Any]) -> None:
             ours = Option("cov", _covariance(given))
         elif name in _RENAMED:
             ours = Option(_RENAMED[name])
+        elif name == "missing" and given[name] == "raise":
+            raise EsquadroError(
+                "{option.missing} names the spellings of a gap. Rows with gaps are always dropped, "
+                "and counted."
+            )
         else:
             continue
         raise EsquadroError("There is no option {name}. Give {ours}.", name=Option(name), ours=ours)

@@ -204,6 +204,8 @@ class Model(Result):
 
         They are null for the rows that were not used. Files give a Polars table.
         """
+        if not (isinstance(fitted, str) and isinstance(residual, str)):
+            raise EsquadroError("augment() takes only names. For other rows, use predict().")
         found = self.residuals()
         more = [found["fitted"].alias(fitted), found["residual"].alias(residual)]
         return augmented(self.rows(), found["row"].to_numpy() - 1, more)

@@ -12,9 +12,11 @@ from esquadro.front_end import Option
 from esquadro.inference.covariances import CLASSICAL, CovarianceKind, covariance_kind
 from esquadro.inference.distributions import DEFAULT_LEVEL
 from esquadro.models.foreign import refuse_foreign_keywords
-from esquadro.sources import Source, open_source
+from esquadro.sources import ColumnType, Source, open_source
 
 SETTINGS = ("where", "weights", "freq", "cov", "order")
+# As pandas names an index that has no name, in Parquet and Arrow.
+_STORED_INDEX = "__index_level_"
 
 
 class Estimator(ABC):
@@ -109,7 +111,11 @@ class Request(NamedTuple):
         return open_source(self.data, self.reading, factors, mentioned, scheduler=self.client)
 
     def design(self, source: Source) -> Design:
-        return build_design(self.formula, self.roles(), source.names, source.type_of)
+        def type_of(name: str) -> ColumnType:
+            own = source.type_of(name)
+            return own._replace(is_index=True) if name.startswith(_STORED_INDEX) else own
+
+        return build_design(self.formula, self.roles(), source.names, type_of)
 
 
 def do_not_go_together(one: object, other: object) -> EsquadroError:

@@ -37,6 +37,10 @@ class ColumnType(NamedTuple):
     """Whether it was typed with % signs, and is read as fractions."""
     is_index: bool = False
     """Whether it is a level of a pandas index, which "." does not stand for."""
+    is_ordered: bool = False
+    """Whether < and > go by `levels`, and not by the alphabet."""
+    zone: str | None = None
+    """Of times that have one: its name, or an offset such as -0300. The values are in UTC."""
 
 
 class Batch(NamedTuple):
@@ -185,12 +189,13 @@ def column_type(dtype: pl.DataType) -> ColumnType:
     if dtype.is_integer() or dtype == pl.Boolean:
         return ColumnType("integer")
     if isinstance(dtype, pl.Enum):
-        return ColumnType("text", tuple(dtype.categories))
+        return ColumnType("text", tuple(dtype.categories), is_ordered=True)
+    if isinstance(dtype, pl.Datetime):
+        return ColumnType("datetime", zone=dtype.time_zone)
     kinds: dict[Any, Kind] = {
         pl.String: "text",
         pl.Categorical: "text",
         pl.Date: "date",
-        pl.Datetime: "datetime",
         pl.Time: "time",
         pl.Duration: "time",
     }

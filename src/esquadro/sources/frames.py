@@ -4,6 +4,8 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import datetime
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -106,6 +108,8 @@ class PandasColumns(Columns):
         sample = values.iloc[:_TYPE_SAMPLE_ROWS]
         if values.dtype == object and sample.isna().all():
             sample = values.dropna().iloc[:_TYPE_SAMPLE_ROWS]
+        if zone := getattr(values.dtype, "tz", None):
+            return ColumnType("datetime", zone=_zone_name(zone))
         return column_type(_from_pandas(name, sample).dtype)
 
     def whole(self, name: str) -> Values:
@@ -182,6 +186,7 @@ def from_polars(frame: pl.DataFrame) -> Columns:
 
 def from_mapping(data: Mapping[Any, Any]) -> Columns:
     require_distinct([str(name) for name in data])
+    require_aligned(data)
     columns = {str(name): as_values(str(name), values) for name, values in data.items()}
     first = next(iter(columns), "")
     for name, values in columns.items():
@@ -233,6 +238,24 @@ def is_pandas(data: object) -> bool:
     return hasattr(data, "iloc") and not hasattr(data, "npartitions")
 
 
+def _zone_name(zone: Any) -> str | None:
+    named = getattr(zone, "key", None) or getattr(zone, "zone", None)  # By zoneinfo, or by pytz.
+    return named or datetime.now(zone).strftime("%z")
+
+
+def require_aligned(given: Mapping[str, Any]) -> None:
+    """Rows are paired by position, which pandas' labels must not contradict."""
+    indexes = [(name, values.index) for name, values in given.items() if is_pandas(values)]
+    for (name, index), (other_name, other) in pairwise(indexes):
+        if len(index) == len(other) and not index.equals(other) and index.isin(other).all():
+            raise EsquadroError(
+                "{one} and {other} have the same index in different orders. Sort them alike, or "
+                "for rows that are paired by position, give one's .to_numpy().",
+                one=quoted(name),
+                other=quoted(other_name),
+            )
+
+
 def _level_of(index: Any, place: int) -> Any:
     """By position, which a level whose name is a number would otherwise be taken for."""
     return index.set_names([None] * index.nlevels).get_level_values(place).to_series()
@@ -279,7 +302,8 @@ def _from_pandas(name: str, values: Any) -> pl.Series:
 
 
 def _from_objects(name: str, values: list[Any]) -> pl.Series:
-    values = [None if isinstance(v, float) and v != v else v for v in values]
+    gaps = {kind for kind in set(map(type, values)) if kind.__name__ in ("NAType", "NaTType")}
+    values = [None if type(v) in gaps or (isinstance(v, float) and v != v) else v for v in values]
     if values and hasattr(values[0], "start_time"):  # pandas' Period.
         return _from_pandas(name, sys.modules["pandas"].Series(values))
     kinds = {isinstance(value, str) for value in values if value is not None}

@@ -24,6 +24,7 @@ from esquadro.sources.frames import (
     from_polars,
     is_pandas,
     matrix_columns,
+    require_aligned,
 )
 from esquadro.sources.options import checked
 
@@ -107,14 +108,29 @@ def _as_rows(data: Any, known: Mapping[str, ColumnType]) -> Any:
     """Rows to predict may be one row, or one column, or have a value that stands for them all."""
     if isinstance(data, pl.Series):
         return data.to_frame()
+    finder = NameFinder(known)
+
+    def plain(name: object, value: Any) -> Any:
+        """A level that is an object, such as an interval of pandas', was fitted as its text."""
+        is_text = any(known[match].kind == "text" for match in finder.matches(str(name)))
+        is_object = hasattr(value, "closed") or hasattr(value, "start_time")
+        if is_text and is_object and value == value:
+            return str(value)
+        return value.item() if isinstance(value, np.ndarray) else value
+
     if is_pandas(data) and data.ndim == 1:
-        is_column = NameFinder(known).matches(str(data.name))
-        return data.to_frame() if is_column else data.to_frame().T.infer_objects()
+        if finder.matches(str(data.name)):
+            return data.to_frame()
+        values = [plain(*pair) for pair in data.items()]
+        return type(data)(values, data.index, dtype=object).to_frame().T.infer_objects()
     if not isinstance(data, Mapping):
         return data
     columns = {name: values for name, values in data.items() if not _is_scalar(values)}
     rows = len(next(iter(columns.values()), [None]))
-    return {name: columns.get(name, [value] * rows) for name, value in data.items()}
+    return {
+        name: columns[name] if name in columns else [plain(name, value)] * rows
+        for name, value in data.items()
+    }
 
 
 def _is_scalar(value: object) -> bool:
@@ -123,6 +139,8 @@ def _is_scalar(value: object) -> bool:
 
 def open_arrays(X: Any, y: Any, names: Sequence[str] | None, more: Mapping[str, Any]) -> Source:
     """The columns of X, then `more`, then y."""
+    if more or type(X) is not np.ndarray:
+        require_aligned({"X": X, "y": y, **more})
     if type(X) is not np.ndarray and (
         isinstance(X, pl.DataFrame | Mapping) or hasattr(X, "columns")
     ):
