@@ -153,7 +153,11 @@ class LinearModel(Model):
     def coefficients(self) -> pl.DataFrame:
         """A row for each term: estimate, std_error, t, p_value, ci_low, ci_high and df."""
         figures = zip(Estimates._fields, self.figures(), strict=True)
-        columns = [pl.Series(name, values, nan_to_null=True) for name, values in figures]
+        columns = [
+            # Polars takes a short list in two thirds of the time of an array.
+            pl.Series(name, [v if v == v else None for v in values.tolist()], pl.Float64)
+            for name, values in figures
+        ]
         columns.append(pl.Series("df", self.term_dfs(), pl.Int64))
         return pl.Series("term", self.layout.labels, pl.String).to_frame().hstack(columns)
 
@@ -310,5 +314,6 @@ class LinearModel(Model):
             std_errors = deviations(projection.directions(), self.robust.matrix)
         else:
             std_errors = 0 * estimates
-        estimates[projection.aliased] = std_errors[projection.aliased] = np.nan
+        if projection.size < len(estimates):
+            estimates[projection.aliased] = std_errors[projection.aliased] = np.nan
         return estimates, std_errors

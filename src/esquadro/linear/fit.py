@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self, Unpack
+from typing import Any, Self, Unpack, cast
 
 import numpy as np
 import polars as pl
@@ -160,8 +160,7 @@ def fit_request(request: Request, source: Source) -> Fit:
 
 
 def fit_design(request: Request, design: Design, source: Source) -> Fit:
-    estimator = request.estimator
-    assert isinstance(estimator, LinearEstimator)
+    estimator = cast("LinearEstimator", request.estimator)
     if design.absorbed and not estimator.can_absorb:
         raise EsquadroError(
             "Generalised least squares cannot absorb factors. Add them as terms, with C(); or "

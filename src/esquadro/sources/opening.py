@@ -106,6 +106,8 @@ def file_patterns(data: Any) -> list[str] | None:
 
 def _as_rows(data: Any, known: Mapping[str, ColumnType]) -> Any:
     """Rows to predict may be one row, or one column, or have a value that stands for them all."""
+    if isinstance(data, pl.DataFrame):
+        return data
     if isinstance(data, pl.Series):
         return data.to_frame()
     finder = NameFinder(known)
