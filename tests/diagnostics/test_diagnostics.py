@@ -170,3 +170,11 @@ def test_rounding_is_not_evidence():
     tests = eq.check(eq.ols("y ~ t", ODD_COLUMNS, freq="n")).tests
     assert "do not differ" in tests.filter(test="lack_of_fit")["reason"][0]
     assert eq.select(eq.ols("line ~ z + x + u", ODD_COLUMNS)).terms == ["x"]
+
+
+def test_estimated_weights_are_advised_with_robust_errors():
+    """Simulated, with a variance that they cannot follow."""
+    x, noise = np.random.default_rng(0).normal(size=(2, 300))
+    advice = eq.check(eq.ols("y ~ x", {"x": x, "y": x + abs(x) * noise})).findings
+    requests = [one.remedy.request for one in advice["constant_variance"].remedies]
+    assert [(one.estimator.name, one.cov) for one in requests] == [("ols", "hc3"), ("fgls", "hc3")]

@@ -182,3 +182,10 @@ def test_where_equals_filtering_first(where, expected):
 def test_bad_conditions(where, message):
     with refused(message):
         eq.ols("y ~ x", DATA, where=where)
+
+
+@pytest.mark.parametrize(("name", "inverse"), [("asin", np.sin), ("np.arcsinh", np.sinh)])
+def test_inverse_functions(name, inverse):
+    angles = np.linspace(-1, 1.5, 9)
+    fit = eq.ols(f"y ~ {name}(x)", {"x": inverse(angles), "y": 1 + 2 * angles})
+    np.testing.assert_allclose(fit.estimates, [1, 2])

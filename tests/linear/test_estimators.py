@@ -35,6 +35,29 @@ def test_instrument_tests_are_as_robust_as_the_fit(kind):
     np.testing.assert_allclose(ours, R_ANSWERS[f"iv tests {kind}"], 1e-8)
 
 
+@pytest.mark.parametrize("cov", ["classical", "hc0"])
+def test_strong_first_stages_that_cannot_tell_two_terms_apart(cov):
+    """Simulated: every instrument moves both terms alike."""
+    x, u, v, w, first, second, noise = np.random.default_rng(1).normal(size=(7, 400))
+    a, b = u + v + w + first, u + v + w + second
+    data = {"y": a + b + noise, "a": a, "b": b, "x": x, "u": u, "v": v, "w": w}
+    fit = eq.iv("y ~ a + b + x", data, endog="a + b", instruments="u + v + w", cov=cov)
+    Z, others = np.column_stack([np.ones(400), x, u, v, w]), np.column_stack([np.ones(400), x, b])
+    inverse = np.linalg.inv(Z.T @ Z)
+    left = a - others @ np.linalg.lstsq(Z @ inverse @ Z.T @ others, a)[0]
+    slopes = inverse @ Z.T @ left
+    squares = np.square(left - Z @ slopes)
+    variances = squares if cov == "hc0" else squares.sum() / 395
+    covariance = (inverse @ (Z.T * variances) @ Z @ inverse)[2:, 2:]
+    tests = {(test.test, test.term): test for test in fit.instrument_tests}
+    ours = tests["conditional_f", "a"]
+    assert (ours.df, ours.df_denominator) == (2, 395)
+    assert ours.statistic == pytest.approx(slopes[2:] @ np.linalg.solve(covariance, slopes[2:]) / 2)
+    assert tests["first_stage_f", "a"].statistic > 100
+    assert eq.check(fit).findings["exogenous"].verdict == "matters"
+    assert "weak instruments" in " ".join(str(fit).split())
+
+
 def test_two_step_gmm():
     own, Z = X.copy(), np.column_stack([X[:, [0, 1, 3, 4]], SERIES.select("u", "v")])
     own[:, 2] = SERIES["d"]

@@ -261,3 +261,9 @@ def test_a_failed_write_leaves_the_old_files(tmp_path):
         eq.report(eq.ols("y ~ x", SERIES), path)
     assert path.read_text() == "old"
     assert sorted(file.name for file in tmp_path.iterdir()) == ["r-md-figure-2.png", "r.md"]
+
+
+def test_asking_for_a_trace_adds_no_ridge_chapter(cli, examples, tmp_path):
+    model = (examples / "consumo.tsv", "Consumo ~ Renda + i", "-o", tmp_path / "r.md")
+    assert cli("report", *model, "--plot", tmp_path / "t.svg", "--json").json["ridge"] is None
+    assert (tmp_path / "t.svg").stat().st_size

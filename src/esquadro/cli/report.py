@@ -38,6 +38,7 @@ def report(output: Path, by: tuple[str, ...], as_json: bool, **model: Any) -> No
     """
     from esquadro.cli.model import fitted, requested
     from esquadro.reporting import result as reports
+    from esquadro.shrinkage.api import ridge
 
     own = {
         key: model.pop(key)
@@ -57,11 +58,10 @@ def report(output: Path, by: tuple[str, ...], as_json: bool, **model: Any) -> No
         return
     outputs = [output, effects, save, files["outest"], files["plot"]]
     fit = fitted(outputs, copied=[own["id"]] if own["id"] else [], **model)
-    if any(files.values()) and own["pcomit"] is None:
-        own["k"] = own["k"] or "vif"
     result = reports.report(fit, output, **own)
     write_fit(fit, effects, save, decimal_comma)
-    if result.biased:
-        write_biased(result.biased, decimal_comma=decimal_comma, **files)
+    if any(files.values()):  # These files are of ridge, whether or not the report has its chapter.
+        biased = result.biased or ridge(fit, reports.DEFAULT_RULE)
+        write_biased(biased, decimal_comma=decimal_comma, **files)
     show(result, as_json)
     remark(Message('The report is in "{path}".', path=output))

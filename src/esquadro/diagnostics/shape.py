@@ -1,6 +1,5 @@
 """Normal errors, errors of mean zero, and fixed regressors."""
 
-import math
 import warnings
 
 import numpy as np
@@ -18,6 +17,7 @@ from esquadro.diagnostics.boxcox import BoxCox
 from esquadro.inference.distributions import SMALLEST_P
 from esquadro.inference.evidence import Evidence, chi_square_test
 from esquadro.linear.estimators import WEAK_FIRST_STAGE
+from esquadro.linear.instruments import weakest_instruments
 from esquadro.message import Message
 from esquadro.models.remedy import Advice, further, refit
 from esquadro.models.support import Support
@@ -128,8 +128,8 @@ def exogeneity(setting: Setting) -> Plan[Finding]:
         )
         hint = Message("With an instrument for it, use {option.iv}.")
         return settled(Finding("untested", [Message(text)], [], {}, [Advice(hint)]))
-    *first, hausman, overidentified = tests
-    weakest = min((test.statistic for test in first if not test.reason), default=math.inf)
+    *_, hausman, overidentified = tests
+    weakest = weakest_instruments(tests)
     said = []
     remedies = []
     if is_significant([hausman]):

@@ -142,5 +142,7 @@ def _finding(
             advice = Message(
                 "For more precision, give {option.weights} if you know the variances, or:"
             )
-            remedies.append(Advice(advice, refit(fit.request, estimator=FeasibleGls())))
+            # The weights are only estimated, so the errors must stay robust.
+            weighted = refit(robust.request, estimator=FeasibleGls())
+            remedies.append(Advice(advice, weighted))
     return Finding(verdict, said, tests, sizes, remedies)

@@ -65,6 +65,7 @@ _NOT = 3
 _SIGN = 8
 _SYNONYMS = {"**": "^", "=": "==", "<>": "!=", "&&": "&", "||": "|", "%in%": "in", "−": "-"}
 _FOREIGN_NAMES = {"factor": "C", "as.factor": "C", "np.absolute": "abs"}
+_FOREIGN_NAMES |= {"np.arcsin": "asin", "np.arcsinh": "asinh"}
 _MODULE = re.compile(r"^(?:np|numpy|math)\.")
 _WORDS = {"and": "&", "or": "|", "in": "in"}
 _BARE_NAME = r"(?:[^\W\d]|\.(?=[^\W\d]))[\w.\u0300-\u036f]*"

@@ -53,6 +53,8 @@ TRANSFORMS = {
     "abs": _of_each(np.abs),
     "sin": _of_each(np.sin),
     "cos": _of_each(np.cos),
+    "asin": _of_each(np.arcsin),
+    "asinh": _of_each(np.arcsinh),
     "center": Transform(_centred, learns=True),
     "scale": Transform(_scaled, learns=True, needs_variation=True),
 }

@@ -20,6 +20,7 @@ _TITLES = {
     "jarque_bera": Message("Jarque-Bera"),
     "zero_mean": Message("Zero mean"),
     "first_stage_f": Message("First-stage F"),
+    "conditional_f": Message("Conditional F"),
     "wu_hausman": Message("Wu-Hausman"),
     "sargan": Message("Sargan"),
     "hansen": Message("Hansen's J"),

@@ -153,15 +153,17 @@ class Instrumental(LinearEstimator):
         return instruments.instrumented(rows, source, self.endogenous_terms, kind, self.is_gmm)
 
     def notes(self, estimation: Estimation) -> Iterator[Message]:
+        from esquadro.linear.instruments import weakest_instruments
+
         yield Message(
             "Endogenous: {endog}. Instruments: {others}.",
             endog=self.endogenous_terms,
             others=self.instrument_terms,
         )
-        first_stage = (one for one in estimation.instrument_tests if one.test == "first_stage_f")
-        if any(test.statistic < WEAK_FIRST_STAGE for test in first_stage):
+        if weakest_instruments(estimation.instrument_tests) < WEAK_FIRST_STAGE:
             yield Message(
-                "A first-stage F is under 10: weak instruments make these tests unreliable."
+                "A first-stage or conditional F is under 10: weak instruments make these tests "
+                "unreliable."
             )
 
 

@@ -3,7 +3,8 @@
 Q is the orthonormal basis of the model's columns, Z that of the instruments, and A = Z'Q.
 """
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
@@ -100,6 +101,12 @@ def _cross_products(chunk: Chunk) -> Floats:
     return chunk.counted(chunk.instruments) @ chunk.white.T
 
 
+def weakest_instruments(tests: Sequence[Evidence]) -> float:
+    """The least F of strength. First stages can each be strong, and yet not tell terms apart."""
+    strengths = (test for test in tests if test.test in ("first_stage_f", "conditional_f"))
+    return min((test.statistic for test in strengths if not test.reason), default=math.inf)
+
+
 def endogenous_terms(design: Design, endog: str) -> list[int]:
     """Any term that involves an endogenous column is endogenous."""
     try:
@@ -141,24 +148,35 @@ def _require_identified(A: Floats, included: int, df_residual: int) -> None:
 def _first_stage(
     plain: Observations, A: Floats, included: int, terms: list[int]
 ) -> Iterator[_Addition]:
+    """Each endogenous column's F; and with several, Sanderson and Windmeijer's conditional one."""
     projection = plain.projection
-    factor = projection.coordinates()
+    coordinates = projection.coordinates()
+    columns = projection.layout.columns
+    places = [j for j, own in enumerate(columns) if own.term in terms and projection.kept[j]]
     df = projection.tally.n - included - projection.df_absorbed
-    for j, column in enumerate(projection.layout.columns):
-        if column.term in terms and not projection.aliased[j]:
-            own = factor[:, j] - A[:included].T @ (A[:included] @ factor[:, j])
-            explained = float(np.square(A[included:] @ own).sum())
-            test = added_terms_test(
-                "first_stage_f", explained, float(own @ own), len(A) - included, df
-            )
 
-            def rows(chunk: Chunk, own: Floats = factor[:, j]) -> Floats:
-                assert chunk.instruments is not None
-                return np.vstack(
-                    [chunk.instruments, own @ chunk.basis - A @ own @ chunk.instruments]
-                )
+    def addition(name: str, label: str, column: Floats, others: int) -> _Addition:
+        """`others` endogenous columns have taken as many of the instruments' directions."""
+        own = column - A[:included].T @ (A[:included] @ column)
+        along = A[included:] @ own
+        explained = float(np.square(along).sum())
+        test = added_terms_test(name, explained, float(own @ own), len(along) - others, df - others)
 
-            yield _Addition(test._replace(term=column.label), A[included:] @ own, rows)
+        def rows(chunk: Chunk) -> Floats:
+            assert chunk.instruments is not None
+            residual = column @ chunk.basis - A @ column @ chunk.instruments
+            return np.vstack([chunk.instruments, residual])
+
+        return _Addition(test._replace(term=label), along, rows)
+
+    for j in places:
+        yield addition("first_stage_f", columns[j].label, coordinates[:, j], others=0)
+    for j in places if places[1:] else ():
+        column = coordinates[:, j]
+        rest = coordinates[:, [other for other in places if other != j]]
+        rest = rest / np.linalg.norm(A[included:] @ rest, axis=0)
+        slopes = np.linalg.lstsq(A[included:] @ rest, A[included:] @ column)[0]
+        yield addition("conditional_f", columns[j].label, column - rest @ slopes, len(slopes))
 
 
 def _wu_hausman(plain: Observations, A: Floats, included: int, moments: Floats) -> _Addition:
@@ -188,7 +206,8 @@ def _robust(
 
     def plan(addition: _Addition) -> Plan[Evidence]:
         test, along, rows = addition
-        if test.reason or not test.df_denominator:
+        df = test.df
+        if test.reason or not (df and test.df_denominator):
             return settled(test)
         meat = sandwich.meat(plain.projection, kind, df=test.df_denominator)
         robust = meat.plan(lambda chunk: replace(chunk, white=rows(chunk), instruments=None))
@@ -196,8 +215,8 @@ def _robust(
         def conclude(found: Found) -> Evidence:
             covariance = found[robust]
             added = slice(-len(along), None)
-            statistic = wald(along, covariance.matrix[added, added]) / len(along)
-            return f_test(test.test, statistic, len(along), covariance.df)._replace(term=test.term)
+            statistic = wald(along, covariance.matrix[added, added]) / df
+            return f_test(test.test, statistic, df, covariance.df)._replace(term=test.term)
 
         return Plan([robust], conclude)
 

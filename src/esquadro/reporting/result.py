@@ -25,7 +25,7 @@ from esquadro.speech import language
 from esquadro.translation import current
 
 # Where collinearity calls for ridge, steady coefficients are the aim.
-_DEFAULT_RULE = "vif"
+DEFAULT_RULE = "vif"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -131,7 +131,7 @@ def report(
     biased = None
     if wanted or (pcomit is None and diagnosis and sections.is_collinear(diagnosis)):
         limit = TROUBLESOME_VIF if max_vif is None else max_vif
-        biased = shrinkage.ridge(fit, _DEFAULT_RULE if k is None else k, max_vif=limit, trace=trace)
+        biased = shrinkage.ridge(fit, DEFAULT_RULE if k is None else k, max_vif=limit, trace=trace)
     with ThreadPoolExecutor(1) as pool:
         sums = pool.submit(provenance.checksums, fit)
         rows = study(fit, break_at, id) if fit.source else None
