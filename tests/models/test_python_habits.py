@@ -60,6 +60,12 @@ class TestAugment:
         assert as_polars(whole).columns == ["name", "x", "y", "fitted", "residual"]
         assert as_polars(whole)["fitted"].round(9).to_list() == [0.6, 2.2, None, 3.8, 5.4]
 
+    def test_lists_sorted_after_the_fit_do_not_scramble_it(self):
+        fit = eq.ols("y ~ x", data := {"x": [3, 2, 1, 0], "y": [5, 5, 1, 1]})
+        data["x"].sort()
+        whole = fit.augment()
+        np.testing.assert_allclose(whole["fitted"], 0.6 + 1.6 * np.array(whole["x"]))
+
     def test_a_file_gives_polars(self, write):
         whole = eq.ols("y ~ x", write("n;x;y\na;0;1\nb;1;1\nc;;9\nd;2;5\ne;3;5")).augment()
         assert whole["residual"].round(9).to_list() == [0.4, -1.2, None, 1.2, -0.4]

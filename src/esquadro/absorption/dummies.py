@@ -253,13 +253,13 @@ class Dummies:
         level_weights = self.level_weights[self.first :, None]
         sets = self._sets
         members: Any = csr_array((np.ones(len(sets)), (sets, np.arange(len(sets)))))
-        spread = level_weights / (members @ level_weights)[sets]
+        shares = level_weights / (members @ level_weights)[sets]
         solution = np.zeros_like(residual)
         direction = np.zeros_like(residual)
         previous = np.ones(residual.shape[1])
         for _ in range(steps + 1):
             # Rounding adds what no effects could explain, and the iteration would chase it.
-            residual = residual - spread * (members @ residual)[sets]
+            residual = residual - shares * (members @ residual)[sets]
             active = (np.square(residual) / level_weights).sum(axis=0) > _TOLERANCE**2
             if not active.any():
                 return solution if np.isfinite(residual).all() else None

@@ -38,7 +38,7 @@ def check_panels(fit: Fit, observations: Observations, added_variables: bool) ->
     chosen = {
         "residuals": panels.residuals(),
         "quantiles": panels.quantiles(),
-        "spread": panels.scale_location(),
+        "scale": panels.scale_location(),
     }
     if fit.supports(Support.LEAST_SQUARES) and fit.projection.has_leverages and fit.rank:
         chosen["leverage"] = panels.leverage()

@@ -190,7 +190,7 @@ def assumptions(study: Study) -> Iterator[Block]:
         yield Paragraph(joined([*finding.said, *finding.reasons()], " "))
         if finding.verdict == "matters":
             yield from (advice.note for advice in finding.remedies)
-    chosen = [study.charts[name] for name in ("residuals", "quantiles", "spread", "order")]
+    chosen = [study.charts[name] for name in ("residuals", "quantiles", "scale", "order")]
     yield Figure(chosen, Message("The residuals"))
 
 

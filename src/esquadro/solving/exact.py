@@ -70,8 +70,8 @@ class _Orthogonalisation:
         # Integers and times are stored exactly, so their offset says nothing about rounding.
         centring = layout.unrounded if layout.design.intercept else [False] * len(places)
         self._norms = [
-            spread if unrounded else self.root(self.products[j][j])
-            for j, (spread, unrounded) in enumerate(
+            centred_norm if unrounded else self.root(self.products[j][j])
+            for j, (centred_norm, unrounded) in enumerate(
                 zip(self.centred_norms, [*centring, False], strict=False)
             )
         ]

@@ -92,7 +92,7 @@ def open_source(
     source = _in_memory(_as_rows(data, types) if predicts else data)
     source.settings = settings
     if source.table is None:
-        source.table = data
+        source.table = _snapshot(data)
     return source
 
 
@@ -102,6 +102,13 @@ def file_patterns(data: Any) -> list[str] | None:
     if paths and all(isinstance(path, str | os.PathLike) for path in paths):
         return list(map(os.fspath, paths))
     return None
+
+
+def _snapshot(data: Any) -> Any:
+    """A list that its owner sorts after the fit must not change which row is which."""
+    if isinstance(data, Mapping):
+        return {name: [*own] if isinstance(own, list) else own for name, own in data.items()}
+    return [*data] if isinstance(data, list) else data
 
 
 def _as_rows(data: Any, known: Mapping[str, ColumnType]) -> Any:

@@ -172,7 +172,7 @@ def _one_line(cell: str) -> str:
 
 def _spread(row: list[str]) -> list[str]:
     """A group's name stands only over the first of its columns."""
-    spread = row[:1]
+    filled = row[:1]
     for cell in row[1:]:
-        spread.append(cell or spread[-1])
-    return spread
+        filled.append(cell or filled[-1])
+    return filled
