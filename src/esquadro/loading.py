@@ -4,19 +4,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from esquadro.errors import EsquadroError, path_of
 from esquadro.linear.fit import Fit
 from esquadro.linear.restoring import restored
 from esquadro.message import Message
 from esquadro.output import reason_of
+from esquadro.shrinkage.restoring import restored_biased
+from esquadro.shrinkage.results import Pcr, Ridge
 
-if TYPE_CHECKING:
-    from esquadro.shrinkage.results import Pcr, Ridge
 
-
-def load(path: str | PathLike[str]) -> "Fit | Ridge | Pcr":
+def load(path: str | PathLike[str]) -> Fit | Ridge | Pcr:
     """The model that `save` wrote. It answers all that needs no rows."""
     path = path_of(path)
     try:
@@ -30,18 +29,14 @@ def load(path: str | PathLike[str]) -> "Fit | Ridge | Pcr":
     return _model(text, f'"{path}"', ())
 
 
-def loads(text: str | bytes, inputs: Sequence[str] = ()) -> "Fit | Ridge | Pcr":
+def loads(text: str | bytes, inputs: Sequence[str] = ()) -> Fit | Ridge | Pcr:
     """The same from the file's content. No output of the model will overwrite the `inputs`."""
     return _model(text, Message("The text"), inputs)
 
 
-def _model(text: str | bytes, label: object, inputs: Sequence[str]) -> "Fit | Ridge | Pcr":
-    def build(fit: Fit, shrinkage: dict[str, Any] | None) -> "Fit | Ridge | Pcr":
+def _model(text: str | bytes, label: object, inputs: Sequence[str]) -> Fit | Ridge | Pcr:
+    def build(fit: Fit, shrinkage: dict[str, Any] | None) -> Fit | Ridge | Pcr:
         fit = replace(fit, earlier_files=list(map(Path, inputs)))
-        if shrinkage is None:
-            return fit
-        from esquadro.shrinkage.restoring import restored_biased
-
-        return restored_biased(fit, shrinkage)
+        return fit if shrinkage is None else restored_biased(fit, shrinkage)
 
     return restored(text, label, build)
