@@ -28,6 +28,7 @@ from esquadro.sources import (
     in_one_kind,
     open_source,
     reading_line,
+    stacked,
 )
 
 _TYPES = {
@@ -158,11 +159,8 @@ class Reading(Result):
         """The whole table, in memory."""
         if self.source is None:
             raise EsquadroError("A pickled summary holds no rows. Read the data again.")
-        frames = list(_frames(self.source, self.where))
-        for name in (column.name for column in self.columns if column.type == "time"):
-            parts = zip(frames, in_one_kind([frame[name] for frame in frames]), strict=True)
-            frames = [frame.with_columns(part) for frame, part in parts]
-        return pl.concat(frames, how="vertical_relaxed")
+        times = (column.name for column in self.columns if column.type == "time")
+        return stacked(list(_frames(self.source, self.where)), times)
 
     def __arrow_c_stream__(self, requested_schema: object | None = None) -> object:
         """Lets `esquadro.ols`, Polars, pandas and Arrow take this as a table."""

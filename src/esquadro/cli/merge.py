@@ -7,7 +7,6 @@ import click
 
 from esquadro.cli.options import output_options, reading_options, save_option
 from esquadro.cli.terminal import show
-from esquadro.message import Message
 from esquadro.output import check_outputs
 
 
@@ -30,11 +29,10 @@ def merge(
 ) -> None:
     """Join saved models, and new rows, into the fit of all their rows."""
     from esquadro.linear import api
-    from esquadro.linear.fit import require_fit
     from esquadro.loading import load
 
     check_outputs([save, output], models)
-    result = api.merge(*(require_fit(load(path), Message("Merging")) for path in models))
+    result = api.merge(*map(load, models))
     if files:
         result = result.update(files, **reading)
     if save:

@@ -16,6 +16,7 @@ from esquadro.inference.evidence import Evidence, added_terms_test
 from esquadro.linear.fit import Fit
 from esquadro.message import Message
 from esquadro.models.remedy import Advice
+from esquadro.models.support import Support
 from esquadro.rows.chunks import Chunk
 from esquadro.rows.plans import Found, Plan, Summary, settled
 
@@ -58,6 +59,12 @@ class Setting:
     @cached_property
     def n(self) -> int:
         return self.fit.n
+
+    @property
+    def takes_more_columns(self) -> bool:
+        """Whether a column can be tested by adding it row by row to this least squares."""
+        supports = self.fit.supports
+        return supports(Support.LEAST_SQUARES) and supports(Support.INDEPENDENT_ROWS)
 
     @cached_property
     def sigma(self) -> float:

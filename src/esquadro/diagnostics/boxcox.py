@@ -9,7 +9,6 @@ from esquadro.diagnostics.auxiliary import Setting
 from esquadro.formula.syntax import Name, right_side, spell_name
 from esquadro.message import Message
 from esquadro.models.remedy import Advice, refit
-from esquadro.models.support import Support
 from esquadro.rows.chunks import Chunk
 from esquadro.rows.plans import Found, Plan, Summary, settled
 
@@ -71,8 +70,9 @@ def plan(setting: Setting) -> Plan[BoxCox | Message]:
     """The profile, or why there is none."""
     fit = setting.fit
     target = fit.design.target
-    is_suited = fit.supports(Support.LEAST_SQUARES) and fit.supports(Support.INDEPENDENT_ROWS)
-    if not (is_suited and isinstance(target, Name) and fit.projection.has_constant):
+    if not (
+        setting.takes_more_columns and isinstance(target, Name) and fit.projection.has_constant
+    ):
         return settled(
             Message("Box-Cox needs a plain response, an intercept and independent rows.")
         )

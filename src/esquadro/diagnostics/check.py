@@ -93,7 +93,7 @@ class Check(OfFit, Illustrated):
         )
 
     def charts(self) -> list[Chart]:
-        if not has_residuals(self.fit):
+        if not self.fit.projection.has_residuals:
             raise EsquadroError("{text}", text=NO_RESIDUALS)
         observations = self.fit.observations().in_order(self.order)
         return check_charts(self.fit, observations, self.findings["linear"].sizes.get("box_cox"))
@@ -127,7 +127,7 @@ def check_plan(
     fit: Fit, order: str | None, break_at: object, more: Sequence[str] = ()
 ) -> tuple[Observations, Plan[Check]]:
     source = fit.rows()
-    if not has_residuals(fit):
+    if not fit.projection.has_residuals:
         findings = dict.fromkeys(ASSUMPTIONS, Finding("untested", [NO_RESIDUALS], [], {}, []))
         return fit.observations(), settled(Check(fit, findings, None))
     own = fit.design.order
@@ -154,10 +154,6 @@ def check_plan(
         }
     )
     return observations, Plan([plan], lambda found: Check(fit, found[plan], column))
-
-
-def has_residuals(fit: Fit) -> bool:
-    return not fit.projection.is_perfect and fit.df_residual >= 2
 
 
 def verdict_title(assumption: str, finding: Finding) -> Message:

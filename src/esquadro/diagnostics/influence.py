@@ -250,7 +250,7 @@ def why_no_influence(fit: Fit) -> EsquadroError | None:
     for need in (Support.LEAST_SQUARES, Support.INDEPENDENT_ROWS):
         if not fit.supports(need):
             return refusal(fit, _INFLUENCE, need)
-    if fit.projection.is_perfect or fit.df_residual < 2 or not fit.rank:
+    if not (fit.projection.has_residuals and fit.rank):
         return EsquadroError(
             "Influence needs an estimate, and residuals with 2 degrees of freedom."
         )

@@ -19,7 +19,6 @@ from esquadro.formula.syntax import Name, spell_name
 from esquadro.inference.evidence import Evidence, added_terms_test
 from esquadro.message import Message
 from esquadro.models.remedy import Advice, refit
-from esquadro.models.support import Support
 from esquadro.rows.chunks import Chunk
 from esquadro.rows.keyed import key_names, sums_by_columns
 from esquadro.rows.plans import Found, Plan, Summary, settled
@@ -29,8 +28,7 @@ _MOST_SQUARED = 50
 
 
 def plan(setting: Setting, box_cox: Plan[BoxCox | Message]) -> Plan[Finding]:
-    fit = setting.fit
-    if not (fit.supports(Support.LEAST_SQUARES) and fit.supports(Support.INDEPENDENT_ROWS)):
+    if not setting.takes_more_columns:
         reason = Message("It is for ordinary or weighted least squares; check that fit.")
         return not_applicable(reason, "reset", "lack_of_fit")
 

@@ -90,8 +90,7 @@ def _shapiro_wilk(residuals: Floats | None) -> Evidence:
 
 def zero_mean(setting: Setting) -> Plan[Finding]:
     fit = setting.fit
-    is_suited = fit.supports(Support.LEAST_SQUARES) and fit.supports(Support.INDEPENDENT_ROWS)
-    if fit.projection.has_constant or not is_suited:
+    if fit.projection.has_constant or not setting.takes_more_columns:
         text = (
             "The residuals cannot show this: an intercept takes up any mean of the errors, so "
             "theirs is always 0. Only the intercept would be biased."

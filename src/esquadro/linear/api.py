@@ -12,6 +12,7 @@ from esquadro.inference.distributions import DEFAULT_LEVEL
 from esquadro.linear.estimators import LEAST_SQUARES, Gls, Instrumental, estimator_of
 from esquadro.linear.fit import Fit, fit_design, fit_request, require_fit
 from esquadro.message import Message
+from esquadro.models.model import Model
 from esquadro.models.request import Request
 from esquadro.sources import ColumnType, ReadOptions, Source, open_arrays
 
@@ -127,7 +128,7 @@ def ols_arrays(
     return fit_design(request, design, source)
 
 
-def merge(*fits: Fit | Iterable[Fit]) -> Fit:
+def merge(*fits: Model | Iterable[Model]) -> Fit:
     """The fit to the rows of several fits or loaded models of one formula, without those rows."""
     from esquadro.linear.merging import merged
 

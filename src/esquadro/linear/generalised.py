@@ -135,7 +135,7 @@ def _whitened(observations: Observations, whitener: Whitener, log_weights: float
 
 
 def _require_residuals(projection: Projection, option: Option) -> None:
-    if projection.is_perfect or projection.df_residual < 2:
+    if not projection.has_residuals:
         raise EsquadroError(
             "{method} learns from the residuals, and there are too few.", method=option
         )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from esquadro.diagnostics.charts import check_panels
-from esquadro.diagnostics.check import Check, check_plan, has_residuals
+from esquadro.diagnostics.check import Check, check_plan
 from esquadro.diagnostics.influence import Influence, influence_plan, why_no_influence
 from esquadro.document.charts import Chart
 from esquadro.formula.evaluate import Rows
@@ -26,7 +26,9 @@ def study(fit: Fit, break_at: object, id: str | None) -> Study:
     id = fit.source.finder.find(id) if id and fit.source else None
     observations, checks = check_plan(fit, None, break_at, [id] if id else [])
     plans: dict[str, Plan[Any]] = {"columns": _described(fit), "check": checks}
-    plans["charts"] = planned(check_panels(fit, observations, False) if has_residuals(fit) else {})
+    plans["charts"] = planned(
+        check_panels(fit, observations, False) if fit.projection.has_residuals else {}
+    )
     if not why_no_influence(fit):
         plans["influence"] = influence_plan(fit, observations, id)
     found: dict[str, Any] = {"influence": None} | observations.carry_out(planned(plans))

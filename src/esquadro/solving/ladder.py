@@ -51,7 +51,7 @@ def solved(
 
     Args:
         layout: The model's columns.
-        first: The moments at hand, which serve if they are in float64 and keep the digits.
+        first: The moments at hand, which serve if they are exact, or keep the digits.
         exactly: Gives the same moments in exact arithmetic.
         residual_pass: As for `solve_fast`, if the rows can be read again.
         absorbed_norms: The length that absorption took from each column.
@@ -68,7 +68,7 @@ def solved(
             )
         if solution:
             return Projection(layout, sums, solution, tally, absorption)
-    exact = exactly()
+    exact = exactly() if isinstance(sums, FastMoments) else first
     assert isinstance(exact.sums, ExactMoments)
     if exact.sums.cells != layout.cells:
         layout = replace(layout, cells=exact.sums.cells)

@@ -66,7 +66,7 @@ def combined(design: Design, parts: Sequence[Moments]) -> Projection:
     projection = solved(
         layout,
         first,
-        exactly if fast else lambda: first,
+        exactly,
         absorbed_norms=norms_absorbed(layout, absorption) if absorption and fast else None,
         rereading_is_cheap=False,
     )

@@ -84,6 +84,11 @@ class Projection(NamedTuple):
         return self.solution.is_perfect
 
     @property
+    def has_residuals(self) -> bool:
+        """Whether they are enough to learn from: more than rounding, on 2 degrees of freedom."""
+        return not self.is_perfect and self.df_residual >= 2
+
+    @property
     def coefficients(self) -> Floats:
         """All p, with 0 for the aliased."""
         return 0.0 - self.solution.relations[:-1, -1]

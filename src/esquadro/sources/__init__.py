@@ -16,7 +16,7 @@ from esquadro.sources.cells.numbers import looks_numeric
 from esquadro.sources.cells.table import number_parser
 from esquadro.sources.opening import Fitted, file_patterns, open_arrays, open_source
 from esquadro.sources.options import ReadOptions
-from esquadro.sources.times import in_one_kind
+from esquadro.sources.times import in_one_kind, stacked
 
 __all__ = [
     "Batch",
@@ -37,4 +37,5 @@ __all__ = [
     "open_source",
     "reading_line",
     "spans",
+    "stacked",
 ]

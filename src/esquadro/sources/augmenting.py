@@ -10,7 +10,7 @@ from esquadro.errors import EsquadroError
 from esquadro.message import quoted
 from esquadro.sources.base import Source, as_series
 from esquadro.sources.frames import is_pandas
-from esquadro.sources.times import in_one_kind
+from esquadro.sources.times import stacked
 
 
 def augmented(source: Source, places: Integers, more: Sequence[pl.Series]) -> Any:
@@ -51,12 +51,8 @@ def _beside(table: Any, columns: Sequence[pl.Series]) -> Any:
 
 
 def _whole(source: Source) -> pl.DataFrame:
-    batches = list(source.batches(source.names))
-    columns = []
-    for name in source.names:
-        parts = [as_series(batch.columns[name]).alias(name) for batch in batches]
-        if source.type_of(name).kind == "time":
-            parts = list(in_one_kind(parts))
-        frames = [part.to_frame() for part in parts]
-        columns.append(pl.concat(frames, how="vertical_relaxed").to_series())
-    return pl.DataFrame(columns)
+    frames = [
+        pl.DataFrame([as_series(batch.columns[name]).alias(name) for name in source.names])
+        for batch in source.batches(source.names)
+    ]
+    return stacked(frames, (name for name in source.names if source.type_of(name).kind == "time"))

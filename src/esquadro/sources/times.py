@@ -1,6 +1,6 @@
 """Times of day, and spans of time that may pass 24 hours. As numbers, both count seconds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
@@ -54,3 +54,11 @@ def first_far_year(values: pl.Series) -> int | None:
         else ticks
     )
     return next(iter((~days.is_between(*_PYTHON_DAYS)).arg_true()), None)
+
+
+def stacked(frames: Sequence[pl.DataFrame], times: Iterable[str]) -> pl.DataFrame:
+    """Batches as one table. The columns of `times` may be spans in some, and clocks in others."""
+    for name in times:
+        parts = zip(frames, in_one_kind([frame[name] for frame in frames]), strict=True)
+        frames = [frame.with_columns(part) for frame, part in parts]
+    return pl.concat(frames, how="vertical_relaxed")

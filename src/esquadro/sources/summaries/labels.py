@@ -112,10 +112,14 @@ def name_of(label: str) -> SummaryName | None:
     return None
 
 
-def _name_under(label: str, above: Collection[str]) -> SummaryName | None:
-    """A label that holds its group's name is plain, if the row `above` has that name."""
-    if name := name_of(label):
-        return name._replace(claim=Claim.PLAIN) if name.group and name.group in above else name
+def _name_at(label: str, cells: Mapping[int, pl.Series], row: int) -> SummaryName | None:
+    """A label that holds its group's name is plain, if the row above has that name."""
+    name = name_of(label)
+    if not row or (name and not name.group):
+        return name
+    above = _labels_of(cells, row - 1)
+    if name:
+        return name._replace(claim=Claim.PLAIN) if name.group in above else name
     for statistic, pattern in _OF_GROUP.items():
         if (match := re.fullmatch(pattern, label.strip().casefold())) and match[1] in above:
             return SummaryName(statistic, Claim.PLAIN, match[1])
@@ -185,7 +189,7 @@ def _tail(candidates: Sequence[Candidate], cells: Mapping[int, pl.Series]) -> li
     if not plain or [one.statistic for one in plain].count(plain[-1].statistic) > 1:
         return []
     last = plain[-1]
-    column = cells[plain[-1].position]
+    column = cells[last.position]
     name = name_of(last.label)
     labels = column[last.row + 1 :]
     if not name or name.group or last.label.casefold().startswith("sub"):
@@ -209,10 +213,7 @@ def _in_column(
     rows = column.is_in(labels).arg_true()
     candidates = []
     for row, typed in zip(rows, column.gather(rows), strict=True):
-        is_whole = (name := name_of(typed)) and not name.group
-        if not is_whole:
-            name = _name_under(typed, _labels_of(cells, row - 1) if row else ())
-        if name is None:
+        if (name := _name_at(typed, cells, row)) is None:
             continue
         claim = name.claim
         if name.statistic == "mean" and is_graded:

@@ -95,7 +95,7 @@ class Judge:
         holds = self._above.holds[group]
         is_bare = self._prover.is_bare[group]
         if one.statistic == UNKNOWN:
-            follows = self._is_closing[group].all() and self._follows_proved(group[0])
+            follows = self._is_closing[group].all() and self._follows_plain(group[0], proved=True)
             return Fate.FOLLOWS if follows else Fate.STAYS
         if self._is_nested(group, one):
             return Fate.NESTED
@@ -137,17 +137,17 @@ class Judge:
             return False
         return self._prover.counts_twice(group[0])
 
-    def _follows_proved(self, index: int) -> bool:
-        closing = (i for i in range(index) if self._is_closing[i] and self._above.holds[i])
-        return any(self._candidates[i].claim == Claim.PLAIN for i in closing)
-
     def _is_crowded(self, group: Integers) -> bool:
         """Whether the label recurs with too few rows between to summarise, as a level does."""
         return bool((np.diff(self._rows[group], prepend=-1) <= 2).sum() >= 2)
 
-    def _follows_plain(self, index: int) -> bool:
-        closing = (i for i in range(index) if self._is_closing[i])
-        return any(self._candidates[i].claim == Claim.PLAIN for i in closing)
+    def _follows_plain(self, index: int, proved: bool = False) -> bool:
+        """Whether a closing total or mean stands above it; if `proved`, one that adds up."""
+        closing = np.flatnonzero(
+            self._is_closing & self._above.holds if proved else self._is_closing
+        )
+        earlier = closing[closing < index].tolist()
+        return any(self._candidates[i].claim == Claim.PLAIN for i in earlier)
 
     def _unlikely(self, proof: Proof, group: Integers) -> Mask:
         """Which rows add up, and hardly by chance."""
