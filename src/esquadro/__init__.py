@@ -25,6 +25,8 @@ _HOMES = {
     "linear.api": ("gls", "iv", "merge", "ols", "ols_arrays"),
     "linear.fit": ("Fit",),
     "models.model": ("Model",),
+    "resistance.api": ("resistant",),
+    "resistance.result": ("Resistant",),
     "shrinkage.results": ("Pcr", "Ridge", "RidgeTrace"),
     "shrinkage.api": ("pcr", "ridge", "ridge_trace"),
 }
@@ -61,6 +63,8 @@ if TYPE_CHECKING:
     from esquadro.reporting.comparison import compare as compare
     from esquadro.reporting.result import Report as Report, report as report
     from esquadro.reporting.steps import steps as steps
+    from esquadro.resistance.api import resistant as resistant
+    from esquadro.resistance.result import Resistant as Resistant
     from esquadro.selection.result import Selection as Selection, select as select
     from esquadro.shrinkage.api import pcr as pcr, ridge as ridge, ridge_trace as ridge_trace
     from esquadro.shrinkage.results import Pcr as Pcr, Ridge as Ridge, RidgeTrace as RidgeTrace

@@ -29,6 +29,10 @@ class AbsentError(EsquadroError, AttributeError):
     """Of an attribute that only some results have, so that `hasattr` and debuggers work."""
 
 
+def data_changed() -> EsquadroError:
+    return EsquadroError("The data changed between two readings. Fit a copy that holds still.")
+
+
 def names_of(given: object) -> list[str]:
     """An argument that takes no name, one, or several."""
     names = [] if given is None else [given] if isinstance(given, str) else given

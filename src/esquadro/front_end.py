@@ -10,12 +10,14 @@ from typing import Any
 _CALLS = {
     "any_name": "",
     "collinearity": "eq.collinearity(fit)",
+    "influence": "eq.influence(fit)",
     "iv": "eq.iv()",
     "json": "to_dict()",
     "ols_by": "eq.ols_by()",
     "outest": "outest()",
     "output": "export()",
     "plot": "plot()",
+    "resistant": "eq.resistant()",
     "test": "eq.test()",
 }
 

@@ -11,11 +11,14 @@ from esquadro.linear.fit import Fit
 from esquadro.linear.restoring import restored
 from esquadro.message import Message
 from esquadro.output import reason_of
+from esquadro.resistance.result import Resistant, restored_resistant
 from esquadro.shrinkage.restoring import restored_biased
 from esquadro.shrinkage.results import Pcr, Ridge
 
+Loaded = Fit | Ridge | Pcr | Resistant
 
-def load(path: str | PathLike[str]) -> Fit | Ridge | Pcr:
+
+def load(path: str | PathLike[str]) -> Loaded:
     """The model that `save` wrote. It answers all that needs no rows."""
     path = path_of(path)
     try:
@@ -29,14 +32,16 @@ def load(path: str | PathLike[str]) -> Fit | Ridge | Pcr:
     return _model(text, f'"{path}"', ())
 
 
-def loads(text: str | bytes, inputs: Sequence[str] = ()) -> Fit | Ridge | Pcr:
+def loads(text: str | bytes, inputs: Sequence[str] = ()) -> Loaded:
     """The same from the file's content. No output of the model will overwrite the `inputs`."""
     return _model(text, Message("The text"), inputs)
 
 
-def _model(text: str | bytes, label: object, inputs: Sequence[str]) -> Fit | Ridge | Pcr:
-    def build(fit: Fit, shrinkage: dict[str, Any] | None) -> Fit | Ridge | Pcr:
+def _model(text: str | bytes, label: object, inputs: Sequence[str]) -> Loaded:
+    def build(fit: Fit, saved: dict[str, Any]) -> Loaded:
         fit = replace(fit, earlier_files=list(map(Path, inputs)))
-        return fit if shrinkage is None else restored_biased(fit, shrinkage)
+        if "resistant" in saved:
+            return restored_resistant(fit, saved["resistant"])
+        return fit if saved["shrinkage"] is None else restored_biased(fit, saved["shrinkage"])
 
     return restored(text, label, build)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import groupby, islice
 from numbers import Integral, Real
 from string import Formatter
 from typing import Any
@@ -97,6 +97,15 @@ def quoted(text: object) -> str:
     """A name or value of the user's, cut short if it would flood the message."""
     text = str(text)
     return f'"{text}"' if len(text) <= _LONGEST_QUOTE else f'"{text[:_LONGEST_QUOTE]}..."'
+
+
+def row_list(numbers: Sequence[int], most: int = 12) -> str:
+    """Row numbers in order, with runs as "3-9"."""
+    runs = [
+        [n for _, n in run] for _, run in groupby(enumerate(sorted(numbers)), lambda p: p[1] - p[0])
+    ]
+    spelt = [f"{run[0]}-{run[-1]}" if run[2:] else ", ".join(map(str, run)) for run in runs]
+    return ", ".join([*spelt[:most], "..."] if spelt[most:] else spelt)
 
 
 def listed(names: Iterable[object], most: int = 12) -> str:

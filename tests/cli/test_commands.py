@@ -84,7 +84,7 @@ def test_save_then_predict(cli, write, tmp_path):
     assert "gap" in run.err
     cli("predict", model, new, "-o", tmp_path / "out.parquet")
     assert pl.read_parquet(tmp_path / "out.parquet")["predicted"].equals(written["predicted"])
-    assert cli("predict", model, new, "--decimal-comma").out.startswith("row;predicted\n1;")
+    assert cli("predict", model, new, "--decimal-comma").out.startswith("row;predicted;outside\n1;")
     before = [path.read_bytes() for path in (data, new, model)]
     for arguments in (("fit", data, "y ~ x", "--save", data), ("predict", model, new, "-o", new)):
         assert "will not be overwritten" in cli(*arguments).err

@@ -69,7 +69,7 @@ def test_biased_models_of_every_released_format_open_whole(name, estimator):
     loaded = eq.load(TESTS / f"saved_models/biased/v1-{name}.json")
     fresh = estimator(eq.ols("y ~ poly(x, 2) * g", DATA))
     np.testing.assert_allclose(
-        loaded.predict(DATA, "confidence"), fresh.predict(DATA, "confidence"), 1e-9
+        loaded.predict(DATA, "confidence"), fresh.predict(DATA, "confidence")[:, :5], 1e-9
     )
 
 
@@ -90,7 +90,8 @@ def test_every_kind_of_every_released_format_opens_whole(kind):
     """Other tests hold the fresh fits to R and the textbook."""
     loaded, fresh = eq.load(TESTS / f"saved_models/kinds/v1-{kind}.json"), KINDS[kind]()
     assert_alike(loaded.to_dict(), fresh.to_dict(), ("digits", "method", "notes"))
-    np.testing.assert_allclose(*(one.predict(SERIES, "prediction") for one in (loaded, fresh)))
+    found = loaded.predict(SERIES, "prediction")
+    np.testing.assert_allclose(found, fresh.predict(SERIES, "prediction").drop("outside"))
 
 
 def test_other_files_are_refused(write):

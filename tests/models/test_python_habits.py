@@ -104,7 +104,7 @@ class TestPandasColumns:
         for data in (frame, frame.reset_index()):
             fit = eq.ols("y ~ when", data, cov="hac", order="when")
             assert fit["when"].estimate == pytest.approx(expected, rel=1e-9)
-        assert fit.predict({"when": periods[0]}).equals(fit.predict()[:1])
+        assert fit.predict({"when": periods[0]}).drop("outside").equals(fit.predict()[:1])
 
     def test_a_stored_index_is_no_predictor(self, tmp_path):
         FRAME[["y", "x"]].sample(50, random_state=0).to_parquet(path := tmp_path / "d.parquet")

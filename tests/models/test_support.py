@@ -24,6 +24,7 @@ KINDS = {
     "ar1": lambda data: eq.ols(FORMULA, data, ar1=True),
     "gls": lambda data: eq.gls(FORMULA, data, np.eye(data.height) + 0.1),
     "iv": lambda data: eq.iv(FORMULA, data, endog="d", instruments="u + v"),
+    "resistant": lambda data: eq.resistant(FORMULA, data),
     "ridge": lambda data: eq.ridge(eq.ols(FORMULA, data), trace=[0.1, 0.2]),
     "pcr": lambda data: eq.pcr(eq.ols(FORMULA, data)),
 }
@@ -76,7 +77,7 @@ def assert_whole(result):
 def test_the_table_has_every_analysis_and_kind():
     assert TABLE.keys() == ANALYSES.keys()
     assert all(row.keys() == {"Needs", *KINDS} for row in TABLE.values())
-    not_of_models = "gls iv language load loads ols ols_arrays ols_by read simulate_herd"
+    not_of_models = "gls iv language load loads ols ols_arrays ols_by read resistant simulate_herd"
     functions = {name for name in eq.__all__ if name.islower()}
     assert functions - {*not_of_models.split()} <= TABLE.keys()
 

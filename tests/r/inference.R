@@ -56,6 +56,33 @@ for (rows in c(60, 600)) {
   put(rows, "box_cox", values = c(profile$x[which.max(profile$y)], range(profile$x[profile$y > max(profile$y) - qchisq(0.95, 1) / 2])))
 }
 put("lack_of_fit", values = anova(lm(y ~ year + f, d), lm(y ~ factor(year) * f, d))[2, 5:6])
+d$few <- pmin(d$farm, 20)
+scaled <- model.matrix(~ x + z + f, d)[, c(2:5, 1)] * sqrt(d$w)
+corrected <- list(
+  plain = lm(y ~ x + z + f, d), nested = lm(y ~ x + z + f + factor(few), d), crossed = lm(y ~ x + z + f + factor(year), d),
+  both = lm(y ~ x + z + f + factor(few) + factor(year), d),
+  weighted = lm(I(y * sqrt(w)) ~ 0 + scaled, d)
+)
+for (name in names(corrected)) {
+  fit <- corrected[[name]]
+  own <- if (name == "weighted") 1:4 else 2:5
+  v <- clubSandwich::vcovCR(fit, d$few, "CR2")
+  put("cr2", name, values = clubSandwich::coef_test(fit, v, coefs = own)[c("SE", "df_Satt", "p_Satt")])
+  put("cr2", name, "joint", values = clubSandwich::Wald_test(fit, clubSandwich::constrain_zero(own[2:4]), v)[c("Fstat", "df_denom", "p_val")])
+}
+for (name in c("plain", "crossed")) put("cr3", name, values = sqrt(diag(as.matrix(clubSandwich::vcovCR(corrected[[name]], d$few, "CR3"))))[2:5])
+for (term in c("ns(x, 1)", "ns(x, 2)", "ns(x, 4)", "ns(x, 9)", "bs(x, 3)", "bs(x, 7)")) {
+  fit <- lm(as.formula(paste0("y ~ splines::", term)), d)
+  put(term, values = c(coef(fit), suppressWarnings(predict(fit, data.frame(x = c(-2, 4.5, 12))))))
+}
+spoilt <- transform(d, y = y + 30 * (t %% 9 == 0), x = x + 25 * (t %% 20 == 0))
+for (rows in c(60, 600)) {
+  fit <- robustbase::lmrob(y ~ x + z + f, spoilt[1:rows, ], rel.tol = 1e-12, refine.tol = 1e-12, k.max = 5000, max.it = 500)
+  put(rows, "mm", values = c(coef(fit), sqrt(diag(vcov(fit))), fit$scale))
+  put(rows, "mm outliers", values = which(fit$rweights == 0))
+}
+put("levene", values = leveneTest(resid(lm(y ~ f, d)), factor(d$f))[1, 2:3])
+put("bartlett", values = test(bartlett.test(y ~ f, d)))
 options(contrasts = c("contr.sum", "contr.poly"))
 for (text in c("y ~ f * g + x", "y ~ x * f * g", "y ~ x + z + x:z + f")) {
   fit <- lm(terms(as.formula(text), keep.order = FALSE), d, weights = w)

@@ -37,4 +37,5 @@ def test_sums_by_key(any_batches, most, gives_up):
     counts = sums_by_columns(lambda chunk: np.ones((1, len(chunk.residual))), ["f"], most)
     found = eq.ols("y ~ f", SERIES).observations().total(counts)
     expected = SERIES.group_by("f").agg(pl.len()).rows()
-    assert found is None if gives_up else dict(found.rows()) == dict(expected)
+    assert (found is None) == gives_up
+    assert gives_up or dict(zip(found.keys["0"], found.sums[:, 0], strict=True)) == dict(expected)

@@ -307,7 +307,7 @@ def test_a_level_typed_in_another_case_is_the_same_level(write):
     parts = [write("y,f\n" + "".join(lines[k::2]), f"{k}.csv") for k in (0, 1)]
     assert eq.ols("y ~ f", parts).rank == 3
     new = write("f,id\nRED ANGUS,t1\nred angus,T1\n", "new.csv")
-    assert fit.predict(new, keep=["id"]).rows() == [
+    assert fit.predict(new, keep=["id"]).drop("outside").rows() == [
         (1, "t1", pytest.approx(16 / 3)),
         (2, "T1", pytest.approx(16 / 3)),
     ]

@@ -12,11 +12,12 @@ from esquadro.absorption.dummies import Dummies
 from esquadro.absorption.effects import Absorption
 from esquadro.arrays import UNIT_ROUNDOFF, Floats, Integers
 from esquadro.doubled import Doubled
+from esquadro.errors import data_changed
 from esquadro.formula.blocks import Block, Cell, checked_block, row_chunks, written_out
 from esquadro.formula.design import Design
 from esquadro.formula.selection import Tally
 from esquadro.moments.cells import CellSums, Sparse, Union
-from esquadro.moments.exact import ExactMoments, data_changed, exact_moments
+from esquadro.moments.exact import ExactMoments, exact_moments
 from esquadro.moments.fast import FastMoments, fast_moments
 from esquadro.moments.kernels import Kernel
 from esquadro.moments.passes import READING, READING_EXACTLY, Pass, merge_tallied, optimistically

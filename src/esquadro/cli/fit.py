@@ -16,9 +16,11 @@ from esquadro.cli.options import (
 )
 from esquadro.cli.terminal import show
 from esquadro.errors import EsquadroError
+from esquadro.front_end import Option
+from esquadro.message import Message
 
 if TYPE_CHECKING:
-    from esquadro.linear.fit import Fit
+    from esquadro.models.model import Model
 
 fit_options = together(
     click.option(
@@ -40,10 +42,12 @@ fit_options = together(
 
 @click.command()
 @model_options
+@click.option("--resistant", is_flag=True, help="MM regression, which outliers cannot carry away.")
 @fit_options
 @output_option
 @json_option
 def fit(
+    resistant: bool,
     test: tuple[str, ...],
     steps: bool,
     by: tuple[str, ...],
@@ -65,16 +69,20 @@ def fit(
     if by:
         from esquadro.grouped.api import fit_groups
 
-        if test or steps or effects or save:
-            raise EsquadroError("--test, --steps, --effects and --save are for one fit, not --by.")
+        if test or steps or effects or save or resistant:
+            raise EsquadroError(
+                "--test, --steps, --effects, --save and --resistant are for one fit, not --by."
+            )
         show(fit_groups(*requested([output], by=by, **model)), as_json, output, decimal_comma)
         return
-    result = fitted([save, effects, output], **model)
+    outputs = [save, effects, output]
+    result = _resistant(outputs, model) if resistant else fitted(outputs, **model)
     more = dict[str, Any]()
     if steps:
+        from esquadro.linear.fit import require_fit
         from esquadro.reporting import steps as derivation
 
-        more["steps"] = derivation.steps(result)
+        more["steps"] = derivation.steps(require_fit(result, Message("The derivation")))
     if test:
         from esquadro.hypotheses import wald
 
@@ -83,10 +91,23 @@ def fit(
     show(result, as_json, output, decimal_comma, **more)
 
 
-def write_fit(fit: "Fit", effects: Path | None, save: Path | None, decimal_comma: bool) -> None:
+def _resistant(outputs: list[Path | None], model: dict[str, Any]) -> "Model":
+    from esquadro.cli.model import requested
+    from esquadro.models.request import do_not_go_together
+    from esquadro.resistance.api import fit_resistant
+    from esquadro.resistance.result import Mm
+
+    request, source = requested(outputs, **model)
+    for name in request.estimator.keywords():
+        raise do_not_go_together(Option("resistant"), Option(name))
+    return fit_resistant(request._replace(estimator=Mm()), source)
+
+
+def write_fit(fit: "Model", effects: Path | None, save: Path | None, decimal_comma: bool) -> None:
     if effects:
         from esquadro.document.export import write_rows
+        from esquadro.linear.fit import require_fit
 
-        write_rows([fit.effects], effects, fit.inputs, decimal_comma)
+        write_rows([require_fit(fit, Message("This")).effects], effects, fit.inputs, decimal_comma)
     if save:
         fit.save(save)

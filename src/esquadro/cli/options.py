@@ -172,9 +172,10 @@ _MODEL = [
     click.option(
         "--cov",
         metavar="KIND",
-        help="Robust errors: hc0 to hc3, cluster:A, cluster:A,B, hac or hac:LAGS.",
+        help="Robust errors: hc0 to hc3, cluster:A, cluster:A,B, cr2:A, cr3:A, hac or hac:LAGS.",
     ),
     click.option("--order", metavar="COLUMN", help="The column that orders the rows in time."),
+    click.option("--panel", metavar="COLUMN", help="The column that tells series apart."),
     click.option("--ar1", is_flag=True, help="Allow for autocorrelation, by Prais-Winsten."),
     click.option("--fgls", is_flag=True, help="Weight by a variance estimated from the terms."),
     click.option(

@@ -54,21 +54,34 @@ def predict(
     else:
         for text in delimited(frames, decimal_comma):
             print_rows(text)
+    if inversion := predictions.inversion:
+        text = (
+            'The column "predicted" is of {response}. On the scale of {name}, "median" is the '
+            'typical value, and "smeared_mean", where it can be given, the average.'
+        )
+        remark(Message(text, response=fit.design.response.label, name=inversion.label))
     if unusual := source.unusual(source.names):
         remark(reading_line(unusual))
 
 
 def _counted(frames: Iterable["pl.DataFrame"]) -> Iterator["pl.DataFrame"]:
-    """Pass predictions on, and then say how many are missing or arbitrary."""
-    missing = arbitrary = 0
+    """Pass predictions on, and then say how many are missing, arbitrary or extrapolated."""
+    missing = arbitrary = outside = 0
     for frame in frames:
         missing += frame["predicted"].null_count()
         arbitrary += int((~frame["estimable"]).sum()) if "estimable" in frame else 0
+        outside += int(frame["outside"].sum()) if "outside" in frame else 0
         yield frame
     if missing:
         remark(
             Message("Rows with no prediction, for a gap in a predictor: {rows:,}.", rows=missing)
         )
+    if outside:
+        text = (
+            "Rows outside the data fitted, in one predictor or in their combination, where nothing "
+            'shows that the model holds (column "outside"): {rows:,}.'
+        )
+        remark(Message(text, rows=outside))
     if arbitrary:
         remark(
             Message(

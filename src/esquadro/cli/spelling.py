@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 _MENTIONS: dict[str, object] = {
     "any_name": Message(" On the command line, -y and -x take any name."),
     "collinearity": "esquadro collinearity",
+    "influence": "esquadro influence",
     "iv": Message("--endog and --instruments"),
     "output": Message("-o FILE"),
 }

@@ -10,7 +10,6 @@ import numpy as np
 
 from esquadro.arrays import Floats, Integers
 from esquadro.inference import sandwich
-from esquadro.inference.combinations import deviations
 from esquadro.inference.covariances import CovarianceKind
 from esquadro.inference.evidence import Evidence, added_terms_test
 from esquadro.linear.fit import Fit
@@ -133,11 +132,11 @@ class Setting:
         return Plan([products, absorbed], conclude)
 
     def error_ratios(self, cov: str) -> Plan[ErrorRatios]:
-        robust = sandwich.meat(self.fit.projection, CovarianceKind(cov)).plan()
+        robust = sandwich.meat(self.fit.observations(), CovarianceKind(cov)).plan()
 
         def conclude(found: Found) -> ErrorRatios:
             rows = self.fit.projection.kept_directions()
-            ratios = deviations(rows, found[robust].matrix) / np.linalg.norm(rows, axis=1)
+            ratios = found[robust].deviations(rows) / np.linalg.norm(rows, axis=1)
             ratios = ratios[np.isfinite(ratios)] / self.sigma
             return (float(ratios.min()), float(ratios.max())) if len(ratios) else (1.0, 1.0)
 

@@ -13,10 +13,10 @@ from esquadro.diagnostics.clouds import MOST_UNBINNED, cloud, labelled, points_o
 from esquadro.document import Number
 from esquadro.document.charts import Band, Chart, Line, Mark, Points, Rule
 from esquadro.formula.syntax import Name
-from esquadro.inference.distributions import critical_t
 from esquadro.inference.estimates import interval_of
 from esquadro.linear.fit import Fit
 from esquadro.message import Message
+from esquadro.models.prediction import Predictions
 from esquadro.models.support import Support
 from esquadro.rows.chunks import Chunk
 from esquadro.rows.observations import Observations
@@ -217,7 +217,9 @@ class _Panels:
                 return Chart(
                     title, Message(text, percent=percent), marks, _FITTED, design.response.label
                 )
-            bands = [fit.predict({key: grid}, kind) for kind in ("prediction", "confidence")]
+            predictor = fit.predictor()._replace(extent=lambda: None)  # That would take a pass.
+            kinds = ("prediction", "confidence")
+            bands = [pl.concat(Predictions(predictor, {key: grid}, kind, (), {})) for kind in kinds]
             marks = [
                 Band(grid, band["lower"].to_numpy(), band["upper"].to_numpy()) for band in bands
             ]
@@ -254,7 +256,7 @@ class _Panels:
         own = self._units.columns(row / (row @ row), j)
         slope = fit.estimates[j]
         label = fit.terms[j]
-        margin = critical_t(fit.level, fit.df_tests) * fit.std_errors[j]
+        margin = fit.figures().ci_high[j] - slope
 
         def place(chunk: Chunk) -> tuple[Floats, Floats]:
             across = own @ chunk.basis

@@ -12,7 +12,6 @@ import polars as pl
 from esquadro.arrays import Floats
 from esquadro.document.charts import Points
 from esquadro.rows.chunks import Chunk
-from esquadro.rows.keyed import sums_by_key
 from esquadro.rows.plans import Summary
 
 MOST_UNBINNED = 5000
@@ -27,13 +26,18 @@ def cloud(
         x, y = place(chunk)
         return np.array([x, y, chunk.counted(np.ones(len(x))), chunk.numbers()])
 
-    def table(_: object, points: Floats) -> pl.DataFrame:
+    def of_batch(_: object, parts: list[Floats]) -> pl.DataFrame:
+        points = np.hstack(parts)
         x, y, count, row = points[:, np.isfinite(points).all(axis=0)]
         across, down = (np.floor(x / cell[0]), np.floor(y / cell[1])) if binned else (row, row)
         sums = {"x": x * count, "y": y * count, "count": count, "row": row}
-        return pl.DataFrame({"across": across, "down": down, **sums})
+        return _by_cell(pl.DataFrame({"across": across, "down": down, **sums}))
 
-    return sums_by_key(of_chunk, table, ("across", "down"))
+    return Summary(of_chunk, lambda *two: _by_cell(pl.concat(two)), of_batch)
+
+
+def _by_cell(points: pl.DataFrame) -> pl.DataFrame:
+    return points.group_by("across", "down", maintain_order=True).sum()
 
 
 def points_of(sums: pl.DataFrame) -> Points:

@@ -20,7 +20,7 @@ from esquadro.inference.evidence import Evidence, added_terms_test
 from esquadro.message import Message
 from esquadro.models.remedy import Advice, refit
 from esquadro.rows.chunks import Chunk
-from esquadro.rows.keyed import key_names, sums_by_columns
+from esquadro.rows.keyed import sums_by_columns
 from esquadro.rows.plans import Found, Plan, Summary, settled
 
 _NOTICEABLE_SHARE = 0.02
@@ -126,13 +126,13 @@ def _lack_of_fit(setting: Setting) -> Plan[Evidence]:
         if (cells := found[sums]) is None:
             text = "It gives up past {most:,} distinct rows of predictors."
             return untested(Message(text, most=limits.DISTINCT_ROWS))
-        if cells.height == setting.n:
+        if cells.keys.height == setting.n:
             return untested(Message("No row of predictors repeats."))
-        weights, residuals = cells.drop(key_names(keys))
-        between = math.fsum((residuals**2 / weights).to_list())
+        weights, residuals = cells.sums.T
+        between = math.fsum((residuals**2 / weights).tolist())
         if between > (1 - 1e-10) * fit.df_residual:
             return untested(Message("The rows that repeat do not differ at all."))
-        df = cells.height - fit.rank
+        df = cells.keys.height - fit.rank
         return added_terms_test("lack_of_fit", between, fit.df_residual, df, fit.df_residual)
 
     sums = sums_by_columns(weighted, keys, most=limits.DISTINCT_ROWS)

@@ -7,6 +7,8 @@ from esquadro import limits
 from esquadro.errors import EsquadroError
 from esquadro.formula.calendar import typed_moment
 from esquadro.formula.inputs import Input, keys_of
+from esquadro.formula.lags import lag_call
+from esquadro.formula.splines import SPLINES
 from esquadro.formula.syntax import (
     COMPARISONS,
     Call,
@@ -18,13 +20,15 @@ from esquadro.formula.syntax import (
     Unary,
     label,
     parse_expression,
+    whole_argument,
 )
+from esquadro.formula.timeline import Timing
 from esquadro.formula.transforms import TRANSFORMS, learning_calls
 from esquadro.message import listed, quoted
 from esquadro.sources import ColumnType, NameFinder
 
-_ARITHMETIC_CALLS = (*TRANSFORMS, "I", "num", "missing")
-_TERM_CALLS = ("C", "poly", "offset")
+_ARITHMETIC_CALLS = (*TRANSFORMS, "I", "num", "missing", "lag", "diff")
+_TERM_CALLS = ("C", "poly", "offset", *SPLINES)
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,7 @@ class Binder:
         self._type_of = type_of
         self.types: dict[str, ColumnType] = {}
         """Every column mentioned so far."""
+        self.timing: Timing | None = None
 
     def variable(self, node: Node) -> Variable:
         """A name or a call that stands in a term."""
@@ -67,6 +72,8 @@ class Binder:
                 return self._factor(node)
             case Call("poly"):
                 return self._polynomial(node)
+            case Call(function) if function in SPLINES:
+                return self._spline(node)
             case Call("offset"):
                 return Numeric((self.arithmetic(_only_argument(node)),), node.text, is_offset=True)
         return Numeric((self.arithmetic(node),), label(node))
@@ -117,8 +124,8 @@ class Binder:
             node = Name(text) if self.is_column(text) else parse_expression(text)
         except EsquadroError:
             node = Name(text)
-        if learning_calls(node):
-            raise EsquadroError("Weights cannot use center() or scale().")
+        if calls := learning_calls(node):
+            raise EsquadroError("Weights cannot use {call}.", call=quoted(calls[0].text))
         return self.arithmetic(node)
 
     def find(self, typed: str) -> str:
@@ -159,6 +166,8 @@ class Binder:
                 known=", ".join((*_ARITHMETIC_CALLS, *_TERM_CALLS)),
                 call=quoted(call.text),
             )
+        if call.function in ("lag", "diff"):
+            return lag_call(call, self.arithmetic(call.arguments[0]), self.timing)
         argument = _only_argument(call)
         if call.function == "missing":
             return Call("missing", (Name(self._named_column(call)),), text=call.text)
@@ -189,20 +198,34 @@ class Binder:
         )
 
     def _polynomial(self, call: Call) -> Numeric:
-        match call.arguments, call.keywords:
-            case ((base, Constant(float(top))), ()) | (
-                (base,),
-                (("degree", Constant(float(top))),),
-            ) if top.is_integer() and 1 <= top <= limits.POWER:
-                bound = self.arithmetic(base)
-                degrees = range(2, int(top) + 1)
-                powers = (Power(bound, Constant(float(d)), call.text) for d in degrees)
-                return Numeric((bound, *powers), call.text)
+        if (top := whole_argument(call, "degree")) and 1 <= top <= limits.POWER:
+            bound = self.arithmetic(call.arguments[0])
+            powers = (Power(bound, Constant(float(d)), call.text) for d in range(2, top + 1))
+            return Numeric((bound, *powers), call.text)
         raise EsquadroError(
             "Cannot understand {call}. Write poly(column, degree), with a whole degree "
             "from 1 to {limit}. Its powers are always raw.",
             call=quoted(call.text),
             limit=limits.POWER,
+        )
+
+    def _spline(self, call: Call) -> Numeric:
+        fewest = SPLINES[call.function].fewest_df
+        df = whole_argument(call, "df")
+        if df is None or not fewest <= df <= limits.SPLINE_DF:
+            raise EsquadroError(
+                "Cannot understand {call}. Write {name}(column, df), with a whole df from {fewest} "
+                "to {most}: the number of columns.",
+                call=quoted(call.text),
+                name=call.function,
+                fewest=fewest,
+                most=limits.SPLINE_DF,
+            )
+        arguments = (self.arithmetic(call.arguments[0]), Constant(float(df)))
+        spline = Call(call.function, arguments, text=call.text)
+        columns = ((spline, Constant(float(j))) for j in range(df))
+        return Numeric(
+            tuple(Call("spline_column", own, text=call.text) for own in columns), call.text
         )
 
     def _comparison(self, chain: Chain) -> Node:

@@ -78,7 +78,7 @@ def _without_nulls(design: Design, batch: Batch) -> tuple[Block, Tally]:
     names = [node.name for node in design.dense if isinstance(node, Name)]
     frame = pl.DataFrame({str(j): batch.columns[name] for j, name in enumerate(names)})
     nulls = zip(names, frame.null_count().row(0), strict=True)
-    counts = {Input.of(name).column: count for name, count in nulls if count}
+    counts = {Input.of(name).label: count for name, count in nulls if count}
     kept = frame.drop_nulls()
     block = Block(kept.height, list(map(as_numbers, kept.get_columns())), [], None)
     return block, Tally(batch.size, 0, batch.size - kept.height, counts)
@@ -89,7 +89,7 @@ def usable_rows(design: Design, batch: Batch, fitting: bool = True) -> tuple[Row
     keys = design.model_keys if fitting else design.predictor_keys
     batch = batch._replace(columns={key: _as_array(own) for key, own in batch.columns.items()})
     chosen, tally = select(batch, design.condition if fitting else None, keys)
-    rows = Rows(batch, chosen, design.standards)
+    rows = Rows(batch, chosen, design.learnt)
     for key in keys:
         values = batch.columns[key]
         if values.dtype.is_float() if isinstance(values, pl.Series) else values.dtype.kind == "f":
@@ -99,7 +99,7 @@ def usable_rows(design: Design, batch: Batch, fitting: bool = True) -> tuple[Row
     weights = weights_of(rows, design.weights, design.frequency)
     if (zeros := weights.zeros()) is not None:
         rows = Rows(
-            batch, np.flatnonzero(~zeros) if chosen is None else chosen[~zeros], design.standards
+            batch, np.flatnonzero(~zeros) if chosen is None else chosen[~zeros], design.learnt
         )
         tally = tally._replace(weightless=int(zeros.sum()))
         weights = weights_of(rows, design.weights, design.frequency)

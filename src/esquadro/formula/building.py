@@ -21,6 +21,7 @@ from esquadro.formula.syntax import (
     walk,
 )
 from esquadro.formula.terms import Expansion, Term, too_wide
+from esquadro.formula.timeline import Timing
 from esquadro.message import quoted
 from esquadro.sources import ColumnType, NameFinder
 
@@ -30,6 +31,13 @@ def build_design(
 ) -> Design:
     left, right = parse_formula(formula)
     binder = Binder(NameFinder(names), type_of)
+    order = None if roles.order is None else binder.find(roles.order)
+    panel = None if roles.panel is None else binder.find(roles.panel)
+    series = (*([panel] if panel else ()), *map(binder.find, roles.by))
+    if order:
+        binder.timing = (
+            Timing(order, series, roles.time_step) if roles.time_step else Timing(order, series)
+        )
     response = Numeric((binder.arithmetic(left),), label(left))
     responding = {Input.of(key).column for key in keys_of(response.nodes)}
     if not responding:
@@ -44,7 +52,7 @@ def build_design(
         right, factors = sides
         absorbed = _absorbed(factors, binder)
     clusters = tuple(map(binder.find, roles.clusters))
-    grouping = (*clusters, *map(binder.find, roles.by), *(key for f in absorbed for key in f))
+    grouping = (*clusters, *series, *(key for f in absorbed for key in f))
     instruments = _terms(roles.instruments, binder) if roles.instruments else ()
     outside = [key for term in instruments for key in keys_of_term(term)]
     masking = (*keys_of(filter(None, (weights, frequency))), *grouping, *outside)
@@ -60,7 +68,6 @@ def build_design(
     _check_terms(response, terms, expansion.intercept or bool(absorbed))
     intercept = expansion.intercept and not absorbed
     condition = None if roles.where is None else bind_condition(roles.where, binder)
-    order = None if roles.order is None else binder.find(roles.order)
     types = {name: binder.types[name] for name in names if name in binder.types}
     offsets = _offsets([term for term in expansion.terms if any(map(_is_offset, term))])
     return Design(
@@ -79,6 +86,8 @@ def build_design(
         order=order,
         instruments=instruments,
         absorbed=absorbed,
+        panel=panel,
+        timing=binder.timing,
     )
 
 
@@ -105,7 +114,9 @@ def _absorbed(node: Node, binder: Binder) -> tuple[tuple[str, ...], ...]:
 
 def other_terms(design: Design, text: str) -> tuple[Term, ...]:
     """Terms of the columns that the design already has."""
-    return _terms(text, Binder(NameFinder(design.types), design.types.__getitem__))
+    binder = Binder(NameFinder(design.types), design.types.__getitem__)
+    binder.timing = design.timing
+    return _terms(text, binder)
 
 
 def _terms(text: str, binder: Binder) -> tuple[Term, ...]:

@@ -7,7 +7,7 @@ from itertools import product
 from typing import NamedTuple
 
 from esquadro.formula.binding import Factor, Numeric
-from esquadro.formula.inputs import keys_of
+from esquadro.formula.inputs import is_lagged, keys_of
 from esquadro.formula.syntax import (
     Call,
     Chain,
@@ -18,7 +18,8 @@ from esquadro.formula.syntax import (
     split_absorbed,
 )
 from esquadro.formula.terms import Term
-from esquadro.formula.transforms import Standard, learning_calls
+from esquadro.formula.timeline import TimeStep, Timing
+from esquadro.formula.transforms import Learnt, learning_calls
 from esquadro.sources import ColumnType, NameFinder
 
 
@@ -39,6 +40,8 @@ class Roles(NamedTuple):
     order: str | None = None
     instruments: str | None = None
     by: tuple[str, ...] = ()
+    panel: str | None = None
+    time_step: TimeStep | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +55,7 @@ class Design:
     offsets: tuple[Numeric, ...]
     intercept: bool
     condition: Node | None
-    standards: Mapping[Node, Standard] = field(default_factory=dict)
+    learnt: Mapping[Node, Learnt] = field(default_factory=dict)
     masking: tuple[str, ...] = ()
     """More inputs whose gaps drop a row: one mask serves weights, clusters and side passes."""
     weights: Node | None = None
@@ -62,12 +65,15 @@ class Design:
     instruments: tuple[Term, ...] = ()
     absorbed: tuple[tuple[str, ...], ...] = ()
     """The columns of each absorbed factor. They take the intercept's place."""
+    panel: str | None = None
+    timing: Timing | None = None
+    """What a lag goes by."""
     obeys_references: bool = True
     """False for a saved model whose interaction has a column for the level that `ref=` names."""
 
     def with_terms(self, terms: Sequence[Term]) -> "Design":
         """Other terms, on the same rows."""
-        return replace(self, terms=tuple(terms), masking=self.model_keys, standards={})
+        return replace(self, terms=tuple(terms), masking=self.model_keys, learnt={})
 
     def bare(self) -> "Design":
         """Nothing to compute, on the same rows."""
@@ -163,6 +169,10 @@ class Design:
         return list(dict.fromkeys((*self.model_keys, *condition)))
 
     @cached_property
+    def has_lags(self) -> bool:
+        return self.timing is not None and any(map(is_lagged, self.keys))
+
+    @cached_property
     def is_plain(self) -> bool:
         """Whether every input is a column of the design as it stands."""
         bare = all(isinstance(node, Name) for node in self.dense)
@@ -180,8 +190,8 @@ class Design:
         return None if self.intercept or self.absorbed else min(candidates, key=len, default=None)
 
     @cached_property
-    def standardisers(self) -> tuple[Call, ...]:
-        """The calls of `center` and `scale`, each after those inside it."""
+    def learners(self) -> tuple[Call, ...]:
+        """The calls that learn from the rows, such as `center`, each after those inside it."""
         nodes = (*self.dense, *(part.product for part in self.coded if part.product))
         return tuple(dict.fromkeys(call for node in nodes for call in learning_calls(node)))
 

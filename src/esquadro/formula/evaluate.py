@@ -12,8 +12,9 @@ from esquadro.arrays import Floats, Integers
 from esquadro.doubled import Doubled
 from esquadro.errors import EsquadroError
 from esquadro.formula.inputs import Input, as_numbers, gaps, keys_of
+from esquadro.formula.splines import SPLINES, Knots
 from esquadro.formula.syntax import Call, Chain, Constant, Name, Node, Power, Unary, label
-from esquadro.formula.transforms import TRANSFORMS, Standard
+from esquadro.formula.transforms import TRANSFORMS, Learnt
 from esquadro.message import Message, joined, quoted
 from esquadro.sources import Batch, Values, as_series
 
@@ -36,13 +37,14 @@ class Rows:
         self,
         batch: Batch,
         chosen: Integers | None,
-        standards: Mapping[Node, Standard],
+        learnt: Mapping[Node, Learnt],
         strict: bool = True,
     ) -> None:
         self.batch = batch
         self.chosen = chosen
         self.size = batch.size if chosen is None else len(chosen)
-        self._standards = standards
+        self._learnt = learnt
+        self._bases: dict[Node, Floats] = {}
         self._strict = strict
         self._columns: dict[str, Doubled] = {}
         self._derived: dict[Node, Doubled] = {}
@@ -82,7 +84,7 @@ class Rows:
             position = int(np.isfinite(values).argmin())
             raise EsquadroError(
                 "Column {name} holds {value} on row {row}. Correct it, or leave the cell empty.",
-                name=quoted(Input.of(key).column),
+                name=quoted(Input.of(key).label),
                 value=values[position],
                 row=self.numbers()[position],
             )
@@ -145,8 +147,21 @@ class Rows:
             case "missing", (Name(key),):
                 mask = gaps(self.values(key))
                 return _constant(0.0) if mask is None else Doubled(mask.astype(np.float64))
-        argument = self._value(call.arguments[0])
-        return TRANSFORMS[call.function].apply(argument, self._standards.get(call))
+            case "lag" | "diff", (spelt_out,):
+                return self._value(spelt_out)
+            case "spline_column", (Call() as spline, Constant(column)):
+                return Doubled(self._basis(spline)[int(column)])
+        learnt = self._learnt.get(call)
+        assert not isinstance(learnt, Knots)
+        return TRANSFORMS[call.function].apply(self._value(call.arguments[0]), learnt)
+
+    def _basis(self, spline: Call) -> Floats:
+        if spline not in self._bases:
+            knots = self._learnt[spline]
+            assert isinstance(knots, Knots)
+            values = self.column(spline.arguments[0]).high
+            self._bases[spline] = SPLINES[spline.function].basis(values, knots)
+        return self._bases[spline]
 
     def _text(self, node: Node) -> pl.Series | str:
         if isinstance(node, Name):
@@ -180,7 +195,7 @@ class Rows:
         cells = [
             Message(
                 "{name} is {value}",
-                name=quoted(Input.of(key).column),
+                name=quoted(Input.of(key).label),
                 value=as_series(self.values(key))[position],
             )
             for key in keys_of([node])

@@ -1,7 +1,9 @@
 """The columns that an expression reads, and their values as numbers."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
@@ -9,13 +11,18 @@ import polars as pl
 from esquadro import doubled
 from esquadro.arrays import Integers, Mask
 from esquadro.doubled import Doubled
+from esquadro.errors import EsquadroError, data_changed
 from esquadro.formula.syntax import Name, Node, walk
+from esquadro.formula.timeline import Timeline, TimeStep, Timing, require_orderable
 from esquadro.sources import Batch, Source, Values, as_series, number_parser
 
 _PARSED = "\0num:"
+_LAGGED = "\0lag:"
 _LARGEST_EXACT_INTEGER = 1 << 53
 _TICKS_A_SECOND = {"ms": 1e3, "us": 1e6, "ns": 1e9}
 _FLOAT64 = np.dtype(np.float64)
+_HELD: WeakKeyDictionary[Source, dict[object, Any]] = WeakKeyDictionary()
+"""Timelines and lagged columns, which every pass over a source would otherwise work out anew."""
 
 
 class Input(NamedTuple):
@@ -23,14 +30,27 @@ class Input(NamedTuple):
     parsed: bool = False
     """Whether `num()` turns its text into numbers."""
 
+    lag: int = 0
+    """How many steps of time earlier its value is taken."""
+    timing: Timing | None = None
+
     @property
     def key(self) -> str:
         """What a bound expression calls it, and a batch holds it under."""
+        if self.lag:
+            return _LAGGED + json.dumps(self)
         return _PARSED + self.column if self.parsed else self.column
+
+    @property
+    def label(self) -> str:
+        return f"lag({self.column}, {self.lag})" if self.lag else self.column
 
     @classmethod
     def of(cls, key: str) -> "Input":
-        return cls(key.removeprefix(_PARSED), key.startswith(_PARSED))
+        if not key.startswith(_LAGGED):
+            return cls(key.removeprefix(_PARSED), key.startswith(_PARSED))
+        column, parsed, lag, (order, units, time_step) = json.loads(key.removeprefix(_LAGGED))
+        return cls(column, parsed, lag, Timing(order, tuple(units), TimeStep(*time_step)))
 
 
 def keys_of(nodes: Iterable[Node]) -> tuple[str, ...]:
@@ -58,6 +78,8 @@ def _without_codes(batch: Batch, codes: list[float]) -> Batch:
 
 
 def _renamed(source: Source, keys: Sequence[str]) -> Iterator[Batch]:
+    lagged = {key: _lagged(source, Input.of(key)) for key in keys if is_lagged(key)}
+    keys = [key for key in keys if key not in lagged]
     inputs = [Input.of(key) for key in keys]
     names = {key: source.finder.find(one.column) for key, one in zip(keys, inputs, strict=True)}
     parsers = {
@@ -70,7 +92,49 @@ def _renamed(source: Source, keys: Sequence[str]) -> Iterator[Batch]:
         columns = {key: batch.columns[name] for key, name in names.items()}
         for key, parse in parsers.items():
             columns[key] = parse(columns[key], batch.start)
+        for key, whole in lagged.items():
+            columns[key] = whole.slice(batch.start, batch.size)
+            if len(columns[key]) < batch.size:
+                raise data_changed()
         yield batch._replace(columns=columns)
+
+
+def is_lagged(key: str) -> bool:
+    return key.startswith(_LAGGED)
+
+
+def timeline_of(source: Source, order: str, units: tuple[str, ...]) -> Timeline:
+    held = _HELD.setdefault(source, {})
+    if (order, units) not in held:
+        own = source.type_of(source.finder.find(order))
+        require_orderable(order, own)
+        times, *others = _whole(source, [order, *units])
+        if own.kind == "text":
+            times = times.cast(pl.String).cast(pl.Enum(own.levels or ()))
+        held[order, units] = Timeline(times, others, order)
+    timeline: Timeline = held[order, units]
+    return timeline
+
+
+def _lagged(source: Source, own: Input) -> pl.Series:
+    assert own.timing is not None
+    order, units, time_step = own.timing
+    held = _HELD.setdefault(source, {})
+    if own not in held:
+        (values,) = _whole(source, [own._replace(lag=0).key])
+        held[own] = values.gather(timeline_of(source, order, units).earlier(own.lag, time_step))
+    lagged: pl.Series = held[own]
+    return lagged
+
+
+def _whole(source: Source, keys: Sequence[str]) -> list[pl.Series]:
+    frames = [
+        pl.DataFrame([as_series(batch.columns[key]).alias(str(j)) for j, key in enumerate(keys)])
+        for batch in read_inputs(source, list(dict.fromkeys(keys)))
+    ]
+    if not frames:
+        raise EsquadroError("The data have no rows.")
+    return pl.concat(frames, how="vertical_relaxed", rechunk=True).get_columns()
 
 
 def as_numbers(values: Values) -> Doubled:

@@ -62,10 +62,11 @@ def bind_condition(text: str, binder: Binder) -> Node:
     if not isinstance(text, str):
         raise EsquadroError("{option.where} takes text, such as \"sexo == 'M' & ano >= 2000\".")
     node = binder.arithmetic(parse_expression(text))
-    if learning_calls(node):
+    if calls := learning_calls(node):
         raise EsquadroError(
-            "center() and scale() depend on the rows chosen, so they cannot choose them. "
-            "Compare the column with a number."
+            "{call} depends on the rows chosen, so it cannot choose them. Compare the column with "
+            "a number.",
+            call=quoted(calls[0].text),
         )
     if is_condition(node):
         return node
@@ -98,7 +99,7 @@ def select(
         if mask is None:
             continue
         if count := int(np.count_nonzero(mask if chosen is None else mask & chosen)):
-            counts[Input.of(key).column] = count
+            counts[Input.of(key).label] = count
         keep = ~mask if keep is None else keep & ~mask
     if keep is None:
         return None, Tally(batch.size, 0, 0, counts)

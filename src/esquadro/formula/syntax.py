@@ -171,6 +171,17 @@ def label(node: Node) -> str:
             return node.text
 
 
+def whole_argument(call: Call, name: str, default: int | None = None) -> int | None:
+    """The second of its two arguments, by position or by this name. None if it is not whole."""
+    given = [*call.arguments[1:], *(node if key == name else Dot() for key, node in call.keywords)]
+    match given:
+        case []:
+            return default
+        case [Constant(float(value))] if value.is_integer():
+            return int(value)
+    return None
+
+
 def walk(node: Node) -> Iterator[Node]:
     """Every node of the tree, each after its children."""
     match node:

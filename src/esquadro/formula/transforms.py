@@ -9,6 +9,7 @@ import numpy as np
 from esquadro import doubled
 from esquadro.arrays import Floats
 from esquadro.doubled import Doubled
+from esquadro.formula.splines import SPLINES, Knots
 from esquadro.formula.syntax import Call, Node, walk
 
 
@@ -20,6 +21,18 @@ class Standard(NamedTuple):
     deviation: float
 
 
+Learnt = Standard | Knots
+
+
+class Smearing(NamedTuple):
+    """Duan's mean of the inverse of a prediction plus each residual, from a few of their means."""
+
+    of_residuals: Callable[[Floats], Floats]
+    """A row for each function of the residuals whose mean it needs."""
+    mean: Callable[[Floats, Floats], Floats]
+    """From the predictions and those means."""
+
+
 class Transform(NamedTuple):
     apply: Callable[[Doubled, Standard | None], Doubled]
     learns: bool = False
@@ -27,10 +40,35 @@ class Transform(NamedTuple):
     needs_variation: bool = False
     log_of_base: float | None = None
     """For a logarithm, by which a coefficient is read as a percentage."""
+    inverse: Callable[[Floats], Floats] | None = None
+    """Where it has one, which must rise."""
+    smearing: Smearing | None = None
 
 
-def _of_each(function: Callable[[Floats], Floats], log_of_base: float | None = None) -> Transform:
-    return Transform(lambda values, _: Doubled(function(values.high)), log_of_base=log_of_base)
+def _of_each(
+    function: Callable[[Floats], Floats],
+    inverse: Callable[[Floats], Floats] | None = None,
+    smearing: Smearing | None = None,
+) -> Transform:
+    return Transform(lambda x, _: Doubled(function(x.high)), inverse=inverse, smearing=smearing)
+
+
+def _logarithm(function: Callable[[Floats], Floats], log_of_base: float) -> Transform:
+    def inverse(values: Floats) -> Floats:
+        return np.exp(values * log_of_base)
+
+    smearing = Smearing(lambda e: inverse(e)[None], lambda y, means: inverse(y) * means[0])
+    return _of_each(function, inverse, smearing)._replace(log_of_base=log_of_base)
+
+
+_OF_LOG1P = Smearing(lambda e: np.exp(e)[None], lambda y, means: np.exp(y) * means[0] - 1)
+_OF_ROOT = Smearing(
+    lambda e: np.array([e, e * e]), lambda y, means: y * (y + 2 * means[0]) + means[1]
+)
+_OF_ASINH = Smearing(
+    lambda e: np.array([np.cosh(e), np.sinh(e)]),
+    lambda y, means: np.sinh(y) * means[0] + np.cosh(y) * means[1],
+)
 
 
 def _centred(values: Doubled, learnt: Standard | None) -> Doubled:
@@ -44,20 +82,23 @@ def _scaled(values: Doubled, learnt: Standard | None) -> Doubled:
 
 
 TRANSFORMS = {
-    "log": _of_each(np.log, log_of_base=1.0),
-    "log2": _of_each(np.log2, log_of_base=math.log(2)),
-    "log10": _of_each(np.log10, log_of_base=math.log(10)),
-    "log1p": _of_each(np.log1p),
-    "exp": _of_each(np.exp),
-    "sqrt": _of_each(np.sqrt),
+    "log": _logarithm(np.log, 1.0),
+    "log2": _logarithm(np.log2, math.log(2)),
+    "log10": _logarithm(np.log10, math.log(10)),
+    "log1p": _of_each(np.log1p, np.expm1, _OF_LOG1P),
+    "exp": _of_each(np.exp, np.log),
+    "sqrt": _of_each(np.sqrt, lambda y: np.square(np.maximum(y, 0)), _OF_ROOT),
     "abs": _of_each(np.abs),
     "sin": _of_each(np.sin),
     "cos": _of_each(np.cos),
-    "asin": _of_each(np.arcsin),
-    "asinh": _of_each(np.arcsinh),
+    "asin": _of_each(np.arcsin, lambda y: np.sin(np.clip(y, -math.pi / 2, math.pi / 2))),
+    "asinh": _of_each(np.arcsinh, np.sinh, _OF_ASINH),
     "center": Transform(_centred, learns=True),
     "scale": Transform(_scaled, learns=True, needs_variation=True),
 }
+
+
+_LEARNING = (*SPLINES, *(name for name, own in TRANSFORMS.items() if own.learns))
 
 
 def transform_of(node: Node) -> Transform | None:
@@ -67,4 +108,4 @@ def transform_of(node: Node) -> Transform | None:
 def learning_calls(node: Node) -> list[Call]:
     """Those within it that learn from the rows, each after any inside it."""
     calls = (part for part in walk(node) if isinstance(part, Call))
-    return [call for call in calls if (own := transform_of(call)) and own.learns]
+    return [call for call in calls if call.function in _LEARNING]

@@ -23,7 +23,7 @@ from esquadro.linear.fit import Fit, fit_design
 from esquadro.message import Message
 from esquadro.models.request import Request
 from esquadro.moments.keys import spelt_keys
-from esquadro.solving.from_rows import require_rows
+from esquadro.moments.passes import require_rows
 from esquadro.solving.rounding import SMALL_PROBLEM_TOLERANCE, TOLERANCE
 from esquadro.sources import ReadOptions, Source
 
@@ -46,6 +46,7 @@ def ols_by(
     freq: str | None = None,
     cov: str | None = None,
     order: str | None = None,
+    panel: str | None = None,
     ar1: bool = False,
     fgls: bool = False,
     level: float = DEFAULT_LEVEL,
@@ -58,7 +59,19 @@ def ols_by(
         raise EsquadroError("{option.by} takes the name of a column, or a list of them.")
     estimator = estimator_of(ar1, fgls)
     request = Request(
-        formula, data, estimator, where, weights, freq, cov, order, level, reading, client, names
+        formula,
+        data,
+        estimator,
+        where,
+        weights,
+        freq,
+        cov,
+        order,
+        level,
+        reading,
+        client,
+        names,
+        panel,
     )
     return fit_groups(request, request.opened())
 
@@ -70,7 +83,7 @@ def fit_groups(request: Request, source: Source) -> GroupFits:
     together = (
         request.estimator == LEAST_SQUARES
         and design.intercept
-        and not (design.coded or design.standardisers or request.cov or request.order)
+        and not (design.coded or design.learners or request.cov or request.order)
         and len(design.dense) <= _WIDEST_TOGETHER
     )
     bare = design if together else design.bare()
@@ -151,7 +164,7 @@ def _apart(
     reasons = {}
     owners: list[int] = []
     terms: list[str] = []
-    dfs: list[int | None] = []
+    dfs: list[float | None] = []
     figures = [np.zeros((len(Estimates._fields), 0))]
     for place, fit in fits:
         if isinstance(fit, Message):
@@ -168,7 +181,7 @@ def _apart(
         "place": pl.Series(owners, dtype=pl.Int64),
         "term": pl.Series(terms, dtype=pl.String),
         **dict(zip(Estimates._fields, np.hstack(figures), strict=True)),
-        "df": pl.Series(dfs, dtype=pl.Int64),
+        "df": pl.Series(dfs, dtype=pl.Float64 if float in map(type, dfs) else pl.Int64),
     }
     return _Tables(pl.DataFrame(rows, _SUMMARY).fill_nan(None), table_of(coefficients)), reasons
 

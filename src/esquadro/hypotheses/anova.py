@@ -77,6 +77,7 @@ class TermAnova(OfFit):
             notes += [
                 Message("F is Wald's, so it is no ratio of mean squares."),
                 *self.fit.robust.notes,
+                *self.fit.robust.warnings,
             ]
         table = Table(titles, rows)
         return [heading(Message("Analysis of variance"), self.fit), table, *map(Note, notes)]
@@ -164,7 +165,11 @@ def _term_row(fit: Fit, target: Floats, directions: Floats) -> _TermRow:
     length = float(np.linalg.norm(along))
     ss = projection.units.length(length, 2)
     share = (length / (math.hypot(length, projection.residual_norm) or math.nan)) ** 2
-    test = Evidence("f") if projection.is_perfect else fit.joint_test(directions, along)
+    test = (
+        Evidence("f")
+        if projection.is_perfect
+        else fit.basis_covariance.joint_test(directions, along)
+    )
     return _TermRow(df, ss, ss / df, test.statistic, test.p_value, share)
 
 

@@ -88,6 +88,12 @@ def test(fit: Model, hypothesis: str) -> Hypothesis:
         raise EsquadroError(
             "{text} is too far from the estimates to test.", text=quoted(hypothesis)
         )
+    covariance = combinations.covariance
+    if (is_lost := covariance.is_unmeasured(combinations.directions)).any():
+        raise EsquadroError(
+            "{text} cannot be tested: a single cluster determines it.",
+            text=quoted(found[int(is_lost.argmax())].text),
+        )
     joint = combinations.joint_test(independent)
     if math.isnan(joint.statistic):
         raise EsquadroError(

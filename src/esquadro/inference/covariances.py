@@ -1,16 +1,27 @@
 """The kinds of covariance that estimates may be given."""
 
+import math
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from esquadro import limits
-from esquadro.arrays import Floats
+from esquadro.arrays import Floats, Mask
 from esquadro.errors import EsquadroError
+from esquadro.inference.evidence import Evidence, f_test
+from esquadro.inference.satterthwaite import Leverages
 from esquadro.message import Message, quoted
 
 CLASSICAL = "classical"
 HETEROSKEDASTIC = ("hc0", "hc1", "hc2", "hc3")
+
+
+_CLUSTERED = {"cluster": 2, "cr2": 1, "cr3": 1}
+"""With how many columns each takes."""
+# A standard error that misses this share of the variance is a tenth too small.
+_MOST_UNMEASURED = 0.2
 
 
 class CovarianceKind(NamedTuple):
@@ -20,13 +31,67 @@ class CovarianceKind(NamedTuple):
 
 
 class Covariance(NamedTuple):
-    """Of the target's coordinates in the basis, in working units."""
+    """Of the target's r coordinates in the basis, in working units.
+
+    A matrix of `directions` has a row for each linear combination of those coordinates.
+    """
 
     name: str
     matrix: Floats
     df: int
-    """For t and F."""
+    """For t and F, unless `leverages` give each its own."""
     notes: Sequence[Message] = ()
+    warnings: Sequence[Message] = ()
+    """Why these errors cannot be trusted."""
+    unmeasured: Floats | None = None
+    """r × r: it projects on the directions whose variance no residual can show."""
+    leverages: Leverages | None = None
+
+    def deviations(self, directions: Floats) -> Floats:
+        """The standard deviation of each combination. Clusters can leave it undefined."""
+        variances = np.vecdot(directions @ self.matrix, directions)
+        rounding = 1e-14 * np.vecdot(directions, directions) * np.abs(self.matrix).max(initial=0)
+        is_known = (variances > rounding) & ~self.is_unmeasured(directions)
+        otherwise = np.where(directions.any(axis=1), np.nan, 0)
+        return np.sqrt(np.where(is_known, variances, otherwise))
+
+    def is_unmeasured(self, directions: Floats) -> Mask:
+        if self.unmeasured is None:
+            return np.zeros(len(directions), bool)
+        missed = np.vecdot(directions @ self.unmeasured, directions)
+        mask: Mask = missed > _MOST_UNMEASURED * np.vecdot(directions, directions)
+        return mask
+
+    def dfs(self, directions: Floats) -> int | Floats:
+        """One for all, or one for each."""
+        if self.leverages is None:
+            return self.df
+        return np.where(self.is_unmeasured(directions), np.nan, self.leverages.dfs(directions))
+
+    def joint_test(self, columns: Floats, gaps: Floats) -> Evidence:
+        """Wald's F, for a fit `gaps` from the hypothesis along r × q orthonormal columns."""
+        q = len(gaps)
+        statistic = wald(gaps, columns.T @ self.matrix @ columns) / (q or math.nan)
+        if self.unmeasured is not None:
+            missed = np.linalg.eigvalsh(columns.T @ self.unmeasured @ columns)
+            statistic = math.nan if missed.max(initial=0) > _MOST_UNMEASURED else statistic
+        if self.leverages is None or math.isnan(statistic):
+            return f_test("f", statistic, q, self.df)
+        # As Hotelling's T².
+        wishart_df = float(self.leverages.wishart_dfs(columns[None])[0])
+        df = wishart_df - q + 1
+        return f_test("f", statistic * df / wishart_df, q, df) if df > 0 else Evidence("f", df=q)
+
+
+def wald(values: Floats, covariance: Floats) -> float:
+    """values'·covariance⁻¹·values; NaN unless the covariance is positive definite."""
+    sizes = np.sqrt(np.abs(covariance.diagonal()))
+    if not (len(sizes) and sizes.min() > 0):
+        return math.nan
+    eigenvalues, vectors = np.linalg.eigh(covariance / np.outer(sizes, sizes))
+    if eigenvalues[0] < 1e-12 * eigenvalues[-1]:
+        return math.nan
+    return float(np.square(values / sizes @ vectors) @ (1 / eigenvalues))
 
 
 def covariance_kind(given: object) -> CovarianceKind:
@@ -35,7 +100,7 @@ def covariance_kind(given: object) -> CovarianceKind:
     if name in (CLASSICAL, *HETEROSKEDASTIC) and not colon:
         return CovarianceKind(name)
     clusters = tuple(part.strip(" `") for part in rest.split(","))
-    if name == "cluster" and all(clusters) and len(set(clusters)) == len(clusters) <= 2:
+    if all(clusters) and len(set(clusters)) == len(clusters) <= _CLUSTERED.get(name, 0):
         return CovarianceKind(name, clusters)
     if name == "hac" and (not colon or re.fullmatch("[0-9]{1,9}", rest)):
         if colon and int(rest) > limits.LAGS:
@@ -43,6 +108,6 @@ def covariance_kind(given: object) -> CovarianceKind:
         return CovarianceKind(name, lags=int(rest) if colon else None)
     raise EsquadroError(
         "There is no covariance {given}. Give classical, hc0, hc1, hc2, hc3, cluster:COLUMN, "
-        "cluster:COLUMN,COLUMN, hac or hac:LAGS.",
+        "cluster:COLUMN,COLUMN, cr2:COLUMN, cr3:COLUMN, hac or hac:LAGS.",
         given=quoted(given),
     )

@@ -1,9 +1,8 @@
 """Tails and critical values."""
 
-import math
 import sys
 from functools import lru_cache
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
@@ -34,17 +33,31 @@ def chi_square_tail(statistic: float, df: int) -> float:
     return max(float(chdtrc(df, statistic)), SMALLEST_P)
 
 
+@overload
+def critical_t(level: float, df: float) -> float: ...
+@overload
+def critical_t(level: float, df: Floats) -> Floats: ...
+def critical_t(level: float, df: float | Floats) -> float | Floats:
+    if not isinstance(df, np.ndarray):
+        return _remembered_t(level, df)
+    distinct, places = np.unique(df, return_inverse=True)
+    return _critical_ts(level, 1.0 * distinct)[places]
+
+
 @lru_cache(maxsize=64)
-def critical_t(level: float, df: int) -> float:
+def _remembered_t(level: float, df: float) -> float:
+    return float(_critical_ts(level, np.array(df, np.float64)))
+
+
+def _critical_ts(level: float, df: Floats) -> Floats:
     """SciPy's older inverses keep only 10 digits, and a step of Newton's wins the rest."""
     from scipy.special import betaln, stdtr, stdtrit
 
     tail = (1 - level) / 2
-    t = float(stdtrit(float(df), tail))
-    if not math.isfinite(t):
-        return -t
-    density = math.exp(-(df + 1) / 2 * math.log1p(t * t / df) - betaln(df / 2, 0.5)) / df**0.5
-    return float((stdtr(float(df), t) - tail) / density) - t
+    t = stdtrit(df, tail)
+    with np.errstate(all="ignore"):
+        density = np.exp(-(df + 1) / 2 * np.log1p(t * t / df) - betaln(df / 2, 0.5)) / df**0.5
+        return np.where(np.isfinite(t), (stdtr(df, t) - tail) / density - t, -t)
 
 
 def checked_level(level: float) -> float:

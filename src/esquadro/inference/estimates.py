@@ -37,9 +37,5 @@ def estimates_of(
 def interval_of(
     estimate: Floats, std_error: Floats | float, df: int | Floats, level: float
 ) -> tuple[Floats, Floats]:
-    if isinstance(df, np.ndarray):
-        distinct, places = np.unique(df, return_inverse=True)
-        margin = np.array([critical_t(level, one) for one in distinct.tolist()])[places] * std_error
-    else:
-        margin = critical_t(level, df) * std_error
+    margin = critical_t(level, df) * std_error
     return estimate - margin, estimate + margin

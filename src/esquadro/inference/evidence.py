@@ -34,7 +34,7 @@ class Evidence(NamedTuple):
     statistic: float = math.nan
     p_value: float = math.nan
     df: int | None = None
-    df_denominator: int | None = None
+    df_denominator: float | None = None
     """Given for F, and not for chi-square."""
     term: str | None = None
     reason: Message | None = None
@@ -49,7 +49,7 @@ class Evidence(NamedTuple):
         return self._asdict() | figures | {"reason": self.reason and str(self.reason)}
 
 
-def f_test(test: str, statistic: float, df: int, df_denominator: int) -> Evidence:
+def f_test(test: str, statistic: float, df: int, df_denominator: float) -> Evidence:
     p_value = float(f_tail(statistic, df, df_denominator))
     return Evidence(test, float(statistic), p_value, df, df_denominator)
 
@@ -75,7 +75,7 @@ def evidence_table(tests: list[Evidence]) -> Table:
         [
             test.title,
             Number(test.statistic, 5),
-            Message("{df}, {denominator}", df=test.df, denominator=test.df_denominator)
+            Message("{df}, {denominator}", df=test.df, denominator=round(test.df_denominator, 1))
             if test.df_denominator
             else test.df,
             PValue(test.p_value),

@@ -26,6 +26,7 @@ def ols(
     freq: str | None = None,
     cov: str | None = None,
     order: str | None = None,
+    panel: str | None = None,
     ar1: bool = False,
     fgls: bool = False,
     level: float = DEFAULT_LEVEL,
@@ -41,8 +42,10 @@ def ols(
         where: The rows to use, such as ``"sex == 'M' & year >= 2000"``.
         weights: A column, or arithmetic such as ``"1 / x"``, inverse to each row's variance.
         freq: A column of how many observations each row stands for.
-        cov: classical, hc0 to hc3, ``"cluster:a"``, ``"cluster:a,b"``, hac or ``"hac:4"``.
+        cov: classical, hc0 to hc3, ``"cluster:a"``, ``"cluster:a,b"``, ``"cr2:a"``,
+            ``"cr3:a"``, hac or ``"hac:4"``.
         order: The column that orders the rows in time, if their own order does not.
+        panel: The column that tells series apart. Lags, ar1 and hac stay within each.
         ar1: Allow for autocorrelation of order 1, by Prais-Winsten.
         fgls: Weight by a variance estimated from the predictors.
         level: The confidence level of the intervals.
@@ -51,7 +54,18 @@ def ols(
     """
     estimator = estimator_of(ar1, fgls)
     request = Request(
-        formula, data, estimator, where, weights, freq, cov, order, level, reading, client
+        formula,
+        data,
+        estimator,
+        where,
+        weights,
+        freq,
+        cov,
+        order,
+        level,
+        reading,
+        client,
+        panel=panel,
     )
     return fit_request(request, request.opened())
 
@@ -88,6 +102,7 @@ def iv(
     freq: str | None = None,
     cov: str | None = None,
     order: str | None = None,
+    panel: str | None = None,
     level: float = DEFAULT_LEVEL,
     client: Any = None,
     **reading: Unpack[ReadOptions],
@@ -101,7 +116,18 @@ def iv(
         raise EsquadroError('iv needs endog and instruments, and its method is "2sls" or "gmm".')
     estimator = Instrumental(endog, instruments, is_gmm=method == "gmm")
     request = Request(
-        formula, data, estimator, where, weights, freq, cov, order, level, reading, client
+        formula,
+        data,
+        estimator,
+        where,
+        weights,
+        freq,
+        cov,
+        order,
+        level,
+        reading,
+        client,
+        panel=panel,
     )
     return fit_request(request, request.opened())
 

@@ -3,8 +3,6 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from esquadro.document import (
     Cell,
     Document,
@@ -20,11 +18,11 @@ from esquadro.document import (
     plain_note,
 )
 from esquadro.document.tables import rows_of, strict
-from esquadro.inference.evidence import Evidence, evidence_table
+from esquadro.inference.evidence import evidence_table
 from esquadro.linear.figures import LinearModel
 from esquadro.linear.notes import fit_notes
 from esquadro.message import Message
-from esquadro.models.describe import fitted_equation, heading, term_names
+from esquadro.models.describe import coefficient_table, fitted_equation, heading
 from esquadro.solving.relations import aliases, near_dependencies
 from esquadro.sources import reading_line
 
@@ -64,6 +62,7 @@ def fit_dict(fit: LinearModel) -> dict[str, Any]:
         "df_model": fit.anova.df_model,
         "df_residual": fit.df_residual,
         "df_tests": fit.df_tests,
+        "f_df_denominator": fit.overall_test.df_denominator,
         **{name: finite(getattr(fit, name)) for name in figures},
         "r2_centered": fit.projection.has_constant,
         "absorbed": _absorbed_dict(fit),
@@ -119,31 +118,8 @@ def _absorbed_dict(fit: LinearModel) -> dict[str, Any] | None:
 
 def overall_table(fit: LinearModel) -> Table:
     if fit.instrument_tests:
-        return evidence_table([_overall(fit), *fit.instrument_tests])
+        return evidence_table([fit.overall_test, *fit.instrument_tests])
     return _anova_table(fit)
-
-
-def coefficient_table(fit: LinearModel) -> Table:
-    percent = 100 * fit.level
-    titles = [
-        Message("Term"),
-        Message("Estimate"),
-        Message("Std. error"),
-        Message("t"),
-        Message("p-value"),
-        Message("{percent:.10g}% low", percent=percent),
-        Message("{percent:.10g}% high", percent=percent),
-    ]
-    rows: list[list[Cell]] = []
-    for term, figures in zip(term_names(fit), np.transpose(fit.figures()).tolist(), strict=True):
-        estimate, std_error, t, p_value, low, high = figures
-        if math.isnan(estimate):
-            rows.append([term, Message("aliased"), *[None] * 5])
-            continue
-        bounds = [Number(low, 5), Number(high, 5)]
-        tests: list[Cell] = [Number(t, decimals=2), PValue(p_value)]
-        rows.append([term, Number(estimate), Number(std_error, 5), *tests, *bounds])
-    return Table(titles, rows, caption=Message("Estimates of the coefficients"))
 
 
 def facts(fit: LinearModel) -> Facts:
@@ -164,10 +140,6 @@ def facts(fit: LinearModel) -> Facts:
         ],
         Message("Measures of fit"),
     )
-
-
-def _overall(fit: LinearModel) -> Evidence:
-    return Evidence("f", fit.f, fit.f_p_value, fit.anova.df_model, fit.df_tests)
 
 
 def _anova_rows(fit: LinearModel) -> list[dict[str, Any]]:

@@ -89,7 +89,7 @@ class Gls(LinearEstimator):
     name = function = "gls"
     title = Message("Generalised least squares")
     support = frozenset({Support.LEAST_SQUARES})
-    excludes = ("weights", "freq", "cov", "order")
+    excludes = ("weights", "freq", "cov", "order", "panel")
 
     def python_arguments(self) -> list[str]:
         return ["covariance"]

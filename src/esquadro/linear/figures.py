@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -10,14 +11,10 @@ import numpy as np
 import polars as pl
 
 from esquadro.arrays import Floats
+from esquadro.document import finite
 from esquadro.errors import EsquadroError
 from esquadro.formula.layout import Layout
-from esquadro.inference.combinations import (
-    Combinations,
-    combinations_of,
-    deviations,
-    joint_test_along,
-)
+from esquadro.inference.combinations import Combinations, combinations_of
 from esquadro.inference.covariances import CLASSICAL, Covariance
 from esquadro.inference.criteria import Criteria, criteria
 from esquadro.inference.estimates import Estimates, estimates_of
@@ -28,6 +25,8 @@ from esquadro.message import Message
 from esquadro.models.model import Model
 from esquadro.models.request import Request
 from esquadro.models.support import Support
+from esquadro.rows.extent import Extent, extent_of
+from esquadro.rows.observations import Observations
 from esquadro.rows.whiteners import Ar1
 from esquadro.solving.projection import Projection
 from esquadro.solving.standardised import Scalings
@@ -48,11 +47,21 @@ class LinearModel(Model):
     """What was unusual about reading the data."""
     earlier_files: Sequence[Path] = ()
     """Where its rows came from, if it no longer has them."""
+    extents: list[Extent | None] = field(default_factory=list)
+    """Its one `extent`, once known. Copies at another level share the list."""
 
     _PLUMBING = (
         *Model._PLUMBING,
-        *("absorbed_norm", "basis_covariance", "criteria_of", "earlier_files", "estimation"),
-        *("has_collinearity_measures", "joint_test", "method", "projection", "reading", "robust"),
+        *(
+            "absorbed_norm",
+            "basis_covariance",
+            "criteria_of",
+            "earlier_files",
+            "estimation",
+            "extent",
+            "extents",
+        ),
+        *("has_collinearity_measures", "overall_test", "method", "projection", "reading", "robust"),
         *("require_error_variance", "scalings", "title"),
     )
 
@@ -85,6 +94,15 @@ class LinearModel(Model):
     @property
     def inputs(self) -> Sequence[Path]:
         return self.source.paths if self.source else self.earlier_files
+
+    def extent(self) -> Extent | None:
+        """It takes a pass. Without the rows as they were fitted, there may be none."""
+        if self.source and not self.extents:
+            is_whitened = bool(self.estimation.whitener)
+            rows = Observations(self.projection, self.source, provisional=is_whitened)
+            with suppress(EsquadroError):
+                self.extents.append(extent_of(rows, self.estimator in ("ols", "ar1")))
+        return next(iter(self.extents), None)
 
     @property
     def estimator(self) -> str:
@@ -119,7 +137,10 @@ class LinearModel(Model):
 
     @property
     def df_tests(self) -> int:
-        """The degrees of freedom of t and F: the residual ones, or the clusters less one."""
+        """The degrees of freedom of t and F: the residual ones, or the clusters less one.
+
+        Under cr2 each test has its own.
+        """
         return self.robust.df if self.robust else self.df_residual
 
     @property
@@ -145,7 +166,7 @@ class LinearModel(Model):
 
     def figures(self) -> Estimates:
         tested = not self.projection.is_perfect
-        working = estimates_of(*self._working_estimates, self.df_tests, self.level, tested)
+        working = estimates_of(*self._working_estimates, self._dfs, self.level, tested)
         units = self.projection.units
         return working.converted(units.coefficients) if units.differ else working
 
@@ -158,11 +179,14 @@ class LinearModel(Model):
             pl.Series(name, [v if v == v else None for v in values.tolist()], pl.Float64)
             for name, values in figures
         ]
-        columns.append(pl.Series("df", self.term_dfs(), pl.Int64))
+        df_type = pl.Int64 if isinstance(self._dfs, int) else pl.Float64
+        columns.append(pl.Series("df", self.term_dfs(), df_type))
         return pl.Series("term", self.layout.labels, pl.String).to_frame().hstack(columns)
 
-    def term_dfs(self) -> list[int | None]:
-        df = self.df_tests
+    def term_dfs(self) -> list[float | None]:
+        df = self._dfs
+        if isinstance(df, np.ndarray):
+            return list(map(finite, df.tolist()))
         return [None if is_aliased else df for is_aliased in self.projection.aliased.tolist()]
 
     @property
@@ -175,27 +199,23 @@ class LinearModel(Model):
         projection = self.projection
         root = projection.directions().T
         left = projection.units.coefficients(root)
-        right = projection.units.coefficients(self.basis_covariance @ root)
+        right = projection.units.coefficients(self.basis_covariance.matrix @ root)
         with np.errstate(over="ignore", under="ignore", invalid="ignore"):
             matrix = left.T @ right
-        matrix[projection.aliased] = matrix[:, projection.aliased] = np.nan
+        unknown = projection.aliased | self.basis_covariance.is_unmeasured(root.T)
+        matrix[unknown] = matrix[:, unknown] = np.nan
         return (matrix + matrix.T) / 2
 
     @property
-    def basis_covariance(self) -> Floats:
-        """That of the target's coordinates in the basis, in working units."""
+    def basis_covariance(self) -> Covariance:
         if self.robust:
-            return self.robust.matrix
-        return np.eye(self.projection.size) * self.projection.sigma**2
+            return self.robust
+        matrix = np.eye(self.projection.size) * self.projection.sigma**2
+        return Covariance(CLASSICAL, matrix, self.df_residual)
 
     def combinations(self, weights: Floats, constants: Floats) -> Combinations:
         self.require_error_variance()
-        covariance = self.basis_covariance
-        return combinations_of(self.projection, covariance, self.df_tests, weights, constants)
-
-    def joint_test(self, directions: Floats, gaps: Floats) -> Evidence:
-        """As `joint_test_along`, under this fit's covariance."""
-        return joint_test_along(directions, gaps, self.basis_covariance, self.df_tests)
+        return combinations_of(self.projection, self.basis_covariance, weights, constants)
 
     def require_error_variance(self) -> None:
         if self.projection.is_perfect or not self.df_residual:
@@ -209,13 +229,21 @@ class LinearModel(Model):
         if Support.LEAST_SQUARES not in self.method.support:
             unexplained = projection.residual_norm / (projection.total_norm or math.nan)
             anova = anova._replace(ss_model=math.nan, r2=1 - unexplained**2)
-        if self.robust is None or math.isnan(anova.f):
+        if self.robust is None:
             return anova
+        return anova._replace(f=self.overall_test.statistic, p_value=self.overall_test.p_value)
+
+    @cached_property
+    def overall_test(self) -> Evidence:
+        """That every slope is 0."""
+        projection = self.projection
+        anova = overall_anova(projection)
+        if self.robust is None or math.isnan(anova.f):
+            return Evidence("f", anova.f, anova.p_value, anova.df_model, self.df_tests)
         slopes = np.eye(projection.size)
         if (ones := projection.constant()) is not None:
             slopes = np.linalg.qr(ones[:, None], "complete").Q[:, 1:]
-        test = self.joint_test(slopes, slopes.T @ projection.target_but_constant())
-        return anova._replace(f=test.statistic, p_value=test.p_value)
+        return self.robust.joint_test(slopes, slopes.T @ projection.target_but_constant())
 
     @property
     def sigma(self) -> float:
@@ -302,6 +330,10 @@ class LinearModel(Model):
         return self.criteria_of(log_rss, self.rank)
 
     @cached_property
+    def _dfs(self) -> int | Floats:
+        return self.robust.dfs(self.projection.directions()) if self.robust else self.df_residual
+
+    @cached_property
     def _working_estimates(self) -> tuple[Floats, Floats]:
         """With their standard errors."""
         projection = self.projection
@@ -311,7 +343,7 @@ class LinearModel(Model):
             inverse = projection.inverse_factor()
             std_errors = np.sqrt(np.vecdot(inverse, inverse)) * sigma
         elif sigma:
-            std_errors = deviations(projection.directions(), self.robust.matrix)
+            std_errors = self.robust.deviations(projection.directions())
         else:
             std_errors = 0 * estimates
         if projection.size < len(estimates):

@@ -7,11 +7,11 @@ from typing import Any, Self, Unpack, cast
 import numpy as np
 import polars as pl
 
+from esquadro.arrays import Floats
 from esquadro.document import Document
 from esquadro.doubled import Doubled
 from esquadro.errors import AbsentError, EsquadroError
 from esquadro.formula.design import Design
-from esquadro.inference.combinations import deviations
 from esquadro.inference.distributions import checked_level
 from esquadro.linear.describe import fit_dict, fit_document
 from esquadro.linear.estimation import LinearEstimator
@@ -126,22 +126,24 @@ class Fit(LinearModel):
             projected = projector.project(columns, whole=with_errors)
             basis = projected[:-1]
             std_errors = None
+            dfs: int | Floats = self.df_tests
             if with_errors and self.robust:
-                std_errors = deviations(basis.T, self.robust.matrix)
+                std_errors = self.robust.deviations(basis.T)
+                dfs = self.robust.dfs(basis.T)
             elif with_errors:
                 std_errors = np.sqrt(np.einsum("ij,ij->j", basis, basis)) * projection.sigma
             estimable = projector.estimable(columns) if has_aliases else None
-            return Predicted(-projected[-1], std_errors, estimable)
+            return Predicted(-projected[-1], std_errors, dfs, estimable)
 
         return Predictor(
             projection=projection,
             projector=projector,
             predict=predict,
             sigma=self.sigma,
-            df=self.df_tests,
             level=self.level,
             whitener=self.estimation.whitener,
             is_classical=self.robust is None,
+            extent=self.extent,
         )
 
 
@@ -180,5 +182,5 @@ def on_the_same_rows(fit: Fit, formula: str) -> tuple[Fit, Fit]:
     keys = (*fit.design.model_keys, *design.model_keys)
     other = fit_design(request, replace(design, masking=keys), source)
     if other.projection.tally.used != fit.projection.tally.used:
-        fit = fit_design(fit.request, replace(fit.design, masking=keys, standards={}), source)
+        fit = fit_design(fit.request, replace(fit.design, masking=keys, learnt={}), source)
     return fit, other

@@ -16,7 +16,7 @@ from esquadro.front_end import Option
 from esquadro.rows.chunks import Chunk
 from esquadro.rows.observations import Observations
 from esquadro.rows.plans import Plan, Summary
-from esquadro.rows.sequences import lag_products
+from esquadro.rows.sequences import end_products, lag_products
 from esquadro.rows.whiteners import Ar1, Given, Variance, Whitener
 from esquadro.solving.projection import Projection
 from esquadro.solving.rebasing import rebased
@@ -30,9 +30,14 @@ def prais_winsten(observations: Observations) -> Observations:
     """Iterated to convergence on the sums of one pass."""
     _require_residuals(observations.projection, Option("ar1", True))
     lags = lag_products()
-    gram, pairs = observations.carry_out(Plan([_GRAM, lags], itemgetter(_GRAM, lags)))
-    but_last = gram - pairs.tail @ pairs.tail.T
-    inner = but_last - pairs.head @ pairs.head.T
+    series = observations.series_lengths
+    if max(series) < 2:
+        raise EsquadroError("No unit of the panel has two rows, so none can be autocorrelated.")
+    ends = end_products(lags, bool(observations.projection.design.panel))
+    plan = Plan([_GRAM, lags, ends], itemgetter(_GRAM, lags, ends))
+    gram, pairs, (firsts, lasts) = observations.carry_out(plan)
+    but_last = gram - lasts
+    inner = but_last - firsts
     lagged = pairs.total + pairs.total.T
     rho = 0.0
     for _ in range(_MOST_ITERATIONS):
@@ -43,7 +48,7 @@ def prais_winsten(observations: Observations) -> Observations:
         if not abs(rho) < 1:
             break
         if abs(rho - previous) < 1e-13:
-            return _whitened(observations, Ar1(rho), math.log1p(-(rho**2)))
+            return _whitened(observations, Ar1(rho), len(series) * math.log1p(-(rho**2)))
     raise EsquadroError(
         "The errors' autocorrelation does not settle between -1 and 1 (it reached {rho:.4g}). The "
         "series may trend or wander: fit its differences, or add a trend.",

@@ -15,10 +15,10 @@ from esquadro.arrays import Floats
 from esquadro.errors import EsquadroError
 from esquadro.formula.building import other_terms
 from esquadro.formula.design import Design, keys_of_term
+from esquadro.formula.inputs import Input, is_lagged
 from esquadro.formula.terms import Term
 from esquadro.inference import sandwich
-from esquadro.inference.combinations import wald
-from esquadro.inference.covariances import CLASSICAL, Covariance, CovarianceKind
+from esquadro.inference.covariances import CLASSICAL, Covariance, CovarianceKind, wald
 from esquadro.inference.evidence import Evidence, added_terms_test, chi_square_test, f_test
 from esquadro.linear.estimation import Estimation
 from esquadro.message import Message, listed
@@ -116,14 +116,22 @@ def endogenous_terms(design: Design, endog: str) -> list[int]:
         raise EsquadroError(text, reason=error.message) from None
     if absent := named - set(design.predictor_keys):
         raise EsquadroError(
-            "The endogenous {names} must also stand in the formula.", names=listed(sorted(absent))
+            "The endogenous {names} must also stand in the formula.",
+            names=listed(sorted(Input.of(key).label for key in absent)),
         )
     named |= set(design.target_keys)
-    if both := named & {key for term in design.instruments for key in keys_of_term(term)}:
+    # An earlier value may be exogenous where the present one, or a difference, is not.
+    present = {
+        key for term in design.instruments for key in keys_of_term(term) if not is_lagged(key)
+    }
+    if both := named & present:
         raise EsquadroError(
             "{names} is endogenous, so it is no instrument.", names=listed(sorted(both))
         )
-    return [i for i, term in enumerate(design.terms) if named & set(keys_of_term(term))]
+    endogenous = [i for i, term in enumerate(design.terms) if named & set(keys_of_term(term))]
+    if own := [design.term_labels[i] for i in endogenous if design.terms[i] in design.instruments]:
+        raise EsquadroError("{names} is endogenous, so it is no instrument.", names=listed(own))
+    return endogenous
 
 
 def _require_identified(A: Floats, included: int, df_residual: int) -> None:
@@ -209,7 +217,7 @@ def _robust(
         df = test.df
         if test.reason or not (df and test.df_denominator):
             return settled(test)
-        meat = sandwich.meat(plain.projection, kind, df=test.df_denominator)
+        meat = sandwich.meat(plain, kind, auxiliary_df=int(test.df_denominator))
         robust = meat.plan(lambda chunk: replace(chunk, white=rows(chunk), instruments=None))
 
         def conclude(found: Found) -> Evidence:

@@ -10,7 +10,7 @@ from esquadro.linear.estimation import Estimation
 from esquadro.linear.figures import LinearModel
 from esquadro.message import Message, quoted
 from esquadro.models.model import require
-from esquadro.models.prediction import conversions, open_new
+from esquadro.models.new_rows import conversions, open_new
 from esquadro.models.request import Request
 from esquadro.models.support import Support
 from esquadro.solving.from_rows import exact_moments_of
@@ -95,11 +95,13 @@ def _require_distinct(fits: Sequence[LinearModel]) -> None:
 
 def _require_mergeable(fit: LinearModel) -> None:
     require(fit, _MERGING, Support.MERGING)
-    if fit.design.standardisers:
+    if fit.design.learners:
         raise EsquadroError(
-            "center() and scale() depend on the rows, so such a fit cannot take in more. Use a "
-            "fixed centre, as in I(x - 50)."
+            "center(), scale() and splines depend on the rows, so such a fit cannot take in more. "
+            "Use a fixed centre, as in I(x - 50), or fit all the rows together."
         )
+    if fit.design.has_lags:
+        raise EsquadroError("A lag may lie among other rows, so fit all the rows together.")
 
 
 def _require_alike(first: LinearModel, other: LinearModel) -> None:

@@ -6,15 +6,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from esquadro.document import Note, brief
-from esquadro.formula.binding import Factor
+from esquadro.formula.binding import Factor, Numeric
 from esquadro.formula.design import Design
 from esquadro.formula.layout import Layout, level_label, reference_level
 from esquadro.formula.selection import Tally
-from esquadro.formula.syntax import spell_name
+from esquadro.formula.splines import Knots
+from esquadro.formula.syntax import Power, label, spell_name
+from esquadro.inference.covariances import Covariance
 from esquadro.linear.figures import LinearModel
 from esquadro.message import Message, joined, listed, quoted
 from esquadro.solving.projection import Projection
-from esquadro.solving.relations import Relation
+from esquadro.solving.relations import Relation, aliases
 from esquadro.solving.standardised import TROUBLESOME_VIF
 from esquadro.sources import looks_numeric
 
@@ -38,6 +40,12 @@ def fit_notes(
     return [*map(Note, row_notes(projection.design, projection.tally)), *notes, *_inflation(fit)]
 
 
+def design_notes(projection: Projection) -> list[Note]:
+    """Those that hold however the coefficients were estimated."""
+    texts = [*row_notes(projection.design, projection.tally), *_variables(projection.layout)]
+    return [*map(Note, texts), *_dependencies(aliases(projection), [], projection)]
+
+
 def _method(fit: LinearModel) -> Iterator[Message]:
     request = fit.request
     if request.weights:
@@ -51,16 +59,32 @@ def _method(fit: LinearModel) -> Iterator[Message]:
         column = fit.design.order
         order = quoted(column) if column else Message("the data (see {option.order})")
         yield Message("Rows are in the order of {order}, taken as evenly spaced.", order=order)
-    if fit.robust:
-        yield from fit.robust.notes
-        yield Message("F is Wald's test, under the covariance of the estimates.")
-        if np.isnan(fit.std_errors[fit.projection.kept]).any():
+        if panel := fit.design.panel:
             yield Message(
-                "A robust variance came out zero or negative, so it has no test. Use more "
-                "clusters, or one column of them."
+                "Each {panel} is a series, independent of the others.", panel=quoted(panel)
             )
-        elif math.isnan(fit.f) and fit.anova.df_model and not fit.projection.is_perfect:
-            yield Message("F is undefined: that covariance is not positive definite.")
+    if fit.robust:
+        yield from _robust(fit, fit.robust)
+
+
+def _robust(fit: LinearModel, robust: Covariance) -> Iterator[Message]:
+    yield from (*robust.notes, *robust.warnings)
+    overall = fit.overall_test
+    is_unmeasured = robust.is_unmeasured(fit.projection.directions())
+    if np.isnan(fit.std_errors[fit.projection.kept & ~is_unmeasured]).any():
+        yield Message(
+            "A robust variance came out zero or negative, so it has no test. Use more "
+            "clusters, or one column of them."
+        )
+    elif math.isnan(fit.f) and overall.df and not fit.projection.is_perfect:
+        yield Message("F is undefined: these errors cannot test every slope at once.")
+    elif overall.df and overall.df_denominator:
+        yield Message(
+            "F is Wald's test under the covariance of the estimates, on {df:,} and {denominator:,} "
+            "degrees of freedom.",
+            df=overall.df,
+            denominator=round(overall.df_denominator, 1),
+        )
 
 
 def _inflation(fit: LinearModel) -> Iterator[Note]:
@@ -137,6 +161,11 @@ def _coding(projection: Projection) -> Iterator[Message]:
         yield Message("With no intercept, R² and F compare the model with zero, not with the mean.")
     if design.offset:
         yield Message("Sums of squares, R² and F are for the response less the offset.")
+    yield from _variables(layout)
+
+
+def _variables(layout: Layout) -> Iterator[Message]:
+    design = layout.design
     yield from _factors(layout)
     for name in design.model_keys:
         if name in (*design.factor_keys, *design.masking) or name not in design.types:
@@ -152,8 +181,19 @@ def _coding(projection: Projection) -> Iterator[Message]:
                 name=quoted(name),
                 bare=spell_name(name),
             )
-    if any(len(v.nodes) > 1 for term in design.terms for v in term if not isinstance(v, Factor)):
+    numerics = (v for term in design.terms for v in term if isinstance(v, Numeric))
+    if any(isinstance(node, Power) for v in numerics for node in v.nodes[1:]):
         yield Message("poly() gives raw powers, as R's does with raw = TRUE.")
+    for call, learnt in design.learnt.items():
+        if isinstance(learnt, Knots):
+            text = "The knots of {call}, with its ends, are at {places}."
+            yield Message(text, call=label(call), places=joined(map(brief, learnt.places), "; "))
+    if design.timing and design.has_lags:
+        yield Message(
+            "A lag is a step of {step} in {order}. A row with none at that time has a gap.",
+            step=design.timing.time_step.words,
+            order=quoted(design.timing.order),
+        )
 
 
 def _absorbed(projection: Projection) -> Iterator[Message]:

@@ -17,13 +17,17 @@ from esquadro.errors import EsquadroError
 from esquadro.formula.blocks import Cell
 from esquadro.formula.building import build_design
 from esquadro.formula.design import Design
+from esquadro.formula.inversion import inversion_of
 from esquadro.formula.layout import Layout, lay_out
 from esquadro.formula.selection import Tally
-from esquadro.formula.syntax import Chain, parse_formula, right_side
-from esquadro.formula.transforms import Standard
+from esquadro.formula.splines import SPLINES, Knots
+from esquadro.formula.syntax import Call, Chain, Constant, parse_formula, right_side
+from esquadro.formula.timeline import Scale, TimeStep
+from esquadro.formula.transforms import Learnt, Standard
 from esquadro.inference.covariances import Covariance
 from esquadro.inference.distributions import checked_level
 from esquadro.inference.evidence import Evidence
+from esquadro.inference.satterthwaite import Leverages
 from esquadro.linear.estimation import Estimation
 from esquadro.linear.estimators import ESTIMATOR_KEYWORDS, Gls, estimator_of
 from esquadro.linear.fit import Fit
@@ -33,6 +37,7 @@ from esquadro.models.request import Request
 from esquadro.models.support import Support
 from esquadro.moments.exact import ExactMoments
 from esquadro.moments.fast import FastMoments
+from esquadro.rows.extent import Extent, ranged_keys
 from esquadro.rows.whiteners import Ar1, Given, Variance, Whitener
 from esquadro.solving.projection import Projection
 from esquadro.solving.solution import Basis, Solution
@@ -41,28 +46,36 @@ from esquadro.sources import ColumnType, Kind
 Built = TypeVar("Built")
 
 _DAMAGE = (
-    *(ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError),
+    *(
+        ArithmeticError,
+        AssertionError,
+        AttributeError,
+        LookupError,
+        RecursionError,
+        TypeError,
+        ValueError,
+    ),
     pl.exceptions.PolarsError,
 )
 
 
 def restored(
-    text: str | bytes, label: object, build: Callable[[Fit, dict[str, Any] | None], Built]
+    text: str | bytes, label: object, build: Callable[[Fit, dict[str, Any]], Built]
 ) -> Built:
-    """`build` takes the fit, and any settings of a biased estimate. Errors name the `label`."""
+    """`build` takes the fit, and all that was saved. Errors name the `label`."""
     try:
         model = json.loads(text)
         _require(model["format"] == FORMAT)
-        if (version := model["version"]) == VERSION:
-            return build(_fit(model), model["shrinkage"])
+        if (version := model["version"]) in range(1, VERSION + 1):
+            return build(_fit(model), model)
     except _DAMAGE as error:
         raise EsquadroError(
             "{file} is not a model saved by esquadro, or is damaged. Save the fit again.",
             file=label,
         ) from error
     raise EsquadroError(
-        "{file} is in version {version} of the model format, and this esquadro reads version "
-        "{known}. Upgrade esquadro.",
+        "{file} is in version {version} of the model format, and this esquadro reads up to "
+        "version {known}. Upgrade esquadro.",
         file=label,
         version=version,
         known=VERSION,
@@ -73,18 +86,46 @@ def _fit(model: dict[str, Any]) -> Fit:
     request = _request(model)
     projection = _projection(model, request)
     size = projection.size
-    robust = None
-    if saved := model["errors"]:
-        matrix = _floats(saved["matrix"], size, size)
-        robust = Covariance(str(saved["name"]), matrix, int(saved["df"]), _texts(saved["notes"]))
+    robust = _covariance(model["errors"], size) if model["errors"] else None
     whitener = _whitener(model["whitener"], size)
     if isinstance(whitener, Given):
         request = request._replace(estimator=Gls(None))
     tests = list(map(_evidence, model["instrument_tests"]))
     estimation = Estimation(projection, robust, whitener, instrument_tests=tests)
     fit = Fit(request, estimation, reading=_texts(model["reading"]))
+    if extent := model.get("extent"):
+        fit.extents.append(_extent(extent, projection.design))
     _require(projection.moments is not None or not fit.supports(Support.MERGING))
     return fit
+
+
+def _covariance(saved: dict[str, Any], size: int) -> Covariance:
+    unmeasured = saved.get("unmeasured")
+    leverages = None
+    if matrices := saved.get("leverages"):
+        width = len(matrices[0])
+        _require(width >= size)
+        leverages = Leverages(_floats(matrices, len(matrices), width, width), size)
+    return Covariance(
+        name=str(saved["name"]),
+        matrix=_floats(saved["matrix"], size, size),
+        df=int(saved["df"]),
+        notes=_texts(saved["notes"]),
+        warnings=_texts(saved.get("warnings", [])),
+        unmeasured=None if unmeasured is None else _floats(unmeasured, size, size),
+        leverages=leverages,
+    )
+
+
+def _extent(saved: dict[str, Any], design: Design) -> Extent:
+    size = len(ranged_keys(design))
+    means = None
+    if saved["residual_means"] is not None:
+        inversion = inversion_of(design.response.nodes[0])
+        assert inversion is not None and inversion.smearing is not None
+        means = _floats(saved["residual_means"], len(inversion.smearing.of_residuals(np.ones(1))))
+    lows, highs = (_floats(saved[key], size) for key in ("lows", "highs"))
+    return Extent(float(saved["leverage"]), lows, highs, means)
 
 
 def _request(model: dict[str, Any]) -> Request:
@@ -193,12 +234,23 @@ def _design(model: dict[str, Any], request: Request) -> Design:
             is_ordered=bool(column.get("ordered")),
             zone=str(column["zone"]) if column.get("zone") else None,
         )
-    design = build_design(request.formula, request.roles(), list(types), types.__getitem__)
-    learnt = (
-        Standard(float(one["mean"]), float(one["mean_low"]), float(one["deviation"]))
-        for one in model["standards"]
-    )
-    return replace(design, standards=dict(zip(design.standardisers, learnt, strict=True)))
+    roles = request.roles()
+    if time_step := model.get("time_step"):
+        _require(time_step["scale"] in get_args(Scale) and 0 < time_step["step"] < math.inf)
+        roles = roles._replace(time_step=TimeStep(time_step["scale"], float(time_step["step"])))
+    design = build_design(request.formula, roles, list(types), types.__getitem__)
+    pairs = zip(design.learners, model["standards"], strict=True)
+    return replace(design, learnt={call: _learnt(call, saved) for call, saved in pairs})
+
+
+def _learnt(call: Call, saved: dict[str, Any]) -> Learnt:
+    if call.function not in SPLINES:
+        return Standard(float(saved["mean"]), float(saved["mean_low"]), float(saved["deviation"]))
+    df = call.arguments[1]
+    assert isinstance(df, Constant)
+    places = _floats(saved["knots"], len(SPLINES[call.function].probabilities(int(df.value))))
+    _require(bool((np.diff(places) > 0).all()))
+    return Knots(tuple(places.tolist()))
 
 
 def _moments(

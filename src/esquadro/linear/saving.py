@@ -9,11 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from esquadro.formula.selection import Tally
+from esquadro.formula.splines import Knots
+from esquadro.formula.transforms import Learnt
 from esquadro.inference.covariances import Covariance
 from esquadro.linear.figures import LinearModel
 from esquadro.message import Message
 from esquadro.moments.exact import ExactMoments
 from esquadro.moments.fast import FastMoments
+from esquadro.rows.extent import Extent
 from esquadro.rows.whiteners import Ar1, Variance, Whitener
 from esquadro.solving.merging import ready_to_merge
 from esquadro.solving.solution import Solution
@@ -23,27 +26,26 @@ if TYPE_CHECKING:
     from esquadro.absorption.effects import Absorption
 
 FORMAT = "esquadro-model"
-VERSION = 1
+VERSION = 2
+"""The latest. A model that version 1 holds whole is written as that, which more releases read."""
 
 
-def model_text(fit: LinearModel, shrinkage: dict[str, Any] | None = None) -> str:
-    """`shrinkage` is what makes a biased estimate of the fit."""
+def model_text(fit: LinearModel, **more: Any) -> str:
+    """`more` keys make another kind of model of the fit."""
     projection = ready_to_merge(fit.projection, fit.source) if fit.source else fit.projection
     design = projection.design
-    standards = (design.standards[call] for call in design.standardisers)
+    time_step = design.timing.time_step if design.timing and design.has_lags else None
     whitener = fit.estimation.whitener
     model = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": VERSION if _needs_latest(fit) else 1,
         "formula": design.formula,
         "options": fit.request.settings() | fit.request.estimator.keywords(),
         "level": fit.level,
         "reading": list(fit.reading),
         "columns": [_column(name, own) for name, own in design.types.items()],
-        "standards": [
-            {"mean": one.mean, "mean_low": one.mean_low, "deviation": one.deviation}
-            for one in standards
-        ],
+        "standards": [_learnt(design.learnt[call]) for call in design.learners],
+        "time_step": time_step and {"scale": time_step.scale, "step": time_step.step},
         "terms": projection.layout.labels,
         "tally": _tally(projection.tally),
         "moments": projection.moments and _moments(projection.moments),
@@ -55,9 +57,18 @@ def model_text(fit: LinearModel, shrinkage: dict[str, Any] | None = None) -> str
         "instrument_tests": [
             test.to_dict() | {"reason": test.reason} for test in fit.instrument_tests
         ],
-        "shrinkage": shrinkage,
+        "extent": (extent := fit.extent()) and _extent(extent),
+        "shrinkage": None,
+        **more,
     }
     return json.dumps(model, default=_plain, allow_nan=False)
+
+
+def _needs_latest(fit: LinearModel) -> bool:
+    has_unmeasured = fit.robust is not None and fit.robust.unmeasured is not None
+    has_new_errors = has_unmeasured or fit.request.covariance_kind.name in ("cr2", "cr3")
+    has_splines = any(isinstance(one, Knots) for one in fit.design.learnt.values())
+    return has_new_errors or has_splines or fit.design.has_lags or bool(fit.design.panel)
 
 
 def _plain(value: Any) -> Any:
@@ -79,6 +90,21 @@ def _column(name: str, own: ColumnType) -> dict[str, Any]:
     }
     given = {key: value for key, value in optional.items() if value}
     return {"name": name, "kind": own.kind, "levels": own.levels, "labels": own.labels, **given}
+
+
+def _learnt(learnt: Learnt) -> dict[str, Any]:
+    if isinstance(learnt, Knots):
+        return {"knots": learnt.places}
+    return {"mean": learnt.mean, "mean_low": learnt.mean_low, "deviation": learnt.deviation}
+
+
+def _extent(extent: Extent) -> dict[str, Any]:
+    return {
+        "leverage": extent.leverage,
+        "lows": extent.lows,
+        "highs": extent.highs,
+        "residual_means": extent.residual_means,
+    }
 
 
 def _tally(tally: Tally) -> dict[str, Any]:
@@ -137,7 +163,16 @@ def _absorption(absorption: "Absorption") -> dict[str, Any]:
 
 
 def _covariance(robust: Covariance) -> dict[str, Any]:
-    return {"name": robust.name, "matrix": robust.matrix, "df": robust.df, "notes": robust.notes}
+    leverages = robust.leverages
+    return {
+        "name": robust.name,
+        "matrix": robust.matrix,
+        "df": robust.df,
+        "notes": robust.notes,
+        "warnings": robust.warnings,
+        "unmeasured": robust.unmeasured,
+        "leverages": leverages and leverages.matrices,
+    }
 
 
 def _whitener(whitener: Whitener) -> dict[str, Any]:

@@ -2,7 +2,11 @@
 
 import math
 
-from esquadro.document import Cell, Equation, Heading
+import numpy as np
+
+from esquadro.document import Cell, Equation, Heading, Number, Table
+from esquadro.document.blocks import headers
+from esquadro.document.numbers import PValue
 from esquadro.formula.layout import INTERCEPT
 from esquadro.message import Message
 from esquadro.models.model import Model
@@ -34,3 +38,28 @@ def term_cell(term: str) -> Message | str:
 
 def term_names(model: Model) -> list[Cell]:
     return list(map(term_cell, model.terms))
+
+
+def coefficient_table(model: Model) -> Table:
+    percent = 100 * model.level
+    dfs = model.term_dfs()
+    has_own_dfs = any(isinstance(df, float) for df in dfs)
+    titles = [
+        *headers("Term", "Estimate", "Std. error", "t"),
+        *(headers("df") if has_own_dfs else ()),
+        Message("p-value"),
+        Message("{percent:.10g}% low", percent=percent),
+        Message("{percent:.10g}% high", percent=percent),
+    ]
+    rows: list[list[Cell]] = []
+    figures = np.transpose(model.figures()).tolist()
+    for term, df, own in zip(term_names(model), dfs, figures, strict=True):
+        estimate, std_error, t, p_value, low, high = own
+        if math.isnan(estimate):
+            rows.append([term, Message("aliased"), *[None] * (len(titles) - 2)])
+            continue
+        row: list[Cell] = [term, Number(estimate), Number(std_error, 5), Number(t, decimals=2)]
+        if has_own_dfs:
+            row.append(Number(df or math.nan, decimals=1))
+        rows.append([*row, PValue(p_value), Number(low, 5), Number(high, 5)])
+    return Table(titles, rows, caption=Message("Estimates of the coefficients"))

@@ -189,6 +189,9 @@ class Model(Result):
         `new` is any data, or one row as a dict of values or a pandas Series. Without it, the rows
         are those fitted. A "confidence" interval is for the mean response, a "prediction" one for
         one observation. The columns named in `keep` are copied from the data.
+
+        `outside` marks new rows beyond those fitted. A transformed response also comes back on its
+        own scale: `median`, `smeared_mean`, `original_lower` and `original_upper`.
         """
         model = self if level is None else self.at_level(level)
         rows = self.rows() if new is None else new

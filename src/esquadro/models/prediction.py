@@ -9,23 +9,25 @@ import polars as pl
 from esquadro.arrays import Floats, Mask
 from esquadro.doubled import Doubled
 from esquadro.errors import EsquadroError, names_of
-from esquadro.formula.blocks import Block, coded_columns, levels_of, usable_rows
+from esquadro.formula.blocks import Block, coded_columns, usable_rows
 from esquadro.formula.evaluate import Rows
 from esquadro.formula.inputs import Input, keys_of
-from esquadro.formula.layout import Layout
-from esquadro.formula.syntax import text_constants
-from esquadro.inference.estimates import interval_of
+from esquadro.formula.inversion import Inversion, inversion_of
+from esquadro.inference.distributions import critical_t
 from esquadro.message import Message, listed, quoted
+from esquadro.models.new_rows import check_levels, conversions, open_new
 from esquadro.moments.kernels import choose_kernel
 from esquadro.moments.passes import Pass
+from esquadro.rows.extent import Extent
 from esquadro.rows.projector import Projector
 from esquadro.rows.whiteners import Given, Whitener
 from esquadro.solving.projection import Projection
-from esquadro.sources import Batch, Fitted, NameFinder, Source, open_source
+from esquadro.sources import Batch, Source
 
 Interval = Literal["confidence", "prediction"]
 
 _OWN_COLUMNS = ("row", "predicted", "std_error", "lower", "upper", "estimable", "row_weight")
+_ORIGINAL_COLUMNS = ("median", "smeared_mean", "original_lower", "original_upper")
 
 
 class Predicted(NamedTuple):
@@ -34,7 +36,10 @@ class Predicted(NamedTuple):
     values: Floats
     """Less the projector's `target_origin`."""
     std_errors: Floats | None
+    dfs: int | Floats
     estimable: Mask | None = None
+    unbiased: "Predicted | None" = None
+    """What gives the intervals of biased values, whose own errors leave out the bias."""
 
 
 class Predictor(NamedTuple):
@@ -45,11 +50,19 @@ class Predictor(NamedTuple):
     predict: Callable[[Doubled, bool], Predicted]
     """From a chunk of the projector's, and whether standard errors are wanted."""
     sigma: float
-    df: int
     level: float
     whitener: Whitener | None
     is_classical: bool
     """Whether the covariance of its estimates is."""
+    extent: Callable[[], Extent | None]
+
+    def without_smearing(self) -> "Predictor":
+        """For a model whose residuals are not those that `extent` has."""
+
+        def extent() -> Extent | None:
+            return (own := self.extent()) and own._replace(residual_means=None)
+
+        return self._replace(extent=extent)
 
 
 class Predictions:
@@ -70,7 +83,9 @@ class Predictions:
         self._interval = interval
         self._require_interval()
         self._keep = list(dict.fromkeys(names_of(keep)))
-        if clashes := [name for name in self._keep if name in _OWN_COLUMNS]:
+        self.inversion = inversion_of(self._design.response.nodes[0])
+        self._columns = (*_OWN_COLUMNS, *(_ORIGINAL_COLUMNS if self.inversion else ()), "outside")
+        if clashes := [name for name in self._keep if name in self._columns]:
             raise EsquadroError("Cannot copy {name}: the output has its own.", name=listed(clashes))
         self._are_fitted = isinstance(data, Source)
         if self._are_fitted and options:
@@ -81,6 +96,7 @@ class Predictions:
         are_present = all(self.source.finder.matches(Input.of(key).column) for key in keys)
         self._weight_keys = keys if are_present else ()
         self._conversions = conversions(projection.layout, self.source)
+        self._extent = predictor.extent() if self.inversion or not self._are_fitted else None
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         own = self._design.keys if self._are_fitted else self._design.predictor_keys
@@ -110,7 +126,7 @@ class Predictions:
         dates = {key: to(batch.columns[key]) for key, to in self._conversions.items()}
         alike = batch._replace(columns={**batch.columns, **dates})
         rows, _ = usable_rows(self._design, alike, fitting=self._are_fitted)
-        _check_levels(self._projection.layout, rows)
+        check_levels(self._projection.layout, rows)
         frame = self._frame(rows)
         number = pl.Series("row", np.arange(batch.start + 1, batch.start + batch.size + 1))
         labels = [number, *(pl.Series(name, batch.columns[name]) for name in self._keep)]
@@ -134,21 +150,28 @@ class Predictions:
         parts = [self._chunk(columns) for _, columns in projector.chunks(block, kernel, levels)]
         parts = parts or [self._chunk(projector.no_rows())]
         found = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
-        found["predicted"] += origin
-        for key in found.keys() & {"predicted", "std_error"}:
+        for key in found.keys() & {"predicted", "unbiased"}:
+            found[key] = units.response(found[key] + origin)
+            if design.offset:
+                found[key] += rows.column(design.offset).high
+        errors = found.keys() & {"std_error", "unbiased_error"}
+        for key in errors:
             found[key] = units.response(found[key])
-        if design.offset:
-            found["predicted"] += rows.column(design.offset).high
         if levels is not None and self._projection.absorption:
             dummies = self._projection.absorption.dummies
-            if self._interval:
+            for key in errors:
                 of_effects = self._predictor.sigma * dummies.leverages(levels) ** 0.5
-                found["std_error"] = np.hypot(found["std_error"], of_effects)
+                found[key] = np.hypot(found[key], of_effects)
             if dummies.rank <= dummies.size - len(levels):
                 found["estimable"] = found.get("estimable", True) & dummies.connected(levels)
         if self._interval:
             found |= self._bounds(rows, found)
-        columns = {key: found[key] for key in _OWN_COLUMNS if key in found}
+        if self.inversion:
+            found |= self._on_original_scale(self.inversion, found)
+        if self._extent and "outside" in found:
+            found["outside"] |= self._extent.is_beyond_range(design, rows)
+            found["outside"] |= np.logical_not(found.get("estimable", True))
+        columns = {key: found[key] for key in self._columns if key in found}
         return pl.DataFrame(columns, nan_to_null=True)
 
     def _chunk(self, columns: Doubled) -> dict[str, Any]:
@@ -157,12 +180,36 @@ class Predictions:
         found: dict[str, Any] = {"predicted": predicted.values}
         if self._interval:
             found["std_error"] = predicted.std_errors
+            found["critical"] = np.ones(len(predicted.values)) * critical_t(
+                predictor.level, predicted.dfs
+            )
         if predicted.estimable is not None:
             found["estimable"] = predicted.estimable
+        if unbiased := predicted.unbiased:
+            found["unbiased"] = unbiased.values
+            found["unbiased_error"] = unbiased.std_errors
+            if unbiased.estimable is not None:
+                found["unbiased_error"][~unbiased.estimable] = np.nan
+        if self._extent and not self._are_fitted:
+            projector = predictor.projector
+            found["outside"] = self._extent.is_beyond_cloud(projector.project(columns)[:-1])
+            if self._projection.aliased.any():
+                found["outside"] |= ~projector.estimable(columns)
         if predictor.whitener and self._interval == "prediction":
             scale = predictor.whitener.alone(predictor.projector.project(columns))
             found["scale"] = np.ones(len(predicted.values)) * scale
         return found
+
+    def _on_original_scale(
+        self, inversion: Inversion, found: dict[str, Floats]
+    ) -> dict[str, Floats]:
+        more = {"median": inversion.original(found["predicted"])}
+        if self._extent and (means := self._extent.residual_means) is not None:
+            more["smeared_mean"] = inversion.smeared_mean(found["predicted"], means)
+        if self._interval:
+            lower, upper = inversion.bounds(found["lower"], found["upper"])
+            more |= {"original_lower": lower, "original_upper": upper}
+        return more
 
     def _weights(self, rows: Rows) -> Floats:
         """Those of the new rows, or 1 if they have no such column."""
@@ -172,78 +219,24 @@ class Predictions:
         return Rows(rows.batch, rows.chosen, {}, strict=False).column(weights).high
 
     def _bounds(self, rows: Rows, found: dict[str, Floats]) -> dict[str, Floats]:
-        predictor = self._predictor
-        std_error = found["std_error"]
-        more = {}
+        more = {key: found[key] for key in ("std_error", "unbiased_error") if key in found}
         if self._interval == "prediction":
+            weights = self._weights(rows)
+            scale = found.get("scale", 1.0) * np.sqrt(np.maximum(weights, 0))
+            more = {key: self._with_noise(errors, scale) for key, errors in more.items()}
             if self._design.weights:
-                more["row_weight"] = self._weights(rows)
-            with np.errstate(divide="ignore", invalid="ignore"):
-                scale = found.get("scale", 1.0) * np.sqrt(more.get("row_weight", 1.0))
-                noise = predictor.sigma / scale
-                noise = np.where(noise < np.inf, noise, np.nan)
-                # As hypot, which is five times slower.
-                unit = predictor.sigma or 1.0
-                std_error = unit * np.sqrt(np.square(std_error / unit) + np.square(noise / unit))
-        lower, upper = interval_of(found["predicted"], std_error, predictor.df, predictor.level)
-        return {"std_error": std_error, "lower": lower, "upper": upper, **more}
+                more["row_weight"] = weights
+        margin = found["critical"] * more.get("unbiased_error", more["std_error"])
+        centre = found.get("unbiased", found["predicted"])
+        more["lower"] = np.minimum(centre - margin, found["predicted"])
+        more["upper"] = np.maximum(centre + margin, found["predicted"])
+        return more
 
-
-def open_new(
-    projection: Projection, data: Any, options: Mapping[str, Any], keep: Sequence[str] | None
-) -> Source:
-    """Levels such as 01 stay text if they were in the fit, and so do the columns only copied.
-
-    `keep` names those, and is None for rows that are to be fitted rather than predicted.
-    """
-    design = projection.layout.design
-    fitted = Fitted(design.types, projection.text_levels(), predicts=keep is not None)
-    copied = [name for name in keep or () if not NameFinder(design.types).matches(name)]
-    mentioned = text_constants(design.formula, design.where)
-    factors = design.absorbed_keys
-    return open_source(data, options, factors, mentioned, fitted, copied)
-
-
-def conversions(layout: Layout, source: Source) -> dict[str, Callable[[Any], pl.Series]]:
-    """Dates count days and times seconds, so each must be given as the fit had it."""
-    design = layout.design
-    conversions: dict[str, Callable[[Any], pl.Series]] = {}
-    factors = (*design.factor_keys, *design.absorbed_keys)
-    for key in design.predictor_keys:
-        if Input.of(key).parsed:
-            continue
-        kinds = design.types[key].kind, source.type_of(source.finder.find(key)).kind
-        if kinds == ("datetime", "date"):
-            conversions[key] = lambda dates: dates.cast(pl.Datetime("us"))
-        elif kinds == ("date", "datetime") and key in factors:
-            conversions[key] = lambda times: times.dt.date()
-        elif kinds == ("date", "datetime"):
-            conversions[key] = lambda times: times.dt.epoch("ms") / 86_400_000
-        elif (
-            key not in factors
-            and len({*kinds} | {"number", "integer"}) > 2
-            and kinds[0] != kinds[1]
-        ):
-            raise EsquadroError(
-                "Column {name} is of type {new} here, but was of type {old} in the fit. Convert "
-                "it.",
-                name=quoted(key),
-                old=kinds[0],
-                new=kinds[1],
-            )
-    return conversions
-
-
-def _check_levels(layout: Layout, rows: Rows) -> None:
-    for key, known in layout.levels.items():
-        codes, names = levels_of(key, rows.values(key))
-        if unseen := set(names).difference(known):
-            position = int(np.isin(codes, [names.index(name) for name in unseen]).argmax())
-            raise EsquadroError(
-                "Column {name} has the level {level} on row {row}, which the fit never saw. "
-                "Its levels are {known}.",
-                name=quoted(key),
-                level=quoted(names[codes[position]]),
-                row=rows.numbers()[position],
-                known=listed(known),
-            )
+    def _with_noise(self, std_errors: Floats, scale: Floats) -> Floats:
+        """Those of one observation, whose error has the deviation s / scale."""
+        sigma = self._predictor.sigma
+        noise = sigma / np.where(scale > 0, scale, np.nan)
+        # As hypot, which is five times slower.
+        unit = sigma or 1.0
+        total: Floats = unit * np.sqrt(np.square(std_errors / unit) + np.square(noise / unit))
+        return total

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 from esquadro.errors import EsquadroError
 from esquadro.formula.building import build_design, declared_factors
 from esquadro.formula.design import Design, Roles
+from esquadro.formula.inputs import timeline_of
 from esquadro.formula.syntax import text_constants
 from esquadro.front_end import Option
 from esquadro.inference.covariances import CLASSICAL, CovarianceKind, covariance_kind
@@ -14,7 +15,7 @@ from esquadro.inference.distributions import DEFAULT_LEVEL
 from esquadro.models.foreign import refuse_foreign_keywords
 from esquadro.sources import ColumnType, Source, open_source
 
-SETTINGS = ("where", "weights", "freq", "cov", "order")
+SETTINGS = ("where", "weights", "freq", "cov", "order", "panel")
 # As pandas names an index that has no name, in Parquet and Arrow.
 _STORED_INDEX = "__index_level_"
 
@@ -63,6 +64,7 @@ class Request(NamedTuple):
     reading: Mapping[str, Any] = {}
     client: Any = None
     by: Sequence[str] = ()
+    panel: str | None = None
 
     @property
     def covariance_kind(self) -> CovarianceKind:
@@ -85,10 +87,12 @@ class Request(NamedTuple):
 
     def roles(self) -> Roles:
         """Also refuses settings that make no sense."""
-        for name in ("weights", "freq", "order"):
+        for name in ("weights", "freq", "order", "panel"):
             if not isinstance(getattr(self, name), str | None):
                 message = "{name} takes the name of a column of the data."
                 raise EsquadroError(message, name=Option(name))
+        if self.panel and self.freq:
+            raise do_not_go_together(Option("panel"), Option("freq"))
         if clash := self.clash():
             chosen = (Option(*pair) for pair in self.estimator.keywords().items())
             raise do_not_go_together(next(chosen, self.estimator.name), Option(clash))
@@ -100,12 +104,14 @@ class Request(NamedTuple):
             order=self.order,
             instruments=self.estimator.instrument_terms,
             by=tuple(self.by),
+            panel=self.panel,
         )
 
     def opened(self, more_factors: Sequence[str] = ()) -> Source:
         """The data, read as the formula and the roles need them."""
         refuse_foreign_keywords(self.reading)
         grouping = (*self.by, *self.covariance_kind.clusters, *more_factors)
+        grouping += (self.panel,) if isinstance(self.panel, str) else ()
         factors = [*declared_factors(self.formula), *grouping]
         mentioned = text_constants(self.formula, self.where)
         return open_source(self.data, self.reading, factors, mentioned, scheduler=self.client)
@@ -115,7 +121,14 @@ class Request(NamedTuple):
             own = source.type_of(name)
             return own._replace(is_index=True) if name.startswith(_STORED_INDEX) else own
 
-        return build_design(self.formula, self.roles(), source.names, type_of)
+        roles = self.roles()
+        design = build_design(self.formula, roles, source.names, type_of)
+        if not (design.timing and design.has_lags):
+            return design
+        time_step = timeline_of(source, design.timing.order, design.timing.units).time_step()
+        return build_design(
+            self.formula, roles._replace(time_step=time_step), source.names, type_of
+        )
 
 
 def do_not_go_together(one: object, other: object) -> EsquadroError:

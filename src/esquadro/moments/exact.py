@@ -13,7 +13,7 @@ import numpy as np
 from esquadro import doubled
 from esquadro.arrays import BigIntegers, Floats, Integers
 from esquadro.doubled import Doubled
-from esquadro.errors import EsquadroError
+from esquadro.errors import data_changed
 from esquadro.formula.blocks import Block, Cell
 from esquadro.moments.cells import Sparse, Union, bordered
 from esquadro.moments.kernels import Kernel
@@ -82,10 +82,6 @@ def exact_moments(block: Block, kernel: Kernel) -> ExactMoments:
         np.add.at(sums, places.ravel(), products.astype(np.int64).ravel())
     totals = _as_big_integers(sums.reshape(-1, width, width))
     return ExactMoments(cells, totals, exponents - _BITS * (len(sums) // width**2 // 2 + 1))
-
-
-def data_changed() -> EsquadroError:
-    return EsquadroError("The data changed between two readings. Fit a copy that holds still.")
 
 
 def _as_big_integers(sums: Integers) -> BigIntegers:

@@ -10,9 +10,9 @@ from esquadro.arrays import Floats
 from esquadro.errors import EsquadroError
 from esquadro.formula.blocks import Block, check_width, checked_block, unchecked_block
 from esquadro.formula.design import Design
-from esquadro.formula.inputs import read_inputs
+from esquadro.formula.inputs import is_lagged, read_inputs
 from esquadro.formula.selection import Tally
-from esquadro.message import Message
+from esquadro.message import Message, listed, quoted
 from esquadro.moments.exact import ExactMoments, exact_moments
 from esquadro.moments.fast import FastMoments, fast_moments, residual_products
 from esquadro.moments.kernels import Kernel, choose_kernel
@@ -56,7 +56,8 @@ class Pass(NamedTuple):
         self, work: Callable[[Batch], Value], merge: Callable[[Value, Value], Value]
     ) -> Value:
         """The order of merging is fixed, so the thread count cannot change the result."""
-        if self.source.cluster is None or self.serial:
+        # A worker's part may lack the row that a lag comes from.
+        if self.source.cluster is None or self.serial or any(map(is_lagged, self.keys)):
             return tree_reduce(merge, self.mapped(work))
         keys = self.keys
 
@@ -169,3 +170,21 @@ def _reported(batches: Iterable[Batch], bar: Bar) -> Iterator[Batch]:
 
 def _no_rows() -> EsquadroError:
     return EsquadroError("The data have no rows.")
+
+
+def require_rows(design: Design, tally: Tally) -> None:
+    if tally.used:
+        return
+    if tally.unchosen == tally.read:
+        raise EsquadroError(
+            "None of the {rows:,} rows meets the condition {where}. Check its spelling and case.",
+            rows=tally.read,
+            where=quoted(design.where),
+        )
+    if tally.weightless:
+        raise EsquadroError("Every complete row has a weight or frequency of zero.")
+    raise EsquadroError(
+        "Every row has a gap in a column that the model uses. Gaps are in {names}, the most "
+        "first. Leave out the emptiest.",
+        names=listed(sorted(tally.gaps, key=lambda name: -tally.gaps[name])),
+    )

@@ -31,7 +31,7 @@ from esquadro.linear import describe
 from esquadro.linear.fit import Fit
 from esquadro.linear.notes import fit_notes, row_notes
 from esquadro.message import Message, joined, listed
-from esquadro.models.describe import fitted_equation, term_names
+from esquadro.models.describe import coefficient_table, fitted_equation, term_names
 from esquadro.models.remedy import Advice
 from esquadro.reporting.meanings import meanings
 from esquadro.reporting.study import Study
@@ -157,7 +157,7 @@ def model(fit: Fit, study: Study | None) -> Iterator[Block]:
     if study and "line" in study.charts:
         yield Figure([study.charts["line"]], study.charts["line"].title)
     yield Section(Message("Coefficients"))
-    yield describe.coefficient_table(fit)
+    yield coefficient_table(fit)
     yield Paragraph(
         Message(
             "Each comparison below is between rows that are alike in the other terms. It is an "

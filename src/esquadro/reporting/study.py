@@ -8,7 +8,7 @@ from esquadro.diagnostics.check import Check, check_plan
 from esquadro.diagnostics.influence import Influence, influence_plan, why_no_influence
 from esquadro.document.charts import Chart
 from esquadro.formula.evaluate import Rows
-from esquadro.formula.inputs import Input
+from esquadro.formula.inputs import Input, is_lagged
 from esquadro.inspection import ColumnSummary, ColumnTally, column_summary
 from esquadro.linear.fit import Fit
 from esquadro.rows.plans import Found, Plan, Summary, planned
@@ -40,7 +40,7 @@ def _described(fit: Fit) -> Plan[list[ColumnSummary]]:
     keys = [
         key
         for key in dict.fromkeys((*design.target_keys, *design.predictor_keys))
-        if key not in design.absorbed_keys
+        if key not in design.absorbed_keys and not is_lagged(key)
     ]
     types = {
         key: ColumnType("number") if Input.of(key).parsed else design.types[key] for key in keys

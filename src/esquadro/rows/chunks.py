@@ -33,10 +33,17 @@ class Chunk:
     """Of the absorbed factors, for the whole batch."""
     of_batch: dict[str, Floats]
     """What is quicker to work out once for all the chunks of a batch."""
+    edges: Mask | None
+    """In a panel: whether a unit starts at each row, and then at the row after the last."""
 
     @property
     def basis(self) -> Floats:
         return self.white[:-1]
+
+    @property
+    def regressors(self) -> Floats:
+        """What the estimate makes orthogonal to the residuals."""
+        return self.basis if self.instruments is None else self.instruments
 
     @property
     def residual(self) -> Floats:

@@ -1,63 +1,92 @@
-"""Sums over the rows that share a key."""
+"""Sums over the rows that share the values of some columns."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from esquadro.arrays import Floats
+from esquadro.arrays import Floats, Integers
 from esquadro.formula.evaluate import Rows
-from esquadro.moments.keys import key_column
+from esquadro.moments.keys import key_frame, numbered, united
 from esquadro.rows.chunks import Chunk
 from esquadro.rows.plans import Summary
 
 
-def sums_by_key(
-    values: Callable[[Chunk], Floats],
-    table: Callable[[Rows, Floats], pl.DataFrame],
-    keys: Sequence[str],
-    most: int | None = None,
-) -> Summary:
-    """A table with a row for each key, in the order met; None once there are more than `most`.
+class KeyedSums(NamedTuple):
+    keys: pl.DataFrame
+    """A row for each group."""
+    sums: Floats
+    """With the groups along the first axis."""
 
-    `table` takes a batch with its chunks' `values` side by side, and has the `keys` among its
-    columns. The others are summed.
-    """
-    has_given_up = False
+    def merge(self, other: "KeyedSums") -> "KeyedSums":
+        keys, mine, theirs = united(self.keys, other.keys)
+        sums = np.zeros((keys.height, *self.sums.shape[1:]))
+        sums[mine] = self.sums
+        sums[theirs] += other.sums
+        return KeyedSums(keys, sums)
 
-    def within_limit(frame: pl.DataFrame) -> pl.DataFrame | None:
-        nonlocal has_given_up
-        sums = summed(frame, keys)
-        has_given_up |= most is not None and sums.height > most
-        return None if has_given_up else sums
-
-    def of_batch(rows: Rows, parts: list[Floats]) -> pl.DataFrame | None:
-        return None if has_given_up else within_limit(table(rows, np.hstack(parts)))
-
-    def merge(one: pl.DataFrame | None, other: pl.DataFrame | None) -> pl.DataFrame | None:
-        if one is None or other is None:
-            return None
-        return within_limit(pl.concat([one, other], how="vertical_relaxed"))
-
-    return Summary(values, merge, of_batch)
+    def by_column(self, j: int) -> "KeyedSums":
+        """Summed over the other columns of the key."""
+        keys, codes = numbered(self.keys[:, [j]])
+        return KeyedSums(keys, _sums(self.sums.T, codes, keys.height))
 
 
 def sums_by_columns(
     values: Callable[[Chunk], Floats], columns: Sequence[str], most: int | None = None
 ) -> Summary:
-    """Keyed by inputs of the model. The table has `key_names`, and then "0", "1" and so on."""
-    keys = key_names(columns)
-
-    def table(rows: Rows, stacked: Floats) -> pl.DataFrame:
-        own = [key_column(rows, name).alias(key) for key, name in zip(keys, columns, strict=True)]
-        return pl.DataFrame([*own, *(pl.Series(str(j), row) for j, row in enumerate(stacked))])
-
-    return sums_by_key(values, table, keys, most)
+    """`KeyedSums` of each row of values, by inputs of the model; None past `most` groups."""
+    return _keyed(values, _sums, columns, most)
 
 
-def key_names(columns: Sequence[str]) -> list[str]:
-    return [f"key{j}" for j in range(len(columns))]
+def products_by_columns(
+    values: Callable[[Chunk], Floats], columns: Sequence[str], most: int
+) -> Summary:
+    """The same, of the products of every two rows of values."""
+    return _keyed(values, _products, columns, most)
 
 
-def summed(frame: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
-    return frame.group_by(keys, maintain_order=True).sum()
+def _keyed(
+    values: Callable[[Chunk], Floats],
+    gather: Callable[[Floats, Integers, int], Floats],
+    columns: Sequence[str],
+    most: int | None,
+) -> Summary:
+    has_given_up = False
+
+    def gives_up(groups: int) -> bool:
+        nonlocal has_given_up
+        has_given_up |= most is not None and groups > most
+        return has_given_up
+
+    def of_batch(rows: Rows, parts: list[Floats]) -> KeyedSums | None:
+        if has_given_up:
+            return None
+        frame = key_frame(rows, columns)
+        if most is not None and frame.height > most and gives_up(frame.to_series().n_unique()):
+            return None
+        keys, codes = numbered(frame)
+        if gives_up(keys.height):
+            return None
+        return KeyedSums(keys, gather(np.hstack(parts), codes, keys.height))
+
+    def merge(one: KeyedSums | None, other: KeyedSums | None) -> KeyedSums | None:
+        if one is None or other is None:
+            return None
+        both = one.merge(other)
+        return None if gives_up(both.keys.height) else both
+
+    return Summary(values, merge, of_batch)
+
+
+def _sums(values: Floats, codes: Integers, groups: int) -> Floats:
+    sums = [np.bincount(codes, row, groups) for row in values]
+    return np.array(sums, np.float64).reshape(len(values), groups).T
+
+
+def _products(values: Floats, codes: Integers, groups: int) -> Floats:
+    # NumPy sorts codes of 16 bits in linear time.
+    order = np.argsort(codes.astype(np.min_scalar_type(groups)), kind="stable")
+    ordered = values.take(order, axis=1)
+    ends = np.cumsum(np.bincount(codes, minlength=groups))
+    return np.array([rows @ rows.T for rows in np.split(ordered, ends[:-1], axis=1)])

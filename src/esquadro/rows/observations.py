@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from esquadro.arrays import Floats
+from esquadro.arrays import Floats, Mask
+from esquadro.errors import data_changed
 from esquadro.formula.blocks import block_of, unchecked_block, usable_rows
 from esquadro.formula.evaluate import Rows
 from esquadro.formula.weights import weights_of
 from esquadro.message import Message
-from esquadro.moments.exact import data_changed
 from esquadro.moments.kernels import Kernel, choose_kernel
 from esquadro.moments.passes import Pass
 from esquadro.parallel import tree_reduce
@@ -45,10 +45,22 @@ class Observations:
     """Whether the estimate has yet to take in the whitener, so that its RSS is not theirs."""
 
     def in_order(self, order: str | None) -> "Observations":
-        if order is None or isinstance(self.source, Ordered):
-            return self
         design = self.projection.design
+        if not (order or design.panel) or isinstance(self.source, Ordered):
+            return self
         return replace(self, source=Ordered(design, self.source, order, self.more))
+
+    @property
+    def series_lengths(self) -> list[int]:
+        """The observations of each unit of a panel that is in order; or else all of them."""
+        edges = self._edges
+        return (
+            [self.projection.tally.n] if edges is None else np.diff(np.flatnonzero(edges)).tolist()
+        )
+
+    @property
+    def _edges(self) -> Mask | None:
+        return self.source.edges if isinstance(self.source, Ordered) else None
 
     def map(self, work: Callable[[Iterator[Chunk]], Value]) -> Iterator[Value]:
         """What `work` makes of the chunks of each batch, in the order of the rows."""
@@ -169,8 +181,11 @@ class Observations:
             plain = projector.project(columns)
             scale = None if roots is None else roots[part]
             white = plain if scale is None else plain * scale
+            edges = self._edges
+            if edges is not None:
+                edges = edges[batch.start + part.start : batch.start + part.stop + 1]
             if whiten:
-                white, scale = whiten(white)
+                white, scale = whiten(white, edges)
             chunk = Chunk(
                 rows=rows,
                 part=part,
@@ -182,6 +197,7 @@ class Observations:
                 projector=projector,
                 levels=levels,
                 of_batch=shared,
+                edges=edges,
             )
             totals += (plain.shape[1], chunk.counted(chunk.residual) @ chunk.residual)
             yield chunk

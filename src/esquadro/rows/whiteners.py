@@ -7,10 +7,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from esquadro.arrays import Floats
+from esquadro.arrays import Floats, Mask
 
-Whiten = Callable[[Floats], tuple[Floats, Floats | None]]
-"""From successive chunks to the same whitened, and the factor on each row if that is all it was."""
+Whiten = Callable[[Floats, Mask | None], tuple[Floats, Floats | None]]
+"""From successive chunks, with their `edges`, to the same whitened, and the factor on each row if
+that is all it was."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Ar1:
     def begin(self) -> Whiten:
         previous: Floats | None = None
 
-        def whiten(rows: Floats) -> tuple[Floats, None]:
+        def whiten(rows: Floats, edges: Mask | None) -> tuple[Floats, None]:
             nonlocal previous
             white = rows.copy()
             white[:, 1:] -= self.rho * rows[:, :-1]
@@ -31,6 +32,8 @@ class Ar1:
             white[:, 0] = (
                 self.alone(first) * first if previous is None else first - self.rho * previous
             )
+            if edges is not None:
+                white[:, edges[:-1]] = self.alone(rows) * rows[:, edges[:-1]]
             previous = rows[:, -1]
             return white, None
 
@@ -51,7 +54,7 @@ class Variance:
     constant: float
 
     def begin(self) -> Whiten:
-        return lambda rows: (rows * (scale := self.alone(rows)), scale)
+        return lambda rows, _: (rows * (scale := self.alone(rows)), scale)
 
     def alone(self, rows: Floats) -> Floats:
         scale: Floats = np.exp((self.slopes @ rows[:-1] + self.constant) / -2)
@@ -73,7 +76,7 @@ class Given:
 
         done: list[Floats] = []
 
-        def whiten(rows: Floats) -> tuple[Floats, None]:
+        def whiten(rows: Floats, _edges: Mask | None) -> tuple[Floats, None]:
             start = sum(part.shape[1] for part in done)
             band = self.root[start : start + rows.shape[1]]
             rest = rows - np.hstack(done) @ band[:, :start].T if done else rows

@@ -23,7 +23,6 @@ from esquadro.models.model import Model
 from esquadro.models.prediction import Predicted, Predictor
 from esquadro.models.request import Request
 from esquadro.models.support import Support
-from esquadro.rows.projector import Projector
 from esquadro.shrinkage.estimators import (
     COLUMN_FIGURES,
     OVERALL_FIGURES,
@@ -181,7 +180,7 @@ class Biased(Model):
         return self.coefficients
 
     def saved(self) -> str:
-        return model_text(self.problem.fit.at_level(self.level), self._settings())
+        return model_text(self.problem.fit.at_level(self.level), shrinkage=self._settings())
 
     @abstractmethod
     def _gain(self) -> Floats: ...
@@ -199,29 +198,24 @@ class Biased(Model):
         problem = self.problem
         design = problem.design
         projection = problem.projection
-        projector = Projector(projection)
+        plain = problem.plain.predictor()
+        projector = plain.projector
         gain = (self._gain() / design.lengths[:, None]).T
         sigma = projection.units.working_response(self.sigma)
         mean = (projection.working_means[-1] - projector.target_origin) * design.centred
 
-        def predict(columns: Doubled, _with_errors: bool) -> Predicted:
+        def predict(columns: Doubled, with_errors: bool) -> Predicted:
             rows = projector.centred(columns) if design.centred else columns.high
+            base = -columns.high[-1] if projector.absorption else mean
             components = gain @ rows[design.columns]
+            values = base + problem.along @ components
+            if not with_errors:
+                return Predicted(values, None, problem.df)
             of_slopes = np.linalg.norm(components, axis=0)
             std_errors = sigma * np.hypot(of_slopes, design.centred / projection.ones_norm)
-            base = -columns.high[-1] if projector.absorption else mean
-            return Predicted(base + problem.along @ components, std_errors)
+            return Predicted(values, std_errors, problem.df, unbiased=plain.predict(columns, True))
 
-        return Predictor(
-            projection=projection,
-            projector=projector,
-            predict=predict,
-            sigma=self.sigma,
-            df=problem.df,
-            level=self.level,
-            whitener=problem.fit.estimation.whitener,
-            is_classical=True,
-        )
+        return plain._replace(predict=predict, sigma=self.sigma).without_smearing()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

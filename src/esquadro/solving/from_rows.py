@@ -1,23 +1,15 @@
 """The passes that take rows to moments, and up the ladder."""
 
-import math
-from dataclasses import replace
-from fractions import Fraction
 from functools import lru_cache, partial
 
 import numpy as np
 
-from esquadro.errors import EsquadroError
-from esquadro.formula.binding import Numeric
+from esquadro.errors import data_changed
 from esquadro.formula.design import Design
 from esquadro.formula.layout import Layout, lay_out
-from esquadro.formula.selection import Tally
-from esquadro.formula.syntax import Call, Chain, Constant, Node
-from esquadro.formula.transforms import TRANSFORMS, Standard
-from esquadro.message import listed, quoted
-from esquadro.moments.exact import data_changed
 from esquadro.moments.kernels import Kernel, choose_kernel
-from esquadro.moments.passes import exact_pass, fast_pass, residual_pass
+from esquadro.moments.learning import with_learnt
+from esquadro.moments.passes import exact_pass, fast_pass, require_rows, residual_pass
 from esquadro.solving.ladder import Moments, solved
 from esquadro.solving.projection import Projection
 from esquadro.sources import Source
@@ -25,9 +17,7 @@ from esquadro.sources import Source
 
 def project(design: Design, source: Source) -> Projection:
     """Ordinary or weighted least squares."""
-    for call in design.standardisers:
-        standards = {**design.standards, call: _standard(design, source, call)}
-        design = replace(design, standards=standards)
+    design = with_learnt(design, source)
     kernel = choose_kernel(source.rows, len(design.dense))
     if design.absorbed:
         return _within_groups(design, source, kernel)
@@ -83,47 +73,3 @@ def _within_groups(design: Design, source: Source, kernel: Kernel) -> Projection
 @lru_cache(maxsize=4)
 def _plain_layout(design: Design) -> Layout:
     return lay_out(design, [], 0)
-
-
-def _standard(design: Design, source: Source, call: Call) -> Standard:
-    """The mean and standard deviation of a call's argument over the rows that the model uses."""
-    response = Numeric(call.arguments, call.text)
-    alone = replace(
-        design.bare(), response=response, weights=design.weights and _nonzero(design.weights)
-    )
-    moments, tally = exact_pass(alone, source)
-    require_rows(design, tally)
-    (count, total), (_, squares) = moments.products.tolist()
-    one, unit = (Fraction(2) ** int(exponent) for exponent in moments.exponents)
-    mean = Fraction(total, count) * unit / one
-    scaled_sd = math.isqrt(((squares * count - total**2) << 128) // (count * max(tally.n - 1, 1)))
-    if TRANSFORMS[call.function].needs_variation and not scaled_sd:
-        raise EsquadroError(
-            "{call} is undefined: the value is the same on every row. Leave the term out.",
-            call=quoted(call.text),
-        )
-    return Standard(
-        float(mean), float(mean - Fraction(float(mean))), float(scaled_sd * unit / 2**64)
-    )
-
-
-def _nonzero(weights: Node) -> Node:
-    return Chain(weights, (("!=", Constant(0.0)),))
-
-
-def require_rows(design: Design, tally: Tally) -> None:
-    if tally.used:
-        return
-    if tally.unchosen == tally.read:
-        raise EsquadroError(
-            "None of the {rows:,} rows meets the condition {where}. Check its spelling and case.",
-            rows=tally.read,
-            where=quoted(design.where),
-        )
-    if tally.weightless:
-        raise EsquadroError("Every complete row has a weight or frequency of zero.")
-    raise EsquadroError(
-        "Every row has a gap in a column that the model uses. Gaps are in {names}, the most "
-        "first. Leave out the emptiest.",
-        names=listed(sorted(tally.gaps, key=lambda name: -tally.gaps[name])),
-    )

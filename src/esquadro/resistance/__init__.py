@@ -1,0 +1,1 @@
+"""MM regression, which a minority of bad rows cannot carry away."""

@@ -1,0 +1,66 @@
+"""Predictions on the original scale, and outside the data."""
+
+import numpy as np
+import polars as pl
+import pytest
+from oracle import SERIES
+
+import esquadro as eq
+
+INVERSES = {
+    "log(y)": np.exp,
+    "log10(y + 1)": lambda v: 10**v - 1,
+    "log1p(y / 9)": lambda v: 9 * np.expm1(v),
+    "sqrt(60 - y)": lambda v: 60 - v**2,
+    "asinh(y)": np.sinh,
+}
+UNSMEARED = {
+    "I(100 / y)": lambda v: 100 / v,
+    "I(y^-2)": lambda v: v**-0.5,
+    "asin(sqrt(y / 100))": lambda v: 100 * np.sin(v) ** 2,
+}
+NEW = {"x": [2.0, 8.0]}
+
+
+@pytest.mark.parametrize("response", INVERSES | UNSMEARED)
+def test_the_original_scale(any_batches, response):
+    inverse = (INVERSES | UNSMEARED)[response]
+    fit = eq.ols(f"{response} ~ x", SERIES)
+    found = eq.loads(fit.saved()).predict(NEW, "prediction")
+    predicted = found["predicted"].to_numpy()
+    np.testing.assert_allclose(found["median"], inverse(predicted))
+    bounds = np.sort(inverse(found.select("lower", "upper").to_numpy()))
+    np.testing.assert_allclose(found.select("original_lower", "original_upper"), bounds)
+    assert ("smeared_mean" in found) == (response in INVERSES)
+    if response in INVERSES:
+        each = inverse(predicted[:, None] + fit.residuals()["residual"].to_numpy())
+        np.testing.assert_allclose(found["smeared_mean"], each.mean(axis=1))
+
+
+def test_no_mean_is_smeared_from_unlike_residuals():
+    assert "median" not in eq.ols("I(y / 2) ~ x", SERIES).predict(NEW)
+    for fit in (eq.ols("log(y) ~ x", SERIES, weights="w"), eq.ridge(eq.ols("log(y) ~ x", SERIES))):
+        assert fit.predict(NEW).columns == ["row", "predicted", "median", "outside"]
+
+
+@pytest.mark.parametrize("model", [eq.ols, eq.resistant, lambda *a: eq.ridge(eq.ols(*a), 0.1)])
+def test_hidden_extrapolation_is_marked(model):
+    data = SERIES.with_columns(twin=pl.col("x") + pl.col("z") / 10)
+    fit = eq.loads(model("y ~ x + twin", data).saved())
+    assert not fit.predict(data)["outside"].any()
+    new = {"x": [5.0, 3.0, 9.1, None], "twin": [5.1, 7.0, 9.0, 5.0]}
+    assert fit.predict(new)["outside"].to_list() == [False, True, True, None]
+
+
+def test_without_its_rows_a_fit_still_predicts_and_vouches_for_nothing(write):
+    fit = eq.ols("y ~ x", path := write(SERIES.write_csv()))
+    path.unlink()
+    assert fit.predict(NEW).columns == ["row", "predicted"]
+
+
+def test_the_intervals_of_biased_estimates_are_those_of_least_squares():
+    fit = eq.ols("y ~ x + z", SERIES)
+    ours = eq.ridge(fit, 0.5).predict(SERIES, "confidence")
+    theirs = fit.predict(SERIES, "confidence")
+    np.testing.assert_allclose(ours["lower"], np.minimum(theirs["lower"], ours["predicted"]))
+    np.testing.assert_allclose(ours["upper"], np.maximum(theirs["upper"], ours["predicted"]))
