@@ -99,13 +99,13 @@ def quoted(text: object) -> str:
     return f'"{text}"' if len(text) <= _LONGEST_QUOTE else f'"{text[:_LONGEST_QUOTE]}..."'
 
 
-def row_list(numbers: Sequence[int], most: int = 12) -> str:
+def row_list(numbers: Sequence[int], most: int = 12, is_all: bool = True) -> str:
     """Row numbers in order, with runs as "3-9"."""
     runs = [
         [n for _, n in run] for _, run in groupby(enumerate(sorted(numbers)), lambda p: p[1] - p[0])
     ]
     spelt = [f"{run[0]}-{run[-1]}" if run[2:] else ", ".join(map(str, run)) for run in runs]
-    return ", ".join([*spelt[:most], "..."] if spelt[most:] else spelt)
+    return ", ".join([*spelt[:most], "…"] if spelt[most:] or not is_all else spelt)
 
 
 def listed(names: Iterable[object], most: int = 12) -> str:

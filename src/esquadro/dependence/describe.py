@@ -26,6 +26,7 @@ from esquadro.document import (
 )
 from esquadro.document.tables import rows_of
 from esquadro.linear.describe import relation_dict
+from esquadro.linear.notices import hides_its_slopes
 from esquadro.message import Message, joined, listed, quoted
 from esquadro.models.describe import heading, term_cell
 from esquadro.models.remedy import Advice
@@ -33,6 +34,8 @@ from esquadro.solving.standardised import TROUBLESOME_VIF
 
 _WEAKEST_SHOWN = 4
 _MOST_ROWS = 40
+_SLIGHT_VIF = 1.5
+_NOTICEABLE_VIF = 4.0
 _BANDS = {
     "weak": Message("under 100: no serious problem"),
     "moderate": Message("100 to 1000: moderate"),
@@ -121,12 +124,6 @@ def verdict(result: Diagnosis) -> Message:
             if result.centered.terms
             else Message("No term varies.")
         )
-    touched = {term for f in result.dependencies if not f.harmless for term in f.harmed}
-    design = result.fit.scalings.governing
-    troubled = (
-        term for term, vif in zip(design.labels, design.vif, strict=True) if vif > TROUBLESOME_VIF
-    )
-    harmed = [term for term in troubled if term in touched]
     if result.centered.terms:
         parts.append(
             Message(
@@ -136,12 +133,33 @@ def verdict(result: Diagnosis) -> Message:
                 vif=brief(result.max_vif),
             )
         )
-    if harmed:
-        text = "Collinearity biases nothing, but widens the intervals of {names}."
-        parts.append(Message(text, names=listed(harmed, 14)))
-    elif result.centered.terms and not exact:
-        parts.append(Message("This collinearity is harmless to the fit."))
+        parts.append(harm(result))
     return joined(parts, " ")
+
+
+def harm(result: Diagnosis) -> Message:
+    """Whose intervals it widens. A factor goes as a whole: its reference sets its dummies' VIFs."""
+    inflations = [row for row in result.fit.scalings.governing.inflations if row.df]
+    worst = max((row.per_column for row in inflations), default=1.0)
+    floor = TROUBLESOME_VIF if worst > TROUBLESOME_VIF else _NOTICEABLE_VIF
+    if hides_its_slopes(result.fit):
+        floor = min(_NOTICEABLE_VIF, worst / 2)
+    if worst < _SLIGHT_VIF:
+        return Message("The terms are nearly uncorrelated, so collinearity does no harm here.")
+    if not (names := [row.term for row in inflations if row.per_column > floor]):
+        text = (
+            "Collinearity is mild: it widens the intervals of the terms up to {factor:.1f} times."
+        )
+        return Message(text, factor=math.sqrt(worst))
+    text = "Collinearity biases nothing, but widens the intervals of {names}, up to {factor} times."
+    widens = Message(text, names=listed(names, 14), factor=brief(math.sqrt(worst), 2))
+    if result.dependencies and all(one.harmless for one in result.dependencies):
+        return Message(
+            "{widens} That is harmless here, since they stay clear of zero or are only powers and "
+            "products of each other.",
+            widens=widens,
+        )
+    return widens
 
 
 def _notes(result: Diagnosis) -> Iterator[Message]:

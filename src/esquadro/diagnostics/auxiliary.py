@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -14,35 +13,16 @@ from esquadro.inference.covariances import CovarianceKind
 from esquadro.inference.evidence import Evidence, added_terms_test
 from esquadro.linear.fit import Fit
 from esquadro.message import Message
-from esquadro.models.remedy import Advice
 from esquadro.models.support import Support
 from esquadro.rows.chunks import Chunk
+from esquadro.rows.observations import Observations
 from esquadro.rows.plans import Found, Plan, Summary, settled
 
-SIGNIFICANT = 0.05
 # Of the largest eigenvalue of a scaled Gram matrix: under this, one is only its rounding.
 _NOISE = 1e-13
 
 ErrorRatios = tuple[float, float]
 """The least and the greatest ratio of a robust standard error to the classical one."""
-Verdict = Literal["matters", "negligible", "no_evidence", "allowed_for", "untested"]
-
-
-class Finding(NamedTuple):
-    """What the checks of one assumption came to."""
-
-    verdict: Verdict
-    said: list[Message]
-    """How large the departure is, and what it does to this fit."""
-    tests: list[Evidence]
-    sizes: dict[str, Any]
-    remedies: list[Advice]
-
-    def reasons(self) -> list[Message]:
-        absent = (test for test in self.tests if test.reason)
-        return [
-            Message("{test}: not tested. {reason}", test=t.title, reason=t.reason) for t in absent
-        ]
 
 
 @dataclass(frozen=True)
@@ -53,7 +33,7 @@ class Setting:
     is_ordered: bool
     """Whether the user has said that the rows are in an order that means something."""
     order: str | None = None
-    """The column, if it was given for the checks alone."""
+    """The column that puts them so."""
 
     @cached_property
     def n(self) -> int:
@@ -131,19 +111,16 @@ class Setting:
 
         return Plan([products, absorbed], conclude)
 
-    def error_ratios(self, cov: str) -> Plan[ErrorRatios]:
-        robust = sandwich.meat(self.fit.observations(), CovarianceKind(cov)).plan()
+    def error_ratios(self, rows: Observations, cov: str) -> Plan[ErrorRatios]:
+        robust = sandwich.meat(rows, CovarianceKind(cov)).plan()
 
         def conclude(found: Found) -> ErrorRatios:
-            rows = self.fit.projection.kept_directions()
-            ratios = found[robust].deviations(rows) / np.linalg.norm(rows, axis=1)
+            directions = self.fit.projection.kept_directions()
+            ratios = found[robust].deviations(directions) / np.linalg.norm(directions, axis=1)
             ratios = ratios[np.isfinite(ratios)] / self.sigma
             return (float(ratios.min()), float(ratios.max())) if len(ratios) else (1.0, 1.0)
 
         return Plan([robust], conclude)
-
-    def allows_for(self, *covariances: str) -> bool:
-        return self.fit.request.covariance_kind.name in covariances
 
 
 def regress(gram: Floats, squares: Floats) -> tuple[int, float]:
@@ -170,20 +147,6 @@ def beyond_chance(test: Evidence) -> float:
     return max(explained - test.df, 0) / (explained + test.df_denominator)
 
 
-def is_significant(tests: list[Evidence]) -> bool:
-    """At 5% over all of them together."""
-    p_values = [test.p_value for test in tests if not math.isnan(test.p_value)]
-    return any(p_value * len(p_values) < SIGNIFICANT for p_value in p_values)
-
-
-def verdict_of(tests: list[Evidence], is_large: bool) -> Verdict:
-    if all(test.reason for test in tests):
-        return "untested"
-    if not is_significant(tests):
-        return "no_evidence"
-    return "matters" if is_large else "negligible"
-
-
 def share_text(text: Message, share: float) -> list[Message]:
     """`text` has the field {share}, a percentage. Nothing is said of a share that is unknown."""
     return [text.filled(share=round(100 * share, 3))] if math.isfinite(share) else []
@@ -198,8 +161,3 @@ def ratio_text(kind: Message, ratios: ErrorRatios) -> Message:
 def ratios_matter(ratios: ErrorRatios) -> bool:
     low, high = ratios
     return low < 0.9 or high > 1.1
-
-
-def not_applicable(reason: Message, *names: str) -> Plan[Finding]:
-    tests = [Evidence(name, reason=reason) for name in names]
-    return settled(Finding("untested", [], tests, {}, []))

@@ -6,9 +6,8 @@ import numpy as np
 
 from esquadro.arrays import Floats
 from esquadro.diagnostics.auxiliary import Setting
-from esquadro.formula.syntax import Name, right_side, spell_name
+from esquadro.formula.syntax import Name
 from esquadro.message import Message
-from esquadro.models.remedy import Advice, refit
 from esquadro.rows.chunks import Chunk
 from esquadro.rows.plans import Found, Plan, Summary, settled
 
@@ -16,14 +15,14 @@ _STEP = 0.1
 _STEPS = 20
 _POWERS = np.arange(-_STEPS, _STEPS + 1) * _STEP
 _FINE = np.arange(-2000, 2001) / 1000
-_FORMS = {
+FORMS = {
     -2: "I({y}^-2)",
     -1: "I(1 / {y})",
     -0.5: "I(1 / sqrt({y}))",
     0: "log({y})",
     0.5: "sqrt({y})",
 }
-_FORMS |= {1: "{y}", 2: "I({y}^2)"}
+FORMS |= {1: "{y}", 2: "I({y}^2)"}
 _CHI_SQUARE_95 = 3.841458820694124
 _WORTH_A_CHANGE = 0.02
 _NOT_POSITIVE = Message("Box-Cox needs a positive response.")
@@ -55,15 +54,6 @@ class BoxCox(NamedTuple):
         )
         end = Message(", on the boundary of the search") if abs(self.power) == 2 else ""
         return Message(text, power=self.power, low=self.low, high=self.high, end=end)
-
-    def remedies(self, setting: Setting) -> list[Advice]:
-        if self.suggested == 1:
-            return []
-        design = setting.fit.design
-        response = _FORMS[self.suggested].format(y=spell_name(design.response.label))
-        formula = f"{response} ~{right_side(design.formula)}"
-        remedy = refit(setting.fit.request, formula=formula)
-        return [Advice(Message("Transform the response:"), remedy)]
 
 
 def plan(setting: Setting) -> Plan[BoxCox | Message]:
@@ -125,7 +115,7 @@ def _profile(rss: Floats, log_sum: Floats, n: int) -> BoxCox:
     likelihood = -n / 2 * np.log(smooth / smooth.min())
     best = _FINE[likelihood.argmax()]
     inside = _FINE[2 * likelihood >= -_CHI_SQUARE_95]
-    simple = max(_FORMS, key=lambda power: likelihood[round(1000 * power) + 2000])
+    simple = max(FORMS, key=lambda power: likelihood[round(1000 * power) + 2000])
     gain = (likelihood[round(1000 * simple) + 2000] - likelihood[3000]) / n
     worth = gain > _WORTH_A_CHANGE and not inside[0] <= 1 <= inside[-1]
     return BoxCox(

@@ -64,8 +64,7 @@ class _Panels:
         self._setting = Setting(fit, is_ordered=False)
         projection = fit.projection
         self._units = units = projection.units
-        whole = math.hypot(projection.centred_norms[-1], fit.absorbed_norm)
-        self._response_sd = float(units.response(whole / projection.ones_norm))
+        self._response_sd = fit.response_deviation
         self._fitted_sd = self._response_sd
         is_plain = not (fit.design.offset or projection.absorption)
         if is_plain and fit.supports(Support.LEAST_SQUARES) and projection.model_norm:

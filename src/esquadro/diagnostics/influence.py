@@ -5,14 +5,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from esquadro.absorption.dummies import no_leverages
+from esquadro.arrays import Floats, Mask
 from esquadro.diagnostics.charts import leverage_charts
 from esquadro.diagnostics.measures import Measurer, Totals
+from esquadro.diagnostics.outliers import can_look_for_outliers, outlying
 from esquadro.document import (
     Block,
     Cell,
@@ -29,17 +31,29 @@ from esquadro.document.charts import Chart
 from esquadro.document.export import write_rows
 from esquadro.document.tables import rows_of, table_of
 from esquadro.errors import EsquadroError, path_of
+from esquadro.inference.distributions import critical_t
+from esquadro.linear.estimators import LEAST_SQUARES
 from esquadro.linear.fit import Fit, OfFit, require_fit
-from esquadro.message import Message, joined, quoted
+from esquadro.message import Message, joined, quoted, row_list
 from esquadro.models.describe import heading, term_cell
 from esquadro.models.model import refusal
+from esquadro.models.remedy import Advice, refit
 from esquadro.models.support import Support
+from esquadro.resistance.result import Mm
 from esquadro.rows.chunks import FULL_LEVERAGE
 from esquadro.rows.observations import Observations
 from esquadro.rows.plans import Plan, Summary
 
 _MOST_CHANGES = 15
+_OUTLIER_LEVEL = 0.02
 _INFLUENCE = Message("Influence")
+
+
+class Stray(NamedTuple):
+    rows: list[int]
+    step: Floats
+    """What leaving them out does to the estimates, in working units."""
+    is_all: bool
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,7 +65,7 @@ class Influence(OfFit, Illustrated):
     id: str | None
     dfbetas: bool
 
-    _PLUMBING = (*OfFit._PLUMBING, "findings", "totals", "warning")
+    _PLUMBING = (*OfFit._PLUMBING, "advice", "findings", "stray", "totals", "warning")
 
     @property
     def press(self) -> float:
@@ -66,10 +80,40 @@ class Influence(OfFit, Illustrated):
     @cached_property
     def without_top(self) -> pl.DataFrame:
         """The estimates if those of `top` that can be left out were, and the change in errors."""
+        chosen = self._matter & self.totals.top["cooks_d"].is_not_null().to_numpy()
+        change = self.fit.projection.units.coefficients(self._step_without(chosen))
+        columns = {"term": self.fit.terms, "estimate": self.fit.estimates}
+        columns |= {
+            "without": self.fit.estimates + change,
+            "change_in_errors": change / self.fit.std_errors,
+        }
+        return table_of(columns)
+
+    @property
+    def outliers(self) -> list[int]:
+        """The rows far from the fit of the others, though they hide each other."""
+        return list(self.stray.rows) if self.stray else []
+
+    @cached_property
+    def stray(self) -> Stray | None:
+        """By a resistant fit of the sample; or else of the `top`, those that are outliers alone."""
+        fit = self.fit
+        white, numbers = np.split(self.totals.sampled, [-1])
+        is_all = white.shape[1] == fit.n
+        if white.size and (found := outlying(fit, white)):
+            rows = np.unique(numbers[0, found.is_out]).astype(np.int64).tolist()
+            return Stray(rows, fit.projection.directions() @ found.change, is_all)
+        sizes = np.abs(self.totals.top["rstudent"].to_numpy())
+        is_out = sizes > critical_t(1 - _OUTLIER_LEVEL / min(fit.n, 1e12), fit.df_residual - 1)
+        if not is_out.any():
+            return None
+        rows = sorted(self.totals.top["row"].filter(is_out))
+        return Stray(rows, self._step_without(is_out), self.totals.n_outliers <= len(rows))
+
+    def _step_without(self, chosen: Mask) -> Floats:
+        """What leaving out these of the top rows does to the estimates, in working units."""
         projection = self.fit.projection
-        rows = self.totals.coordinates[
-            :, self._matter & self.totals.top["cooks_d"].is_not_null().to_numpy()
-        ]
+        rows = self.totals.coordinates[:, chosen]
         rows, (scales, *levels) = np.split(rows, [self.fit.projection.size + 1])
         remaining = np.eye(rows.shape[1]) - rows[:-1].T @ rows[:-1]
         if (absorption := self.fit.projection.absorption) and len(scales):
@@ -79,13 +123,7 @@ class Influence(OfFit, Illustrated):
         step = np.full(len(projection.aliased), np.nan)
         if np.linalg.eigvalsh(remaining).min(initial=1) > 1 - FULL_LEVERAGE:
             step = projection.directions() @ (rows[:-1] @ np.linalg.solve(remaining, -rows[-1]))
-        change = projection.units.coefficients(step)
-        columns = {"term": self.fit.terms, "estimate": self.fit.estimates}
-        columns |= {
-            "without": self.fit.estimates + change,
-            "change_in_errors": change / self.fit.std_errors,
-        }
-        return table_of(columns)
+        return step
 
     @property
     def table(self) -> pl.DataFrame:
@@ -109,6 +147,8 @@ class Influence(OfFit, Illustrated):
             "n_outliers": int(self.totals.n_outliers),
             "rows": [{k: _plain(v) for k, v in row.items()} for row in rows_of(self.top)],
             "without_those_rows": rows_of(self.without_top) if self.top.height else None,
+            "outliers": self.outliers,
+            "warning": (text := self.warning()) and str(text),
         }
 
     def document(self) -> Document:
@@ -126,6 +166,8 @@ class Influence(OfFit, Illustrated):
             (Message("Outliers (Bonferroni, 5%)"), int(self.totals.n_outliers)),
         ]
         blocks: list[Block] = [Facts(facts, Message("Measures of influence"))]
+        if advice := self.advice():
+            blocks.append(advice.note)
         if fit.projection.absorption:
             blocks.append(
                 Note(
@@ -136,7 +178,7 @@ class Influence(OfFit, Illustrated):
                 )
             )
         if not self.top.height:
-            return [*blocks, Note(Message("No row stands out."))]
+            return blocks if advice else [*blocks, Note(Message("No row stands out."))]
         return [*blocks, self._row_table(), *self._change_blocks(in_full)]
 
     def charts(self) -> list[Chart]:
@@ -190,26 +232,62 @@ class Influence(OfFit, Illustrated):
         titles = headers("Term", "Estimate", "Without those rows", "Change, in std. errors")
         if in_full:
             yield Table(titles, rows, caption=Message("The estimates without those rows"))
-        yield Note(
-            self.warning()
-            or Message("Leaving them out moves no estimate by as much as one standard error.")
-        )
+        term, *_, size = largest.row(0)
+        if size is not None and abs(size) >= 1:
+            text = (
+                "Leaving them out moves {term} by {size:.1f} standard errors. Rows chosen for "
+                "their pull often do, so that alone is no sign of a slip."
+            )
+            yield Note(Message(text, term=quoted(term_cell(term)), size=abs(size)))
+        else:
+            yield Note(
+                Message("Leaving them out moves no estimate by as much as one standard error.")
+            )
 
     def warning(self) -> Message | None:
-        """If the rows that matter move an estimate by a standard error or more."""
-        changes = self.without_top.drop_nulls("change_in_errors")
-        sizes = changes["change_in_errors"].abs()
-        rows = self.top.drop_nulls("cooks_d")["row"]
-        if not (sizes >= 1).any():
+        """If there are outliers."""
+        if self.stray is None:
             return None
-        term, *_, size = changes.row(sizes.arg_max() or 0)
-        return Message(
-            "Leaving out the most influential rows ({rows}) moves {term} by {size:.1f} standard "
-            "errors. Check them for slips; leave a row out only for a reason.",
-            rows=joined(map(str, rows)),
-            term=quoted(term_cell(term)),
-            size=abs(size),
+        rows, step, is_all = self.stray
+        change = np.abs(self.fit.projection.units.coefficients(step) / self.fit.std_errors)
+        said = [
+            Message(
+                "Rows that lie far from the fit of the others: {rows}.",
+                rows=row_list(rows, is_all=is_all),
+            )
+        ]
+        if is_all and set(rows) - set(self.top["row"]) and len(rows) > 1:
+            said.append(
+                Message(
+                    "They hide each other from measures that leave out one row at a time, which "
+                    "may blame good rows."
+                )
+            )
+        if (change >= 0.05).any():
+            place = int(np.nanargmax(change))
+            text = "Without them {term} moves by {size:.1f} standard errors."
+            said.append(
+                Message(
+                    text, term=quoted(term_cell(self.fit.terms[place])), size=float(change[place])
+                )
+            )
+        text = (
+            "Unless the model has the wrong form, check them for slips; leave a row out only for a "
+            "reason."
         )
+        return joined([*said, Message(text)], " ")
+
+    def advice(self) -> Advice | None:
+        if (text := self.warning()) is None:
+            return None
+        remedy = refit(self.fit.request, estimator=Mm())
+        if not (
+            can_look_for_outliers(self.fit)
+            and remedy.is_possible
+            and self.fit.method == LEAST_SQUARES
+        ):
+            return Advice(text)
+        return Advice(Message("{text} This fit resists them:", text=text), remedy)
 
 
 def influence(

@@ -6,28 +6,32 @@ import numpy as np
 
 from esquadro import limits
 from esquadro.arrays import Floats
-from esquadro.diagnostics.auxiliary import (
+from esquadro.diagnostics import boxcox
+from esquadro.diagnostics.auxiliary import Setting, beyond_chance, share_text
+from esquadro.diagnostics.findings import (
     Finding,
-    Setting,
-    beyond_chance,
+    Repair,
+    Suspicion,
+    is_significant,
     not_applicable,
-    share_text,
     verdict_of,
 )
-from esquadro.diagnostics.boxcox import BoxCox
-from esquadro.formula.syntax import Name, spell_name
+from esquadro.diagnostics.repairs import terms
+from esquadro.diagnostics.repairs.scales import rescalings
+from esquadro.diagnostics.residuals import Residuals
+from esquadro.diagnostics.sample import Sample
 from esquadro.inference.evidence import Evidence, added_terms_test
 from esquadro.message import Message
-from esquadro.models.remedy import Advice, refit
 from esquadro.rows.chunks import Chunk
 from esquadro.rows.keyed import sums_by_columns
-from esquadro.rows.plans import Found, Plan, Summary, settled
+from esquadro.rows.plans import Found, Plan, settled
 
 _NOTICEABLE_SHARE = 0.02
-_MOST_SQUARED = 50
+_AMPLE_REPEATS = 10
+_BIAS = Message("The estimates then describe an average slope, and predictions are biased.")
 
 
-def plan(setting: Setting, box_cox: Plan[BoxCox | Message]) -> Plan[Finding]:
+def plan(setting: Setting, sampled: Plan[Sample]) -> Plan[Suspicion]:
     if not setting.takes_more_columns:
         reason = Message("It is for ordinary or weighted least squares; check that fit.")
         return not_applicable(reason, "reset", "lack_of_fit")
@@ -37,74 +41,39 @@ def plan(setting: Setting, box_cox: Plan[BoxCox | Message]) -> Plan[Finding]:
         square = chunk.scaled(fitted * fitted)
         return np.array([square, square * fitted])
 
-    names = _numeric_terms(setting)
     reset = setting.added_test("reset", powers)
     lack_of_fit = _lack_of_fit(setting)
-    squares = _squares(setting, names) if names else None
+    box_cox = boxcox.plan(setting)
 
-    def conclude(found: Found) -> Finding:
-        tests = [found[reset], found[lack_of_fit]]
-        share = max(filter(math.isfinite, map(beyond_chance, tests)), default=math.nan)
+    def conclude(found: Found) -> Suspicion:
+        sample = found[sampled]
+        screened = terms.screened(sample, sample.residuals)
+        tests = [found[reset], found[lack_of_fit], *(repair.test for repair in screened)]
+        # Of the surest test: one on many degrees of freedom can find a large share by chance.
+        surest = min(tests, key=lambda test: (bool(test.reason), test.p_value))
+        share = beyond_chance(surest)
         verdict = verdict_of(tests, share > _NOTICEABLE_SHARE)
         power = found[box_cox]
-        text = "Curvature accounts for {share:.2g}% of the residual variation, beyond chance."
-        said = share_text(Message(text), share)
-        remedies: list[Advice] = []
-        if verdict == "matters":
-            bias = "The estimates then describe an average slope, and predictions are biased."
-            said.append(Message(bias))
-            remedies += _squaring(setting, names, found[squares]) if squares else []
-            remedies += [] if isinstance(power, Message) else power.remedies(setting)
-            if not remedies:
-                remedies = [
-                    Advice(Message("Add powers or interactions; {option.plot} shows where."))
-                ]
+        text = (
+            "What the model leaves out accounts for {share:.2g}% of the residual variation, beyond "
+            "chance."
+        )
+        said = share_text(Message(text), share) if is_significant(tests) else []
         said.append(power if isinstance(power, Message) else power.said())
         sizes = {"share_of_rss": share, "box_cox": None if isinstance(power, Message) else power}
-        return Finding(verdict, said, tests, sizes, remedies)
 
-    return Plan([reset, lack_of_fit, squares, box_cox], conclude)
+        def repairs(residuals: Residuals) -> list[Repair]:
+            added = screened if residuals is sample.residuals else terms.screened(sample, residuals)
+            return [
+                *added,
+                *terms.supple_splines(sample, residuals),
+                *terms.powers_of_fitted(sample, residuals),
+                *rescalings(sample, residuals),
+            ]
 
+        return Suspicion(Finding(verdict, said, tests, sizes), repairs, [_BIAS])
 
-def _numeric_terms(setting: Setting) -> dict[str, int]:
-    """The model's plain numeric columns, with their places in it."""
-    layout = setting.fit.layout
-    plain = (
-        (node.name, layout.places[j])
-        for j, node in enumerate(layout.design.dense[:-1], start=1)
-        if isinstance(node, Name) and node.name in layout.design.types
-    )
-    names = {name: j for name, j in plain if not setting.fit.projection.aliased[j]}
-    return names if len(names) <= _MOST_SQUARED and not layout.design.absorbed else {}
-
-
-def _squares(setting: Setting, names: dict[str, int]) -> Summary:
-    """For each column's square: its products with the basis and the residual, and with itself."""
-    projection = setting.fit.projection
-    columns = projection.coordinates_but_constant()[:, list(names.values())]
-    if (ones := projection.constant()) is not None:
-        columns = columns - np.outer(ones, ones @ columns / (ones @ ones))
-    lengths = np.maximum(np.linalg.norm(columns, axis=0), 1e-150)
-    columns = (columns / lengths).T * projection.ones_norm
-
-    def of_chunk(chunk: Chunk) -> Floats:
-        squares = chunk.scaled(np.square(columns @ chunk.plain[:-1]))
-        counted = chunk.counted(squares)
-        return np.vstack([chunk.white @ counted.T, np.vecdot(counted, squares)])
-
-    return Summary(of_chunk)
-
-
-def _squaring(setting: Setting, names: dict[str, int], sums: Floats) -> list[Advice]:
-    """The one square that would help the most, if any would."""
-    with_basis, (with_residual, squares) = np.split(sums, [-2])
-    new = squares - np.square(with_basis).sum(axis=0)
-    gains = np.square(with_residual / setting.sigma) / np.where(new > 1e-10 * squares, new, np.inf)
-    if gains.max() < max(4.0, _NOTICEABLE_SHARE / 2 * setting.fit.df_residual):
-        return []
-    name = spell_name(list(names)[int(gains.argmax())])
-    remedy = refit(setting.fit.request, formula=setting.fit.design.amended(f"+ I({name}^2)"))
-    return [Advice(Message("Of the squares, this one would help the most:"), remedy)]
+    return Plan([reset, lack_of_fit, box_cox, sampled], conclude)
 
 
 def _lack_of_fit(setting: Setting) -> Plan[Evidence]:
@@ -116,6 +85,9 @@ def _lack_of_fit(setting: Setting) -> Plan[Evidence]:
 
     if not keys:
         return settled(untested(Message("The model has no predictor that varies.")))
+
+    if fit.design.clusters:
+        return settled(untested(Message("Repeats within a cluster understate the pure error.")))
 
     def weighted(chunk: Chunk) -> Floats:
         """w and w·e, to be summed within each distinct row of predictors."""
@@ -133,6 +105,9 @@ def _lack_of_fit(setting: Setting) -> Plan[Evidence]:
         if between > (1 - 1e-10) * fit.df_residual:
             return untested(Message("The rows that repeat do not differ at all."))
         df = cells.keys.height - fit.rank
+        if (repeats := setting.n - cells.keys.height) < min(_AMPLE_REPEATS, max(df / 2, 3)):
+            text = "Too few rows repeat to measure the pure error: {count} degrees of freedom."
+            return untested(Message(text, count=repeats))
         return added_terms_test("lack_of_fit", between, fit.df_residual, df, fit.df_residual)
 
     sums = sums_by_columns(weighted, keys, most=limits.DISTINCT_ROWS)

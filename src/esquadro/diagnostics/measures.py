@@ -9,6 +9,8 @@ import numpy as np
 import polars as pl
 
 from esquadro.arrays import Floats, Integers, Mask
+from esquadro.diagnostics.outliers import can_look_for_outliers
+from esquadro.diagnostics.sample import picks
 from esquadro.document.tables import table_of
 from esquadro.inference.distributions import critical_t
 from esquadro.linear.fit import Fit
@@ -27,6 +29,8 @@ class Totals(NamedTuple):
     top: pl.DataFrame
     coordinates: Floats
     """Of the top rows, whitened, each with its residual; then its scale and absorbed levels."""
+    sampled: Floats
+    """Rows for a resistant fit: whitened, each with its residual and then its number."""
 
     def merge(self, other: "Totals") -> "Totals":
         top = pl.concat([self.top, other.top], how="vertical_relaxed")
@@ -39,6 +43,7 @@ class Totals(NamedTuple):
             n_outliers=self.n_outliers + other.n_outliers,
             top=top[best],
             coordinates=coordinates,
+            sampled=np.hstack([self.sampled, other.sampled]),
         )
 
 
@@ -91,7 +96,14 @@ class Measurer:
             n_outliers=counts @ (np.abs(columns["rstudent"]) > self._outlying),
             top=table_of({name: values[best] for name, values in columns.items()}),
             coordinates=np.reshape(coordinates, (len(best), height)).T,
+            sampled=np.hstack(list(map(self._sampled, parts))),
         )
+
+    def _sampled(self, chunk: Chunk) -> Floats:
+        if not can_look_for_outliers(self._fit):
+            return np.zeros((0, 0))
+        picked, _ = picks(chunk, self._fit.projection.tally)
+        return np.vstack([chunk.white[:, picked], chunk.numbers()[picked]])
 
     def _measures(self, chunk: Chunk) -> dict[str, Any]:
         fit = self._fit

@@ -1,169 +1,158 @@
-"""Uncorrelated errors: Durbin-Watson and Breusch-Godfrey of order 1."""
+"""Errors that are correlated in time: Durbin-Watson and Breusch-Godfrey of order 1."""
 
-import math
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from esquadro.arrays import Floats
-from esquadro.diagnostics.auxiliary import (
-    Finding,
-    Setting,
-    not_applicable,
-    ratio_text,
-    ratios_matter,
-    verdict_of,
-)
-from esquadro.inference.distributions import SMALLEST_P
+from esquadro.diagnostics.auxiliary import Setting, ratio_text, ratios_matter
+from esquadro.diagnostics.findings import Finding, Suspicion, not_applicable, verdict_of
+from esquadro.diagnostics.groups import clustered
+from esquadro.diagnostics.repairs import persistence
+from esquadro.diagnostics.sample import Sample
+from esquadro.inference.durbin_watson import exact_tails, normal_tails
 from esquadro.inference.evidence import Evidence, chi_square_test
-from esquadro.linear.estimators import LEAST_SQUARES, PraisWinsten
-from esquadro.message import Message
+from esquadro.linear.fit import Fit
+from esquadro.message import Message, quoted
 from esquadro.models.remedy import Advice, refit
 from esquadro.models.support import Support
+from esquadro.rows.chunks import Chunk
+from esquadro.rows.observations import Observations
 from esquadro.rows.plans import Found, Plan, Summary
-from esquadro.rows.sequences import MOST_REPEATS, Pairs, in_turn, lag_products
+from esquadro.rows.sequences import (
+    MOST_REPEATS,
+    Pairs,
+    end_products,
+    in_turn,
+    lag_products,
+    pair_sums,
+)
 
 _MOST_EXACT_ROWS = 500
 _NAMES = ("durbin_watson", "breusch_godfrey")
+_NOTICEABLE = 0.2
 
 
-def plan(setting: Setting) -> Plan[Finding]:
+class Serial(NamedTuple):
+    correlation: float
+    tests: list[Evidence]
+    deciding: Evidence
+    """Two-sided."""
+    sizes: Mapping[str, Any] = {}
+
+
+def plan(setting: Setting, rows: Observations, sampled: Plan[Sample]) -> Plan[Suspicion]:
     fit = setting.fit
     if not fit.supports(Support.LEAST_SQUARES):
         return not_applicable(Message("It is for least squares alone."), *_NAMES)
     if fit.projection.tally.repeats > MOST_REPEATS:
         return not_applicable(Message("The frequencies are too large to take in turn."), *_NAMES)
-    first_lag = lag_products(1)
-    if fit.projection.absorption:
-        return Plan([first_lag], lambda found: _within_groups(setting, found[first_lag]))
-    is_exact = setting.n <= _MOST_EXACT_ROWS
-    basis = Summary(lambda c: np.hstack(list(in_turn(c, c.basis))), lambda *two: np.hstack(two))
-    second_lag = lag_products(2)
-    error_ratios = setting.error_ratios("hac") if setting.is_ordered else None
+    measured = _measured(setting, sampled)
+    error_ratios = setting.error_ratios(rows, "hac") if setting.is_ordered else None
 
-    def conclude(found: Found) -> Finding:
-        pairs = found[first_lag]
-        rss = setting.sigma**2 * fit.df_residual
-        rho, d = _correlation_and_d(setting, pairs)
-        if is_exact:
-            below, above = _exact_tails(d, found[basis])
-        else:
-            below, above = _normal_tails(d, setting.n, pairs, found[second_lag])
-        durbin_watson = Evidence("durbin_watson", d, below)
-        breusch_godfrey = _breusch_godfrey(setting.n, pairs, rss)
-        tests = [durbin_watson, breusch_godfrey]
-        sizes: dict[str, Any] = {"autocorrelation": rho, "durbin_watson_p_negative": above}
+    def conclude(found: Found) -> Suspicion:
+        sample = found[sampled]
+        rho, tests, deciding, more = found[measured]
+        sizes = {"autocorrelation": rho, "p_value": deciding.p_value, **more}
         said = [Message("Successive residuals have a correlation of {rho:z.3f}.", rho=rho)]
         if error_ratios is None:
-            said.append(
-                Message("That means something only if the rows are in order of time or place.")
-            )
-            hint = Message(
-                "For a verdict, give {option.order:COLUMN}. For rows in groups, use "
-                "{option.cov:cluster:COLUMN}."
-            )
-            return Finding("untested", said, tests, sizes, [Advice(hint)])
+            return Suspicion(_unordered(sample, Finding("untested", said, tests, sizes)))
         ratios = found[error_ratios]
         sizes["robust_error_ratios"] = list(ratios)
         said.append(ratio_text(Message("Newey-West"), ratios))
-        either_side = [durbin_watson._replace(p_value=2 * min(below, above)), breusch_godfrey]
-        verdict = verdict_of(either_side, ratios_matter(ratios) or abs(rho) > 0.2)
-        if verdict in ("matters", "negligible") and setting.allows_for("hac"):
-            verdict = "allowed_for"
-            said.append(Message("The fit's own errors allow for this."))
-        remedies = _remedies(setting) if verdict == "matters" else []
-        return Finding(verdict, said, tests, sizes, remedies)
+        verdict = verdict_of([deciding], ratios_matter(ratios) or abs(rho) > _NOTICEABLE, tests)
+        return persistence.suspicion(sample, Finding(verdict, said, tests, sizes), rho)
 
-    return Plan([first_lag, basis if is_exact else second_lag, error_ratios], conclude)
+    return Plan([measured, error_ratios, sampled], conclude)
 
 
-def _correlation_and_d(setting: Setting, pairs: Pairs) -> tuple[float, float]:
-    rss = setting.sigma**2 * setting.fit.df_residual
-    rho = float(pairs.total[-1, -1]) / rss
-    return rho, 2 * (1 - rho) - float(pairs.head[-1, 0] ** 2 + pairs.tail[-1, 0] ** 2) / rss
-
-
-def _within_groups(setting: Setting, pairs: Pairs) -> Finding:
-    rho, d = _correlation_and_d(setting, pairs)
-    reason = Message("Absorbing a group itself correlates its residuals.")
-    tests = [Evidence("durbin_watson", d), Evidence("breusch_godfrey", reason=reason)]
-    said = [Message("Successive residuals have a correlation of {rho:z.3f}.", rho=rho)]
-    if setting.allows_for("cluster", "hac"):
-        return Finding("allowed_for", said, tests, {"autocorrelation": rho}, [])
-    group = setting.fit.design.absorbed_keys[0]
-    remedy = Advice(
-        Message("To allow for any correlation within the groups:"),
-        refit(setting.fit.request, cov=f"cluster:{group}"),
+def _unordered(sample: Sample, finding: Finding) -> Finding:
+    fit = sample.setting.fit
+    if key := persistence.cluster_of_neighbours(sample):
+        text = "Successive rows lie in one cluster of {name}, so the fit allows for that."
+        return finding.saying(Message(text, name=quoted(key)))._replace(verdict="allowed_for")
+    hint = Message(
+        "To test for correlation in time, give {option.order:COLUMN}. For rows in groups, use "
+        "{option.cov:cluster:COLUMN}."
     )
-    return Finding("untested", said, tests, {"autocorrelation": rho}, [remedy])
+    remedies = [Advice(hint)]
+    if fit.design.absorbed and (key := persistence.unit_of(sample)):
+        robust = refit(clustered(sample, fit.request, key))
+        remedies = [Advice(Message("To allow for any correlation within the groups:"), robust)]
+    caveat = Message("That means something only if the rows are in order of time or place.")
+    return finding.saying(caveat)._replace(remedies=remedies)
 
 
-def _remedies(setting: Setting) -> list[Advice]:
-    request = setting.fit.request
-    order = setting.order or request.order
-    robust = refit(request, cov="hac", order=order)
-    modelled = refit(request, estimator=PraisWinsten(), order=order)
-    found = []
-    if robust.is_possible:
-        found.append(Advice(Message("Keep the estimates, and correct their errors:"), robust))
-    if request.estimator == LEAST_SQUARES and modelled.is_possible:
-        found.append(Advice(Message("Or model the correlation:"), modelled))
-    return found
+def _measured(setting: Setting, sampled: Plan[Sample]) -> Plan[Serial]:
+    fit = setting.fit
+    rss = setting.sigma**2 * fit.df_residual
+    first_lag = lag_products(1)
+    ends = end_products(first_lag, bool(fit.design.panel))
+    expected = _absorbed_neighbours(fit) if fit.projection.absorption else None
+    is_one_series = not (expected or fit.design.panel)
+    is_exact = setting.n <= _MOST_EXACT_ROWS
+    second_lag = lag_products(2) if is_one_series and not is_exact else None
+
+    def conclude(found: Found) -> Serial:
+        pairs = found[first_lag]
+        firsts, lasts = (float(products[-1, -1]) for products in found[ends])
+        rho = float(pairs.total[-1, -1]) / rss
+        durbin_watson = Evidence("durbin_watson", 2 * (1 - rho) - (firsts + lasts) / rss)
+        if expected:
+            return _within_groups(fit, rho, durbin_watson, float(found[expected].total))
+        breusch_godfrey = _breusch_godfrey(setting.n, pairs, rss - lasts, rss)
+        if not is_one_series:
+            return Serial(rho, [durbin_watson, breusch_godfrey], breusch_godfrey)
+        sample = found[sampled]
+        d = durbin_watson.statistic
+        if second_lag:
+            below, above = normal_tails(d, setting.n, pairs, found[second_lag])
+        else:
+            below, above = exact_tails(d, found[basis])
+        either_side = durbin_watson._replace(p_value=2 * min(below, above))
+        # A lagged response pulls Durbin-Watson toward 2.
+        deciding = breusch_godfrey if persistence.lags_of(sample) else either_side
+        tests = [durbin_watson._replace(p_value=below), breusch_godfrey]
+        return Serial(rho, tests, deciding, {"durbin_watson_p_negative": above})
+
+    basis = Summary(lambda c: np.hstack(list(in_turn(c, c.basis))), lambda *two: np.hstack(two))
+    return Plan(
+        [first_lag, ends, expected, second_lag, basis if is_exact else None, sampled], conclude
+    )
 
 
-def _breusch_godfrey(n: int, pairs: Pairs, rss: float) -> Evidence:
+def _absorbed_neighbours(fit: Fit) -> Summary:
+    """What the absorbed dummies would add to the hat matrix, beside its diagonal."""
+    assert fit.projection.absorption is not None
+    level_weights = fit.projection.absorption.dummies.level_weights
+
+    def values(chunk: Chunk) -> Floats:
+        assert chunk.levels is not None
+        levels = chunk.levels[:, chunk.part]
+        return np.vstack([levels, chunk.scaled(level_weights[levels] ** -0.5)])
+
+    def within(run: Floats) -> Floats:
+        levels, sizes = np.split(run, 2)
+        return np.asarray(((levels[:, 1:] == levels[:, :-1]) * sizes[:, 1:] * sizes[:, :-1]).sum())
+
+    return pair_sums(values, 1, within)
+
+
+def _within_groups(fit: Fit, rho: float, durbin_watson: Evidence, absorbed: float) -> Serial:
+    """Absorbing a group itself correlates its residuals, by a known amount."""
+    corrected = rho + absorbed / fit.df_residual
+    test = chi_square_test("within_groups", (corrected * fit.df_residual) ** 2 / fit.n, 1)
+    reason = Message("Absorbing a group itself correlates its residuals.")
+    return Serial(
+        corrected, [durbin_watson, Evidence("breusch_godfrey", reason=reason), test], test
+    )
+
+
+def _breusch_godfrey(n: int, pairs: Pairs, but_last: float, rss: float) -> Evidence:
     """The residual before the first counts as 0."""
     along = pairs.total[:-1, -1]
-    left = rss - float(pairs.tail[-1, 0] ** 2 + along @ along)
+    left = but_last - float(along @ along)
     if left <= 1e-12 * rss:
         return Evidence("breusch_godfrey", reason=Message("Too few rows."))
     return chi_square_test("breusch_godfrey", n * pairs.total[-1, -1] ** 2 / (left * rss), 1)
-
-
-def _normal_tails(d: float, n: int, first: Pairs, second: Pairs) -> tuple[float, float]:
-    """From the exact mean and variance of d = e'Ae/e'e, with A the sum of squared differences."""
-    from scipy.special import ndtr
-
-    one = first.total[:-1, :-1]
-    two = second.total[:-1, :-1]
-    ends = np.hstack([second.head[:-1], second.tail[:-1]])
-    rank = len(one)
-    outer = ends[:, [0, 3]]
-    inside = 2 * np.eye(rank) - one - one.T - outer @ outer.T
-    squared = 6 * rank - 8 * one.trace() + 2 * two.trace() - 4 * np.square(outer).sum()
-    squared += 2 * (ends[:, 0] @ ends[:, 1] + ends[:, 2] @ ends[:, 3])
-    total = 2 * (n - 1) - inside.trace()
-    squares = 2 * (3 * n - 4) - 2 * squared + np.square(inside).sum()
-    mean = total / (n - rank)
-    z = (d - mean) / math.sqrt(2 * (squares - total * mean) / ((n - rank) * (n - rank + 2)))
-    return max(float(ndtr(z)), SMALLEST_P), max(float(ndtr(-z)), SMALLEST_P)
-
-
-def _exact_tails(d: float, basis: Floats) -> tuple[float, float]:
-    """Under normal errors, d is a weighted mean of the eigenvalues of A among the residuals."""
-    residual_space = np.linalg.qr(basis.T, "complete").Q[:, len(basis) :]
-    steps = np.diff(residual_space, axis=0)
-    weights = np.linalg.eigvalsh(steps.T @ steps) - d
-    if np.ptp(weights) < 1e-9:
-        return math.nan, math.nan
-    lower = weights.sum() > 0
-    small = max(_chance_negative(weights if lower else -weights), SMALLEST_P)
-    return (small, 1 - small) if lower else (1 - small, small)
-
-
-def _chance_negative(weights: Floats) -> float:
-    """P(Σ wχ²₁ < 0), inverting the generating function through its saddle point, to keep tails."""
-    if weights.min() > -1e-12:
-        return 0.0
-    low = 0.0
-    high = -0.5 / weights.min()
-    for _ in range(60):
-        saddle = (low + high) / 2
-        falling = (weights / (1 + 2 * saddle * weights)).sum() + 1 / saddle > 0
-        low, high = (saddle, high) if falling else (low, saddle)
-    width = (2 * np.square(weights / (1 + 2 * saddle * weights)).sum() + saddle**-2) ** -0.5
-    step = 0.04
-    nodes = np.arange(step / 2, 40, step)
-    points = saddle + 1j * width * np.sinh(nodes)
-    values = np.exp(-0.5 * np.log1p(2 * np.outer(points, weights)).sum(axis=1)) / points
-    return min(float(values.real @ np.cosh(nodes)) * width * step / math.pi, 1.0)

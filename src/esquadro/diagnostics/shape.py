@@ -1,59 +1,54 @@
 """Normal errors, errors of mean zero, and fixed regressors."""
 
-import warnings
-
 import numpy as np
 
 from esquadro.arrays import Floats
-from esquadro.diagnostics.auxiliary import (
-    Finding,
-    Setting,
-    beyond_chance,
-    is_significant,
-    share_text,
-    verdict_of,
-)
-from esquadro.diagnostics.boxcox import BoxCox
-from esquadro.inference.distributions import SMALLEST_P
-from esquadro.inference.evidence import Evidence, chi_square_test
+from esquadro.diagnostics.auxiliary import Setting, beyond_chance, share_text
+from esquadro.diagnostics.findings import DOUBT, Finding, Repair, Suspicion, verdict_of
+from esquadro.diagnostics.repairs.scales import response_rescalings
+from esquadro.diagnostics.repairs.tails import shapes, shapiro_wilk
+from esquadro.diagnostics.repairs.terms import Extension, best_of, with_formula
+from esquadro.diagnostics.residuals import Residuals
+from esquadro.diagnostics.sample import MOST_SAMPLED, Sample
+from esquadro.inference.evidence import Evidence, added_terms_test, chi_square_test
 from esquadro.linear.estimators import WEAK_FIRST_STAGE
+from esquadro.linear.fit import Fit
 from esquadro.linear.instruments import weakest_instruments
+from esquadro.linear.notices import is_binary
 from esquadro.message import Message
-from esquadro.models.remedy import Advice, further, refit
-from esquadro.models.support import Support
+from esquadro.models.remedy import Advice
 from esquadro.rows.chunks import Chunk
 from esquadro.rows.plans import Found, Plan, Summary, settled
-from esquadro.rows.sequences import in_turn
-
-_MOST_FOR_SHAPIRO_WILK = 5000
 
 
-def normality(setting: Setting, box_cox: Plan[BoxCox | Message]) -> Plan[Finding]:
+def normality(setting: Setting, sampled: Plan[Sample]) -> Plan[Suspicion]:
     @Summary
     def powers(chunk: Chunk) -> Floats:
         squares = np.square(values := setting.standard(chunk))
-        sums: Floats = chunk.counted(np.array([values, squares, squares * values, squares**2])).sum(
-            1
-        )
+        each = np.array([values, squares, squares * values, squares**2])
+        sums: Floats = chunk.counted(each).sum(axis=1)
         return sums
 
-    residuals = None
-    if setting.n <= _MOST_FOR_SHAPIRO_WILK:
-        residuals = Summary(lambda c: np.hstack(list(in_turn(c, setting.standard(c)))), np.append)
+    outlier = _largest_residual(setting)
 
-    def conclude(found: Found) -> Finding:
+    def conclude(found: Found) -> Suspicion:
+        sample = found[sampled]
         mean, second, third, fourth = (found[powers] / setting.n).tolist()
         variance = max(second - mean**2, 1e-30)
         skewness = (third - 3 * mean * second + 2 * mean**3) / variance**1.5
         kurtosis = (fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4) / variance**2
         statistic = setting.n / 6 * (skewness**2 + (kurtosis - 3) ** 2 / 4)
-        tests = [
-            _shapiro_wilk(found[residuals] if residuals else None),
-            chi_square_test("jarque_bera", statistic, 2),
-        ]
-        # After Cochran's rule for a mean, n > 25 skewness², for each estimate.
-        enough = setting.fit.df_residual > 30 + 25 * skewness**2 + 10 * max(kurtosis - 3, 0)
-        verdict = verdict_of(tests, not enough)
+        jarque_bera = chi_square_test("jarque_bera", statistic, 2)
+        if sample.is_whole:
+            general = shapiro = shapiro_wilk(sample.white[-1])
+        else:
+            reason = Message("It is for 3 to {most:,} rows.", most=MOST_SAMPLED)
+            shapiro = Evidence("shapiro_wilk", reason=reason)
+            general = jarque_bera
+        # Cochran's rule for a mean is n > 25 skewness². A slope rests on about a third of the rows.
+        needed = 3 * (30 + 25 * skewness**2 + 10 * max(kurtosis - 3, 0))
+        is_few = setting.fit.df_residual < needed
+        verdict = verdict_of([general, *found[outlier]], is_few, [jarque_bera])
         text = (
             "Skewness is {skewness:z.2f} and kurtosis {kurtosis:.2f}, where the normal has 0 and 3."
         )
@@ -64,31 +59,41 @@ def normality(setting: Setting, box_cox: Plan[BoxCox | Message]) -> Plan[Finding
                 "intervals still rely on it."
             )
             said.append(Message(text))
-        remedies: list[Advice] = []
-        if verdict == "matters":
-            said.append(Message("With these few rows, p-values and intervals may be off."))
-            power = found[box_cox]
-            remedies = power.remedies(setting) if isinstance(power, BoxCox) else []
-            if not remedies and setting.fit.supports(Support.LEAST_SQUARES):
-                remedy = further(setting.fit.request, "influence")
-                remedies = [Advice(Message("See whether a few rows cause it:"), remedy)]
-        return Finding(verdict, said, tests, {"skewness": skewness, "kurtosis": kurtosis}, remedies)
+        tests = [shapiro, jarque_bera, *found[outlier]]
+        finding = Finding(verdict, said, tests, {"skewness": skewness, "kurtosis": kurtosis})
+        harm = Message("Prediction intervals are off, and with few rows so are the tests.")
+        if is_binary(setting.fit):
+            cause = Message("A response of 0 or 1 cannot have normal errors.")
+            return Suspicion(finding.saying(cause), harm=[harm])
 
-    return Plan([powers, residuals, box_cox], conclude)
+        def repairs(residuals: Residuals) -> list[Repair]:
+            return [*shapes(sample, residuals), *response_rescalings(sample, residuals)]
 
+        return Suspicion(finding, repairs, [harm])
 
-def _shapiro_wilk(residuals: Floats | None) -> Evidence:
-    if residuals is None or len(residuals) < 3 or np.ptp(residuals) < 1e-9:
-        reason = Message("It is for 3 to {most:,} rows.", most=_MOST_FOR_SHAPIRO_WILK)
-        return Evidence("shapiro_wilk", reason=reason)
-    from scipy.stats import shapiro
-
-    with warnings.catch_warnings(action="ignore"):
-        statistic, p_value = shapiro(residuals)
-    return Evidence("shapiro_wilk", float(statistic), max(float(p_value), SMALLEST_P))
+    return Plan([powers, outlier, sampled], conclude)
 
 
-def zero_mean(setting: Setting) -> Plan[Finding]:
+def _largest_residual(setting: Setting) -> Plan[list[Evidence]]:
+    """Studentised, with Bonferroni's p-value; where leverages are cheap."""
+    fit = setting.fit
+    if not setting.takes_more_columns or fit.projection.absorption:
+        return settled([])
+
+    def of_chunk(chunk: Chunk) -> tuple[float, int]:
+        squares = np.nan_to_num(np.square(setting.standard(chunk)) / chunk.freedom)
+        return float(squares.max()), int(chunk.numbers()[squares.argmax()])
+
+    def conclude(found: Found) -> list[Evidence]:
+        square, row = found[largest]
+        test = added_terms_test("outlier", square, fit.df_residual, 1, fit.df_residual)
+        return [test.best_of(fit.n)._replace(term=f"#{row}")]
+
+    largest = Summary(of_chunk, max)
+    return Plan([largest], conclude)
+
+
+def zero_mean(setting: Setting) -> Plan[Suspicion]:
     fit = setting.fit
     if fit.projection.has_constant or not setting.takes_more_columns:
         text = (
@@ -96,29 +101,29 @@ def zero_mean(setting: Setting) -> Plan[Finding]:
             "theirs is always 0. Only the intercept would be biased."
         )
         said = [Message(text if fit.projection.has_constant else "Fit an intercept to test it.")]
-        return settled(Finding("untested", said, [], {}, []))
-
+        return settled(Suspicion(Finding("untested", said)))
     intercept = setting.added_test("zero_mean", lambda c: c.scaled(np.ones(len(c.residual))))
+    advice = with_formula(Message("Add the intercept:"), f"{fit.formula} + 1")
 
-    def conclude(found: Found) -> Finding:
+    def repairs(residuals: Residuals) -> list[Repair]:
+        ones = residuals.whiten(np.ones((1, residuals.size)))
+        return best_of("zero_mean", residuals, [Extension(None, ones, advice)])
+
+    def conclude(found: Found) -> Suspicion:
         test = found[intercept]
         share = beyond_chance(test)
-        verdict = verdict_of([test], share > 0.001)
         text = (
             "An intercept would account for {share:.2g}% of the residual variation, beyond chance."
         )
         said = share_text(Message(text), share)
-        remedies = []
-        if verdict == "matters":
-            advice = Message("Leaving it out biases the slopes. Add it:")
-            remedies.append(Advice(advice, refit(fit.request, formula=f"{fit.formula} + 1")))
-        return Finding(verdict, said, [test], {"share_of_rss": share}, remedies)
+        finding = Finding(verdict_of([test], share > 0.001), said, [test], {"share_of_rss": share})
+        return Suspicion(finding, repairs, [Message("Leaving it out biases the slopes.")])
 
     return Plan([intercept], conclude)
 
 
-def exogeneity(setting: Setting) -> Plan[Finding]:
-    tests = list(setting.fit.instrument_tests)
+def exogeneity(fit: Fit) -> Finding:
+    tests = list(fit.instrument_tests)
     if not tests:
         text = (
             "The residuals cannot show this: least squares makes them uncorrelated with the terms. "
@@ -126,25 +131,27 @@ def exogeneity(setting: Setting) -> Plan[Finding]:
             "biased."
         )
         hint = Message("With an instrument for it, use {option.iv}.")
-        return settled(Finding("untested", [Message(text)], [], {}, [Advice(hint)]))
+        return Finding("untested", [Message(text)], remedies=[Advice(hint)])
     *_, hausman, overidentified = tests
-    weakest = weakest_instruments(tests)
-    said = []
-    remedies = []
-    if is_significant([hausman]):
-        said.append(Message("The terms are endogenous: least squares would be biased."))
-    else:
-        said.append(
-            Message("There is no sign of endogeneity; least squares would be more precise.")
-        )
-    if weakest < WEAK_FIRST_STAGE:
+    if (weakest := weakest_instruments(tests)) < WEAK_FIRST_STAGE:
         text = (
-            "The instruments are weak (F = {f:.3g}, under 10), so the estimates lean toward least"
-            " squares. Find stronger ones."
+            "The instruments are weak (F = {f:.3g}, under 10): the estimates lean toward least "
+            "squares, and their tests, those below too, are unreliable. No refit mends this. Find "
+            "stronger instruments, that move each endogenous term apart from the others."
         )
-        remedies.append(Advice(Message(text, f=weakest)))
-    if is_significant([overidentified]):
+        return Finding("matters", tests=tests, remedies=[Advice(Message(text, f=weakest))])
+    if hausman.p_value < DOUBT:
+        said = [Message("The terms are endogenous: least squares would be biased.")]
+    else:
+        said = [Message("Least squares gives about the same, and would be more precise.")]
+    verdict = verdict_of([overidentified], is_large=True)
+    if verdict == "matters":
         text = "The instruments disagree, so one at least is not exogenous. Reconsider each."
-        remedies.append(Advice(Message(text)))
-    finding = Finding("matters" if remedies else "allowed_for", said, tests, {}, remedies)
-    return settled(finding)
+        return Finding(verdict, said, tests, remedies=[Advice(Message(text))])
+    text = (
+        "The fit allows for it only if the instruments act on the response through those terms "
+        "alone. No test can show that."
+    )
+    return Finding(
+        "doubtful" if verdict == "doubtful" else "allowed_for", [*said, Message(text)], tests
+    )

@@ -7,14 +7,19 @@ from typing import NamedTuple
 import numpy as np
 
 from esquadro.arrays import Floats
-from esquadro.diagnostics.auxiliary import (
+from esquadro.diagnostics.auxiliary import Setting, beyond_chance, share_text
+from esquadro.diagnostics.findings import (
+    DOUBT,
     Finding,
-    Setting,
-    beyond_chance,
+    Repair,
+    Suspicion,
     not_applicable,
-    share_text,
     verdict_of,
 )
+from esquadro.diagnostics.repairs.changes import located_changes, own_coefficients, unnamed_changes
+from esquadro.diagnostics.repairs.terms import best_of
+from esquadro.diagnostics.residuals import Residuals
+from esquadro.diagnostics.sample import Sample
 from esquadro.errors import EsquadroError
 from esquadro.formula.binding import Binder
 from esquadro.formula.evaluate import Rows
@@ -23,7 +28,7 @@ from esquadro.formula.syntax import Node, spell_name
 from esquadro.inference.distributions import SMALLEST_P
 from esquadro.inference.evidence import Evidence
 from esquadro.message import Message, quoted
-from esquadro.models.remedy import Advice, refit
+from esquadro.models.remedy import Advice
 from esquadro.models.support import Support
 from esquadro.rows.chunks import Chunk
 from esquadro.rows.plans import Found, Plan, Summary, settled
@@ -69,7 +74,7 @@ def break_at(given: object, order: str | None, source: Source) -> Break:
     return Break(text, bind_condition(text, Binder(source.finder, source.type_of)))
 
 
-def plan(setting: Setting, split: Break | None) -> Plan[Finding]:
+def plan(setting: Setting, sampled: Plan[Sample], split: Break | None) -> Plan[Suspicion]:
     if not setting.fit.supports(Support.LEAST_SQUARES):
         return not_applicable(Message("It is for least squares alone."), "chow", "cusum")
 
@@ -82,38 +87,55 @@ def plan(setting: Setting, split: Break | None) -> Plan[Finding]:
     walk = Summary(of_chunk, _Walk.merge)
     chow_test = _chow(setting, split)
 
-    def conclude(found: Found) -> Finding:
+    def conclude(found: Found) -> Suspicion:
+        sample = found[sampled]
+        searched = unnamed_changes(sample, sample.residuals)
         chow = found[chow_test]
-        share = beyond_chance(chow)
-        text = (
-            "Separate coefficients account for {share:.2g}% of the residual variation, beyond"
-            " chance."
-        )
-        said = share_text(Message(text), share)
-        remedies = []
         cusum, shift, row = _cusum(setting, found[walk])
-        tests = [chow, cusum] if setting.is_ordered else [chow]
-        if setting.is_ordered and not cusum.reason:
+        tests = [chow, *(repair.test for repair in searched)]
+        share = max(filter(math.isfinite, map(beyond_chance, tests)), default=math.nan)
+        is_large = share > _NOTICEABLE_SHARE or (setting.is_ordered and shift > _NOTICEABLE_SHIFT)
+        verdict = verdict_of([*tests, cusum] if setting.is_ordered else tests, is_large, [cusum])
+        said = []
+        if verdict in ("matters", "negligible"):
+            text = "The change accounts for {share:.2g}% of the residual variation, beyond chance."
+            said = share_text(Message(text), share)
+        if setting.is_ordered and cusum.p_value < DOUBT:
             text = (
                 "The residuals' running sum strays furthest at row {row:,}, as a shift of "
                 "{shift:.2f} s would make it."
             )
             said.append(Message(text, row=row, shift=shift))
-        elif not cusum.reason:
+        elif not (setting.is_ordered or cusum.reason):
             said.append(Message("CUSUM means something only if the rows are in order."))
-        is_large = share > _NOTICEABLE_SHARE or (setting.is_ordered and shift > _NOTICEABLE_SHIFT)
-        if (verdict := verdict_of(tests, is_large)) == "matters":
-            said.append(Message("One set of estimates then averages over regimes that differ."))
-            remedies.append(_remedy(setting, split))
-        elif verdict == "untested":
-            remedies.append(
-                Advice(Message("For a verdict, give {option.break_at} or {option.order}."))
-            )
-        return Finding(
-            verdict, said, [chow, cusum], {"share_of_rss": share, "shift": shift}, remedies
+        hint = Advice(Message("For a verdict, give {option.break_at} or {option.order}."))
+        if setting.is_ordered:
+            hint = Advice(Message("For a verdict, give {option.break_at}."))
+        finding = Finding(
+            verdict=verdict,
+            said=said,
+            tests=[chow, cusum, *tests[1:]],
+            sizes={"share_of_rss": share, "shift": shift},
+            remedies=[hint] if verdict == "untested" else [],
         )
 
-    return Plan([walk, chow_test], conclude)
+        def repairs(residuals: Residuals) -> list[Repair]:
+            named = _named_change(sample, residuals, split) if split else []
+            return [*named, *located_changes(sample, residuals)]
+
+        harm = Message("One set of estimates then averages over regimes that differ.")
+        return Suspicion(finding, repairs, [harm])
+
+    return Plan([walk, chow_test, sampled], conclude)
+
+
+def _named_change(sample: Sample, residuals: Residuals, split: Break) -> list[Repair]:
+    if split.condition is None:
+        later = (sample.numbers >= int(split.text)).astype(np.float64)
+    else:
+        later = sample.rows.column(split.condition).high
+    condition = split.text if split.condition else None
+    return best_of("chow", residuals, [own_coefficients(sample, residuals, later, condition)])
 
 
 def _chow(setting: Setting, split: Break | None) -> Plan[Evidence]:
@@ -165,6 +187,8 @@ def _cusum(setting: Setting, walk: _Walk) -> tuple[Evidence, float, int]:
             math.nan,
             0,
         )
+    if setting.fit.design.panel:
+        return Evidence("cusum", reason=Message("It is for one series.")), math.nan, 0
     if not setting.fit.projection.spans_constant:
         return Evidence("cusum", reason=Message("It needs an intercept.")), math.nan, 0
     if setting.fit.estimator not in ("ols", "ar1"):
@@ -173,14 +197,3 @@ def _cusum(setting: Setting, walk: _Walk) -> tuple[Evidence, float, int]:
     statistic = height / math.sqrt(setting.n)
     p_value = max(float(kolmogorov(statistic)), SMALLEST_P)
     return Evidence("cusum", statistic, p_value), 4 * height / setting.n, row
-
-
-def _remedy(setting: Setting, split: Break | None) -> Advice:
-    if split is None or split.condition is None:
-        text = "Name the break as a condition, such as {option.break_at:ano >= 2000}, to model it."
-        return Advice(Message(text))
-    design = setting.fit.design
-    right = " + ".join(design.spelt(term) for term in design.terms) or "1"
-    crossed = f"({right}) * I({split.text})" if design.terms else f"I({split.text})"
-    remedy = refit(setting.fit.request, formula=design.rewritten([crossed]))
-    return Advice(Message("Give each regime its own coefficients:"), remedy)

@@ -219,9 +219,7 @@ def _require_nested(smaller: Fit, larger: Fit) -> None:
 
 def _mean_and_deviation(fit: Fit) -> Floats:
     """Of the target, whatever the model."""
-    projection = fit.projection
-    deviation = math.hypot(projection.centred_norms[-1], fit.absorbed_norm) / projection.ones_norm
-    return np.array([projection.means()[-1], projection.units.response(deviation)])
+    return np.array([fit.projection.means()[-1], fit.response_deviation])
 
 
 def _nested_on_rows(smaller: Fit, larger: Fit) -> bool:

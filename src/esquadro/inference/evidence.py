@@ -1,6 +1,7 @@
 """The outcome of a test, or the reason that it does not apply."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from esquadro.document import Cell, Number, PValue, Table, finite, headers
@@ -14,6 +15,17 @@ _TITLES = {
     "breusch_godfrey": Message("Breusch-Godfrey"),
     "reset": Message("RESET"),
     "lack_of_fit": Message("Lack of fit"),
+    "square": Message("Best added power"),
+    "spline": Message("Best added spline"),
+    "interaction": Message("Best added interaction"),
+    "codes": Message("Numbers as a factor"),
+    "levene": Message("Levene"),
+    "bartlett": Message("Bartlett"),
+    "within_groups": Message("Serial, within groups"),
+    "groups": Message("Shared by group"),
+    "best_break": Message("Chow, at the best break"),
+    "trend": Message("Added trend"),
+    "outlier": Message("Largest residual"),
     "chow": Message("Chow"),
     "cusum": Message("CUSUM"),
     "shapiro_wilk": Message("Shapiro-Wilk"),
@@ -44,6 +56,10 @@ class Evidence(NamedTuple):
         title = _TITLES[self.test]
         return Message("{title}, {term}", title=title, term=self.term) if self.term else title
 
+    def best_of(self, tries: int) -> "Evidence":
+        """With Bonferroni's p-value, for the best of so many."""
+        return self._replace(p_value=min(self.p_value * tries, 1.0))
+
     def to_dict(self) -> dict[str, Any]:
         figures = {"statistic": finite(self.statistic), "p_value": finite(self.p_value)}
         return self._asdict() | figures | {"reason": self.reason and str(self.reason)}
@@ -70,7 +86,7 @@ def added_terms_test(
     return f_test(test, explained / df / left, df, df_residual - df)
 
 
-def evidence_table(tests: list[Evidence]) -> Table:
+def evidence_table(tests: Sequence[Evidence]) -> Table:
     rows: list[list[Cell]] = [
         [
             test.title,

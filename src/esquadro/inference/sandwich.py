@@ -20,6 +20,11 @@ from esquadro.rows.plans import Found, Summary
 from esquadro.rows.sequences import MOST_REPEATS, Pairs, pair_sums
 
 _MOST_NAMED_ROWS = 10
+_MOST_PERSISTENCE = 0.8
+_TOO_PERSISTENT = Message(
+    "Successive residuals have a correlation of {rho:.2f}, which is too much for Newey-West. If "
+    "the series trend or wander, fit their differences, with diff()."
+)
 
 
 class _Scores(NamedTuple):
@@ -120,14 +125,20 @@ def _serial(asked: Sandwich) -> Meat:
         products: Floats = windows @ windows.T
         return products / (lags + 1)
 
-    def finish(pairs: Pairs, _: Found) -> Covariance:
+    neighbours = pair_sums(lambda c: c.white[-1:], 1, lambda run: run[:, 1:] @ run[0, :-1])
+
+    def finish(pairs: Pairs, found: Found) -> Covariance:
+        rho = float(found[neighbours].total[0]) / (projection.residual_norm**2 or math.nan)
+        warnings = [_TOO_PERSISTENT.filled(rho=rho)] if rho > _MOST_PERSISTENCE else []
         text = (
             "Standard errors allow for unequal variances and autocorrelation (Newey-West, lags: "
             "{lags})."
         )
-        return Covariance(f"hac:{lags}", pairs.total, df, [Message(text, lags=lags)])
+        return Covariance(f"hac:{lags}", pairs.total, df, [Message(text, lags=lags)], warnings)
 
-    return Meat(pair_sums(lambda c: c.regressors * c.residual, max(lags, 1), within), finish)
+    return Meat(
+        pair_sums(lambda c: c.regressors * c.residual, max(lags, 1), within), finish, [neighbours]
+    )
 
 
 _MEATS = {

@@ -62,7 +62,7 @@ class LinearModel(Model):
             "extents",
         ),
         *("has_collinearity_measures", "overall_test", "method", "projection", "reading", "robust"),
-        *("require_error_variance", "scalings", "title"),
+        *("require_error_variance", "response_deviation", "scalings", "title"),
     )
 
     @property
@@ -304,6 +304,13 @@ class LinearModel(Model):
     @cached_property
     def absorbed_norm(self) -> float:
         return self.projection.absorbed_norm()
+
+    @property
+    def response_deviation(self) -> float:
+        """The target's root mean square about its mean, across any absorbed groups too."""
+        projection = self.projection
+        whole = math.hypot(projection.centred_norms[-1], self.absorbed_norm)
+        return float(projection.units.response(whole / projection.ones_norm))
 
     @cached_property
     def scalings(self) -> Scalings:

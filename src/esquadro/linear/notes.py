@@ -14,6 +14,7 @@ from esquadro.formula.splines import Knots
 from esquadro.formula.syntax import Power, label, spell_name
 from esquadro.inference.covariances import Covariance
 from esquadro.linear.figures import LinearModel
+from esquadro.linear.notices import fit_notices
 from esquadro.message import Message, joined, listed, quoted
 from esquadro.solving.projection import Projection
 from esquadro.solving.relations import Relation, aliases
@@ -37,7 +38,9 @@ def fit_notes(
     notes = [*map(Note, texts), *_dependencies(aliases, near, projection)]
     if in_report:
         return notes
-    return [*map(Note, row_notes(projection.design, projection.tally)), *notes, *_inflation(fit)]
+    notices = (notice.advice.note for notice in fit_notices(fit))
+    rows = map(Note, row_notes(projection.design, projection.tally))
+    return [*notices, *rows, *notes, *_inflation(fit)]
 
 
 def design_notes(projection: Projection) -> list[Note]:

@@ -219,11 +219,12 @@ class Predictions:
         return Rows(rows.batch, rows.chosen, {}, strict=False).column(weights).high
 
     def _bounds(self, rows: Rows, found: dict[str, Floats]) -> dict[str, Floats]:
-        more = {key: found[key] for key in ("std_error", "unbiased_error") if key in found}
+        errors = found.keys() & {"std_error", "unbiased_error"}
+        more = {key: found[key] for key in errors}
         if self._interval == "prediction":
             weights = self._weights(rows)
             scale = found.get("scale", 1.0) * np.sqrt(np.maximum(weights, 0))
-            more = {key: self._with_noise(errors, scale) for key, errors in more.items()}
+            more = {key: self._with_noise(found[key], scale) for key in errors}
             if self._design.weights:
                 more["row_weight"] = weights
         margin = found["critical"] * more.get("unbiased_error", more["std_error"])

@@ -56,6 +56,16 @@ class Advice(NamedTuple):
     def note(self) -> Note:
         return Note(self.text, command=self.remedy.command if self.remedy else None)
 
+    def to_dict(self) -> dict[str, Any]:
+        return {"advice": str(self.text), "command": self.remedy and self.remedy.command.text}
+
+
+class Notice(NamedTuple):
+    """Something about the data or the fit that a statistician would point out."""
+
+    kind: str
+    advice: Advice
+
 
 def refit(request: Request, **changes: Any) -> Remedy:
     """The same request with some fields changed."""

@@ -14,6 +14,7 @@ from esquadro.errors import EsquadroError
 from esquadro.message import Message
 from esquadro.models.describe import term_cell
 from esquadro.models.model import Model
+from esquadro.models.support import Support
 
 _FIGURES = {
     "sigma": (Message("Residual std. deviation"), None),
@@ -89,6 +90,10 @@ class SideBySide(Result):
         for name, model in self.models.items():
             blocks.append(Note(Message("{name} {what}", name=name, what=model.document()[0].text)))  # type: ignore[union-attr]
         blocks.append(Note(Message("Standard errors are in parentheses.")))
+        if not all(model.supports(Support.COMBINATIONS) for model in models):
+            blocks.append(
+                Note(Message("Those of biased estimates leave out the bias, and give no interval."))
+            )
         if len({(model.n, model.design.response) for model in models}) > 1:
             blocks.append(
                 Note(

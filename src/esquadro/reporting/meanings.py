@@ -1,4 +1,4 @@
-"""Each coefficient in plain words, as a comparison of rows and never as a cause."""
+"""Each coefficient in plain words, as a comparison of rows, or under instruments as an effect."""
 
 import math
 from collections.abc import Iterator
@@ -15,7 +15,9 @@ from esquadro.formula.selection import is_condition
 from esquadro.formula.syntax import Call, Constant, Name, Node, Power, label
 from esquadro.formula.terms import Term
 from esquadro.formula.transforms import transform_of
+from esquadro.linear.estimators import Instrumental
 from esquadro.linear.fit import Fit
+from esquadro.linear.instruments import endogenous_terms
 from esquadro.message import Message, joined, quoted
 from esquadro.models.describe import term_cell
 
@@ -28,6 +30,19 @@ class _Change(NamedTuple):
     words: Message
     size: float
     """In units of the column."""
+
+
+def preamble(fit: Fit) -> Message:
+    if isinstance(fit.method, Instrumental):
+        return Message(
+            "The coefficient of an instrumented term is its effect, if the instruments move it and "
+            "act on the response in no other way. Where effects differ, it is that for the rows "
+            "which the instruments move."
+        )
+    return Message(
+        "Each comparison below is between rows that are alike in the other terms. It is an "
+        "association in these data, and need not be a cause."
+    )
 
 
 def meanings(fit: Fit) -> Iterator[Message]:
@@ -44,6 +59,9 @@ class _Reader:
         self._intervals = np.transpose([figures.ci_low, figures.ci_high]).tolist()
         self._log = _log_of(design.response.nodes[0])
         self._terms = {frozenset(term) for term in design.terms}
+        self._instrumented: list[int] = []
+        if isinstance(fit.method, Instrumental):
+            self._instrumented = endogenous_terms(design, fit.method.endogenous_terms)
 
     def sentences(self) -> Iterator[Message]:
         curves = set()
@@ -51,7 +69,11 @@ class _Reader:
             if math.isnan(self._estimates[j]):
                 continue
             term = () if column.term is None else self._design.terms[column.term]
-            if not term:
+            if self._instrumented:
+                sentence = (
+                    self._effect(j, term) if column.term in self._instrumented else self._control(j)
+                )
+            elif not term:
                 sentence = self._baseline(j, None)
             elif len(term) > 1:
                 sentence = self._interaction(j, term)
@@ -66,6 +88,38 @@ class _Reader:
                 sentence = self._slope(j, term[0])
             name = term_cell(column.label)
             yield joined([Message("{term}:", term=name), sentence, *self._doubt(j)], " ")
+
+    def _effect(self, j: int, term: Term) -> Message:
+        variable = term[0]
+        if len(term) > 1 or (isinstance(variable, Numeric) and len(self._tied(variable)) > 1):
+            text = (
+                "{value} is one part of an effect on {name}, to be read with the terms that share "
+                "its variables."
+            )
+            return Message(text, value=self._plainly(j), name=self._design.response.label)
+        if isinstance(variable, Factor):
+            text = "with {level} in place of {reference}"
+            level = self._levels(j, term)[variable]
+            change = _Change(Message(text, level=level, reference=self._reference(variable)), 1.0)
+        else:
+            change = self._change(j, variable.nodes[0])
+        name, (estimate, low, high), percent = self._sizes(j, change.size)
+        size = Message("{x}%", x=brief(estimate)) if percent else brief(estimate)
+        return Message(
+            "{change}{where}, the effect on {name} is {size}{interval}, if the instruments are "
+            "valid.",
+            change=change.words,
+            where=self._where(term),
+            name=name,
+            size=size,
+            interval=self._interval(low, high, percent),
+        )
+
+    def _control(self, j: int) -> Message:
+        if self._layout.columns[j].term is None:
+            return Message("the constant of the equation is {value}.", value=self._plainly(j))
+        text = "its coefficient is {value}. It is a control, and need not be an effect."
+        return Message(text, value=self._plainly(j))
 
     def _doubt(self, j: int) -> list[Message]:
         low, high = self._intervals[j]
@@ -87,19 +141,17 @@ class _Reader:
         low, high = self._intervals[j]
         return joined([brief(self._estimates[j]), self._interval(low, high)], "")
 
+    def _sizes(self, j: int, size: float) -> tuple[str, list[float], bool]:
+        """For a change of this size in column j: what moves, by how much, and if in percent."""
+        sizes = [value * size for value in (self._estimates[j], *self._intervals[j])]
+        if self._log is None or max(map(abs, sizes)) > _LARGEST_LOG:
+            return self._design.response.label, sizes, False
+        argument, log_of_base = self._log
+        return label(argument), [100 * math.expm1(x * log_of_base) for x in sizes], True
+
     def _difference(self, j: int, size: float) -> Message:
         """What goes with a change of this size in column j."""
-        estimate = self._estimates[j] * size
-        low, high = (end * size for end in self._intervals[j])
-        percent = (
-            self._log is not None and not max(abs(estimate), abs(low), abs(high)) > _LARGEST_LOG
-        )
-        name = self._design.response.label
-        if self._log and percent:
-            name = label(self._log[0])
-            estimate, low, high = (
-                100 * math.expm1(x * self._log[1]) for x in (estimate, low, high)
-            )
+        name, (estimate, low, high), percent = self._sizes(j, size)
         if low < 0 < high:
             ends = [
                 Message("{x}%", x=brief(end)) if percent else brief(end) for end in (-low, high)

@@ -9,6 +9,7 @@ from typing import Any
 
 from esquadro.dependence.result import Collinearity, collinearity
 from esquadro.document import Block, Document, Result, Section
+from esquadro.document.numbers import brief
 from esquadro.errors import names_of, path_of
 from esquadro.hypotheses import wald
 from esquadro.linear.fit import Fit, require_fit
@@ -66,6 +67,17 @@ class Report(Result):
         """The summary alone. The whole goes to a file."""
         return list(sections.summary(self.fit, self.study, self.collinearity, self.biased))
 
+    def _reason_for_bias(self) -> Message:
+        asked = ("k", "max_vif", "trace", "pcomit")
+        if self.collinearity is None or any(self.again.options[key] is not None for key in asked):
+            return Message("This chapter was asked for.")
+        text = (
+            "This chapter is here because the largest VIF is {vif}, over 10, and leaves some "
+            "estimates unclear. It shows how far they move under a little bias. For tests and "
+            "intervals, keep to least squares."
+        )
+        return Message(text, vif=brief(self.collinearity.max_vif))
+
     def pages(self) -> Document:
         fit = self.fit
         rows = self.study
@@ -79,7 +91,7 @@ class Report(Result):
             ]
         blocks += sections.assumptions(rows) if rows else ()
         blocks += sections.collinearity(self.collinearity) if self.collinearity else ()
-        blocks += sections.shrinkage(self.biased) if self.biased else ()
+        blocks += sections.shrinkage(self.biased, self._reason_for_bias()) if self.biased else ()
         blocks += sections.influence(rows) if rows else ()
         if self.steps:
             blocks += [Section(Message("Step by step")), *self.steps.document()[1:]]

@@ -9,7 +9,7 @@ import numpy as np
 
 from esquadro.dependence import describe as dependence
 from esquadro.dependence.result import Collinearity
-from esquadro.diagnostics.check import ASSUMPTIONS, NO_RESIDUALS, verdict_title
+from esquadro.diagnostics.check import NAMES, NO_RESIDUALS, Check, verdict_title
 from esquadro.document import (
     Block,
     Cell,
@@ -30,10 +30,10 @@ from esquadro.inspection import column_details
 from esquadro.linear import describe
 from esquadro.linear.fit import Fit
 from esquadro.linear.notes import fit_notes, row_notes
+from esquadro.linear.notices import fit_notices
 from esquadro.message import Message, joined, listed
 from esquadro.models.describe import coefficient_table, fitted_equation, term_names
-from esquadro.models.remedy import Advice
-from esquadro.reporting.meanings import meanings
+from esquadro.reporting.meanings import meanings, preamble
 from esquadro.reporting.study import Study
 from esquadro.shrinkage.charts import default_grid
 from esquadro.shrinkage.results import Pcr, Ridge
@@ -44,6 +44,14 @@ from esquadro.sources import reading_line
 _MOST_MEANINGS = 40
 _MOST_SLIDING_TERMS = 60
 _FRAMES = 60
+_QUIET = {
+    "no_evidence": Message("Tested, with no evidence against: {names}."),
+    "negligible": Message("Failing, but harmlessly to the coefficients: {names}."),
+    "allowed_for": Message("Allowed for by the fit: {names}."),
+    "follows": Message("Upset only by another failure: {names}."),
+    "doubtful": Message("In some doubt: {names}."),
+    "untested": Message("Not tested: {names}."),
+}
 
 
 def summary(
@@ -76,23 +84,34 @@ def summary(
     if len(below := slopes.filter(slopes["ci_high"] < 0)["term"]):
         signs.append(Message("Clearly below zero: {names}.", names=listed(below, 14)))
     lead = Message("Coefficients, by their {level:g}% intervals.", level=100 * fit.level)
+    said = [lead, *(signs or [Message("None is clearly apart from zero.")])]
+    doubts = _doubts(fit, study)
+    if doubts and signs:
+        said.append(Message("Read the points below before you rely on these."))
     if slopes.height:
-        yield Note(joined([lead, *(signs or [Message("None is clearly apart from zero.")])], " "))
-    if study:
-        yield from _verdicts(study)
-    if diagnosis and (is_collinear(diagnosis) or diagnosis.exact_dependencies):
-        said = [dependence.verdict(diagnosis)]
+        yield Note(joined(said, " "))
+    yield from doubts
+    unchecked = Note(Message("No assumption was checked: a saved model holds no rows."))
+    yield _untested(study.check) if study else unchecked
+    if diagnosis:
+        said = [
+            dependence.verdict(diagnosis)
+            if is_collinear(diagnosis) or diagnosis.exact_dependencies
+            else dependence.harm(diagnosis)
+        ]
         if biased:
             said.append(
                 Message("Steadier, biased estimates are given beside those of least squares.")
             )
-            if biased.mse > biased.least_squares.mse[0]:
-                said.append(Message("Their estimated mean squared error is larger, though."))
         yield Note(joined(said, " "))
-    elif diagnosis:
-        yield Note(Message("Collinearity does no harm here."))
-    if study and study.influence and (warning := study.influence.warning()):
-        yield Note(warning)
+
+
+def _doubts(fit: Fit, study: Study | None) -> list[Note]:
+    if study is None:
+        return [notice.advice.note for notice in fit_notices(fit)]
+    # Where an assumption fails, far rows are either named with it or explained by it.
+    advice = study.influence.advice() if study.influence and not study.check.causes else None
+    return [*study.check.headlines(), *([advice.note] if advice else ())]
 
 
 def is_collinear(diagnosis: Collinearity) -> bool:
@@ -101,21 +120,22 @@ def is_collinear(diagnosis: Collinearity) -> bool:
     )
 
 
-def _verdicts(study: Study) -> Iterator[Block]:
-    failing = {key: f for key, f in study.check.findings.items() if f.verdict == "matters"}
-    for key, finding in failing.items():
-        advice = next(iter(finding.remedies), Advice(Message("")))
-        text = Message(
-            "An assumption fails: {name}. {advice}",
-            name=str(ASSUMPTIONS[key]).lower(),
-            advice=advice.text,
-        )
-        yield advice._replace(text=text).note
-    if not failing:
-        said = [Message("No assumption that was tested fails by enough to matter.")]
-        if study.check.notes():
-            said.append(Message("With so few rows, though, the tests have little power."))
-        yield Note(joined(said, " "))
+def _untested(check: Check) -> Note:
+    """What the checks that raised no alarm came to, and the next step for those not made."""
+    said = []
+    for verdict, text in _QUIET.items():
+        if names := [NAMES[key] for key, own in check.findings.items() if own.verdict == verdict]:
+            said.append(text.filled(names=joined(names)))
+    if check.has_little_power:
+        said.append(Message("With so few rows, the tests have little power."))
+    correlation = check.findings["uncorrelated"]
+    is_told = "uncorrelated" in check.causes or any(
+        kind == "unordered" for kind, _ in check.notices
+    )
+    if is_told or not correlation.remedies:
+        return Note(joined(said, " "))
+    step = correlation.remedies[0]
+    return step._replace(text=joined([*said, step.text], " ")).note
 
 
 def data(fit: Fit, study: Study | None) -> Iterator[Block]:
@@ -158,12 +178,7 @@ def model(fit: Fit, study: Study | None) -> Iterator[Block]:
         yield Figure([study.charts["line"]], study.charts["line"].title)
     yield Section(Message("Coefficients"))
     yield coefficient_table(fit)
-    yield Paragraph(
-        Message(
-            "Each comparison below is between rows that are alike in the other terms. It is an "
-            "association in these data, and need not be a cause."
-        )
-    )
+    yield Paragraph(preamble(fit))
     yield from map(Note, islice(sentences := meanings(fit), _MOST_MEANINGS))
     if next(sentences, None):
         yield Note(Message("The other coefficients are read in the same way."))
@@ -188,8 +203,7 @@ def assumptions(study: Study) -> Iterator[Block]:
     for key, finding in findings.items():
         yield Section(verdict_title(key, finding), 2)
         yield Paragraph(joined([*finding.said, *finding.reasons()], " "))
-        if finding.verdict == "matters":
-            yield from (advice.note for advice in finding.remedies)
+        yield from (advice.note for advice in finding.remedies)
     chosen = [study.charts[name] for name in ("residuals", "quantiles", "scale", "order")]
     yield Figure(chosen, Message("The residuals"))
 
@@ -204,9 +218,10 @@ def collinearity(diagnosis: Collinearity) -> Iterator[Block]:
         yield _figure(diagnosis.charts()[0])
 
 
-def shrinkage(biased: Ridge | Pcr) -> Iterator[Block]:
+def shrinkage(biased: Ridge | Pcr, reason: Message) -> Iterator[Block]:
     is_ridge = isinstance(biased, Ridge)
     yield Section(Message("Ridge regression" if is_ridge else "Principal-component regression"))
+    yield Paragraph(reason)
     yield from biased.document()[1:]
     if isinstance(biased, Ridge):
         yield from map(_figure, biased.charts())

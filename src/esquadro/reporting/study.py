@@ -1,11 +1,13 @@
 """All that a report needs of the rows, from one pass."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from esquadro.diagnostics.charts import check_panels
 from esquadro.diagnostics.check import Check, check_plan
 from esquadro.diagnostics.influence import Influence, influence_plan, why_no_influence
+from esquadro.diagnostics.sample import with_other_columns
 from esquadro.document.charts import Chart
 from esquadro.formula.evaluate import Rows
 from esquadro.formula.inputs import Input, is_lagged
@@ -24,7 +26,11 @@ class Study(NamedTuple):
 
 def study(fit: Fit, break_at: object, id: str | None) -> Study:
     id = fit.source.finder.find(id) if id and fit.source else None
-    observations, checks = check_plan(fit, None, break_at, [id] if id else [])
+    return with_other_columns(fit, partial(_study, fit, break_at, id))
+
+
+def _study(fit: Fit, break_at: object, id: str | None, others: Sequence[str]) -> Study:
+    observations, checks = check_plan(fit, None, break_at, others, [id] if id else [])
     plans: dict[str, Plan[Any]] = {"columns": _described(fit), "check": checks}
     plans["charts"] = planned(
         check_panels(fit, observations, False) if fit.projection.has_residuals else {}

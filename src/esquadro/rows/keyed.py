@@ -29,14 +29,14 @@ class KeyedSums(NamedTuple):
     def by_column(self, j: int) -> "KeyedSums":
         """Summed over the other columns of the key."""
         keys, codes = numbered(self.keys[:, [j]])
-        return KeyedSums(keys, _sums(self.sums.T, codes, keys.height))
+        return KeyedSums(keys, group_sums(self.sums.T, codes, keys.height))
 
 
 def sums_by_columns(
     values: Callable[[Chunk], Floats], columns: Sequence[str], most: int | None = None
 ) -> Summary:
     """`KeyedSums` of each row of values, by inputs of the model; None past `most` groups."""
-    return _keyed(values, _sums, columns, most)
+    return _keyed(values, group_sums, columns, most)
 
 
 def products_by_columns(
@@ -79,7 +79,8 @@ def _keyed(
     return Summary(values, merge, of_batch)
 
 
-def _sums(values: Floats, codes: Integers, groups: int) -> Floats:
+def group_sums(values: Floats, codes: Integers, groups: int) -> Floats:
+    """A row for each group, and a column for each row of values."""
     sums = [np.bincount(codes, row, groups) for row in values]
     return np.array(sums, np.float64).reshape(len(values), groups).T
 

@@ -14,18 +14,18 @@ from esquadro.document import (
     Note,
     Number,
     Table,
-    brief,
     finite,
     headers,
     plain_equation,
 )
 from esquadro.document.tables import rows_of, strict_lists
-from esquadro.message import Message, listed
-from esquadro.models.describe import fitted_equation, heading, term_names
+from esquadro.message import Message, listed, quoted
+from esquadro.models.describe import fitted_equation, heading, term_cell, term_names
 from esquadro.shrinkage.estimators import OVERALL_FIGURES, BiasedFigures
 from esquadro.shrinkage.models import Biased, PcrModel, RidgeModel, RuleOutcome, Trace
 
 _MOST_TRACE_ROWS = 60
+_REJECTED = 4.0
 _LABELS = {
     "sigma": Message("Residual std. deviation"),
     "r2": Message("R²"),
@@ -240,13 +240,17 @@ def _ridge_notes(ridge: RidgeModel) -> Iterator[Message]:
 
 def _notes(model: Biased) -> Iterator[Message]:
     problem = model.problem
-    plain = float(model.least_squares.mse[0])
-    if model.mse > plain * (1 + 1e-9):
+    plain = problem.plain.figures()
+    with np.errstate(all="ignore"):
+        distances = np.nan_to_num(
+            np.abs(model.estimates - plain.estimate) / plain.std_error, posinf=0
+        )
+    if not problem.design.is_singular and distances.max() > _REJECTED:
         yield Message(
-            "The estimated MSE is worse than that of least squares ({ours} against "
-            "{plain}): the bias outweighs the variance saved, as it can with many rows.",
-            ours=brief(model.mse),
-            plain=brief(plain),
+            "The estimate of {term} lies {size:.1f} standard errors from that of least squares, "
+            "further than the data allow: this is more bias than they need.",
+            term=quoted(term_cell(model.terms[int(distances.argmax())])),
+            size=float(distances.max()),
         )
     if problem.fit.request.cov:
         yield Message("The errors here are classical, whatever covariance the fit had.")
@@ -268,6 +272,10 @@ def _notes(model: Biased) -> Iterator[Message]:
     elif not problem.design.centred:
         yield Message("With no intercept, the columns are scaled but not centred.")
     yield Message(
-        "These estimates are biased, so there are no p-values. Variance, bias and MSE are sums "
-        "over the slopes of unit-length columns."
+        "These estimates are biased, so there are no p-values. Their standard errors leave out the "
+        "bias: an estimate give or take two of them is no confidence interval."
+    )
+    yield Message(
+        "Variance, bias and MSE are sums over the slopes of unit-length columns. Bias and MSE take "
+        "the least-squares estimates for the truth, so they cannot say which fit is nearer to it."
     )

@@ -1,0 +1,160 @@
+"""Errors that rows share by group, as the repeats of one subject do."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from esquadro import limits
+from esquadro.arrays import Integers
+from esquadro.diagnostics.findings import Finding, Repair, Suspicion, verdict_of
+from esquadro.diagnostics.residuals import Residuals, standardised
+from esquadro.diagnostics.sample import Sample, less_group_means
+from esquadro.formula.syntax import Name, spell_name
+from esquadro.inference.evidence import Evidence, added_terms_test
+from esquadro.inference.nesting import crossing_levels
+from esquadro.linear.estimators import LEAST_SQUARES
+from esquadro.message import Message, quoted
+from esquadro.models.remedy import Advice, refit
+from esquadro.models.request import Request
+from esquadro.models.support import Support
+from esquadro.sources import as_series
+
+_FEWEST_GROUPS = 8
+_FEWEST_REPEATS = 8
+_NOTICEABLE_CORRELATION = 0.05
+_MOST_FOR_CR2 = 200
+_HARM = Message(
+    "The rows then hold less than as many independent ones would, and the errors of the terms "
+    "that differ between the groups are too small."
+)
+
+
+class Grouping(NamedTuple):
+    key: str
+    codes: Integers
+    test: Evidence
+    correlation: float
+    """Between two residuals of one group."""
+
+
+def suspicion(sample: Sample) -> Suspicion:
+    """Of the column that the model does not use, and whose groups differ the most surely."""
+    fit = sample.setting.fit
+    keys = list(_candidates(sample))
+    groupings = list(filter(None, (_grouping(sample, sample.residuals, key) for key in keys)))
+    if not groupings:
+        return Suspicion(Finding("untested"))
+    best = min(groupings, key=lambda one: (one.test.p_value, -one.correlation))
+    test = best.test.best_of(len(groupings))
+    verdict = verdict_of([test], best.correlation > _NOTICEABLE_CORRELATION)
+    if verdict == "no_evidence":  # It says nothing of other groups, nor of time.
+        return Suspicion(Finding("untested", tests=[test]))
+    text = "Two residuals that share their {name} have a correlation of {rho:.2f}."
+    said = [Message(text, name=quoted(best.key), rho=best.correlation)]
+    finding = Finding(
+        verdict, said, [test], {"group": best.key, "group_correlation": best.correlation}
+    )
+    if verdict != "doubtful" and any(
+        lies_within(sample, best.key, one) for one in fit.design.clusters
+    ):
+        finding = finding.saying(Message("The fit's clusters allow for this."))._replace(
+            verdict="allowed_for"
+        )
+
+    def errors(request: Request) -> Request:
+        return clustered(sample, request, best.key)
+
+    def advice(request: Request) -> list[Advice]:
+        found = [
+            Advice(
+                Message(
+                    "Rows repeat within {name}. Cluster the errors by it:", name=quoted(best.key)
+                ),
+                refit(request),
+            )
+        ]
+        if request.estimator == LEAST_SQUARES and not fit.design.absorbed:
+            text = (
+                "If the groups may differ in ways that go with the terms, compare rows within each:"
+            )
+            formula = f"{fit.formula} | {spell_name(best.key)}"
+            found.append(Advice(Message(text), refit(request, formula=formula)))
+        return [one for one in found if one.remedy and one.remedy.is_possible]
+
+    def repairs(residuals: Residuals) -> list[Repair]:
+        own = _grouping(sample, residuals, best.key)
+        return (
+            [_repair(own, residuals, len(groupings), advice)._replace(errors=errors)] if own else []
+        )
+
+    return Suspicion(finding, repairs, [_HARM])
+
+
+def clustered(sample: Sample, request: Request, key: str) -> Request:
+    """By CR2 where it can be had, and the clusters are few enough for it to matter."""
+    fit = sample.setting.fit
+    # Clusters that the fit has across these groups still have their use.
+    crossing = [name for name in fit.design.clusters if not lies_within(sample, name, key)]
+    if crossing:
+        return request._replace(cov=f"cluster:{key},{crossing[0]}")
+    groups = int(sample.codes(key).max()) + 1
+    width = fit.projection.size + crossing_levels(
+        fit.projection, [key in own for own in fit.design.absorbed]
+    )
+    is_light = groups <= _MOST_FOR_CR2 and 2 * groups * (width + 1) ** 2 < limits.CLUSTER_CELLS
+    kind = "cr2" if is_light and fit.supports(Support.LEAST_SQUARES) else "cluster"
+    return request._replace(cov=f"{kind}:{key}")
+
+
+def _candidates(sample: Sample) -> Iterator[str]:
+    design = sample.setting.fit.design
+    own = [key for key in (design.panel, *design.clusters, sample.setting.order) if key]
+    for key in dict.fromkeys((*own, *sample.others)):
+        values = as_series(sample.rows.values(key))
+        is_measure = values.dtype.is_float() and (np.nan_to_num(values.to_numpy()) % 1).any()
+        if key not in design.predictor_keys and not is_measure:
+            yield key
+
+
+def _grouping(sample: Sample, residuals: Residuals, key: str) -> Grouping | None:
+    codes = sample.codes(key)
+    groups = int(codes.max()) + 1
+    if groups < _FEWEST_GROUPS or sample.size - groups < _FEWEST_REPEATS:
+        return None
+    values = as_series(sample.rows.values(key))
+    if values.dtype.is_numeric() and key in sample.others:
+        # A quantity that was left out of the model is no subject.
+        trend = standardised(np.nan_to_num(sample.rows.column(Name(key)).high))
+        (addition,) = residuals.additions("groups", [residuals.whiten(np.array([trend, trend**2]))])
+        residuals = residuals.extended(addition)
+    centred = residuals.values - residuals.values.mean()
+    counts = np.bincount(codes)
+    between = float(np.square(np.bincount(codes, centred)) @ (1 / counts))
+    test = added_terms_test(
+        "groups", between, float(centred @ centred) or 1e-300, groups - 1, sample.size - 1
+    )
+    typical = (sample.size - np.square(counts).sum() / sample.size) / (groups - 1)
+    correlation = max(test.statistic - 1, 0) / (test.statistic + typical - 1)
+    return Grouping(key, codes, test._replace(term=key), float(correlation))
+
+
+def _repair(
+    grouping: Grouping, residuals: Residuals, tries: int, advice: Callable[[Request], list[Advice]]
+) -> Repair:
+    """A random intercept, taken out by a share of each group's mean."""
+    correlation = min(grouping.correlation, 0.999)
+    inflations = 1 + np.bincount(grouping.codes) * correlation / (1 - correlation)
+    ones = np.ones(residuals.size)
+    after = residuals.filtered(
+        lambda own: less_group_means(own, grouping.codes, ones, 1 - inflations**-0.5)
+    )
+    gain = residuals.df * math.log(residuals.rss / after.rss) - float(np.log(inflations).sum())
+    return Repair(
+        grouping.test.best_of(tries), residuals.score(gain, 1, tries), lambda: after, advice
+    )
+
+
+def lies_within(sample: Sample, key: str, other: str) -> bool:
+    return bool(sample.codes(key, other).max() == sample.codes(key).max())
