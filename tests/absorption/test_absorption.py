@@ -127,9 +127,9 @@ def test_instruments():
 @pytest.mark.parametrize("factors", ["farm", "farm + apart"])
 def test_checks(factors):
     ours, theirs = (eq.check(one).to_dict() for one in both(factors, weights="w"))
-    for mine, other in zip(ours["tests"], theirs["tests"], strict=True):
-        if mine["test"] in ("reset", "durbin_watson", "jarque_bera"):
-            assert mine["statistic"] == pytest.approx(other["statistic"])
+    mine, other = ({t["test"]: t["statistic"] for t in one["tests"]} for one in (ours, theirs))
+    for name in ("reset", "square", "durbin_watson", "jarque_bera"):
+        assert mine[name] == pytest.approx(other[name], rel=1e-3 if name == "square" else 1e-6)
     assert_alike(*(one["assumptions"][0]["sizes"]["box_cox"] for one in (ours, theirs)))
     fit = eq.ols(f"y ~ x + z | {factors}", DATA)
     split = eq.ols(f"y ~ (x + z) * I(t >= 200) | {factors}", DATA)

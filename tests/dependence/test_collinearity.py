@@ -213,7 +213,7 @@ def test_more_terms_than_rows():
 
 def test_no_collinearity_is_called_harmless_and_fit_points_only_past_10(shares):
     fit = eq.ols("y ~ A + I(age + 1000)", shares)
-    assert "harmless to the fit" in str(eq.collinearity(fit))
+    assert "nearly uncorrelated" in str(eq.collinearity(fit))
     assert "harmless to the slopes" in str(eq.collinearity(fit))
     assert "collinearity" not in str(fit)
     assert "eq.collinearity" in str(eq.ols("y ~ .", shares))

@@ -91,7 +91,7 @@ def test_every_kind_of_every_released_format_opens_whole(kind):
     loaded, fresh = eq.load(TESTS / f"saved_models/kinds/v1-{kind}.json"), KINDS[kind]()
     assert_alike(loaded.to_dict(), fresh.to_dict(), ("digits", "method", "notes"))
     found = loaded.predict(SERIES, "prediction")
-    np.testing.assert_allclose(found, fresh.predict(SERIES, "prediction").drop("outside"))
+    np.testing.assert_allclose(found, fresh.predict(SERIES, "prediction").select(found.columns))
 
 
 def test_other_files_are_refused(write):

@@ -18,7 +18,7 @@ def commands(checked):
 
 @pytest.fixture
 def path(write):
-    wave = (pl.col("t") / 9).sin() * 30
+    wave = (pl.col("t") / 9).sin() * 3
     return write(SERIES.with_columns(pl.col("y") + wave).write_csv(separator=";"))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from esquadro.arrays import Floats
@@ -133,8 +134,18 @@ def verdict(result: Diagnosis) -> Message:
                 vif=brief(result.max_vif),
             )
         )
-        parts.append(harm(result))
+        parts += [*_of_factors(result), harm(result)]
     return joined(parts, " ")
+
+
+def _of_factors(result: Diagnosis) -> Iterator[Message]:
+    vifs = np.concatenate([result.terms["vif"].to_numpy(), result.columns["vif"].to_numpy()])
+    if (largest := float(np.nanmax(vifs, initial=0))) > 1.001 * result.max_vif:
+        yield Message(
+            "There, a term of several columns counts by its GVIF^(1/df). Its whole GVIF and the "
+            "VIFs of its columns, which reach {vif}, also depend on how it is coded.",
+            vif=brief(largest),
+        )
 
 
 def harm(result: Diagnosis) -> Message:

@@ -16,6 +16,7 @@ from esquadro.diagnostics.residuals import Residuals, residuals_of, standardised
 from esquadro.errors import EsquadroError
 from esquadro.formula.binding import Numeric
 from esquadro.formula.evaluate import Rows
+from esquadro.formula.inputs import Input
 from esquadro.formula.selection import Tally
 from esquadro.formula.syntax import Name
 from esquadro.formula.terms import Term
@@ -206,7 +207,8 @@ def with_other_columns(fit: Fit, work: Callable[[Sequence[str]], Value]) -> Valu
 def _other_columns(fit: Fit) -> list[str]:
     """Those that might name subjects or times, the likeliest first."""
     source = fit.rows()
-    unused = [name for name in source.names if name not in fit.design.types]
+    used = {Input.of(key).column for key in fit.design.model_keys}
+    unused = [name for name in source.names if name not in used]
     kinds = {}
     for name in unused[:_MOST_LOOKED_AT]:
         with suppress(EsquadroError):

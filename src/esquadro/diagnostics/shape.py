@@ -80,14 +80,12 @@ def _largest_residual(setting: Setting) -> Plan[list[Evidence]]:
     if not setting.takes_more_columns or fit.projection.absorption:
         return settled([])
 
-    def of_chunk(chunk: Chunk) -> tuple[float, int]:
-        squares = np.nan_to_num(np.square(setting.standard(chunk)) / chunk.freedom)
-        return float(squares.max()), int(chunk.numbers()[squares.argmax()])
+    def of_chunk(chunk: Chunk) -> float:
+        return float(np.fmax.reduce(np.square(setting.standard(chunk)) / chunk.freedom, initial=0))
 
     def conclude(found: Found) -> list[Evidence]:
-        square, row = found[largest]
-        test = added_terms_test("outlier", square, fit.df_residual, 1, fit.df_residual)
-        return [test.best_of(fit.n)._replace(term=f"#{row}")]
+        test = added_terms_test("outlier", found[largest], fit.df_residual, 1, fit.df_residual)
+        return [test.best_of(fit.n)]
 
     largest = Summary(of_chunk, max)
     return Plan([largest], conclude)

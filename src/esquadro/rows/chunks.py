@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,7 @@ class Chunk:
     projector: Projector
     levels: Integers | None
     """Of the absorbed factors, for the whole batch."""
-    of_batch: dict[str, Floats]
+    of_batch: dict[object, Any]
     """What is quicker to work out once for all the chunks of a batch."""
     edges: Mask | None
     """In a panel: whether a unit starts at each row, and then at the row after the last."""

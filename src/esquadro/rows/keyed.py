@@ -9,6 +9,7 @@ import polars as pl
 from esquadro.arrays import Floats, Integers
 from esquadro.formula.evaluate import Rows
 from esquadro.moments.keys import key_frame, numbered, united
+from esquadro.parallel import tree_reduce
 from esquadro.rows.chunks import Chunk
 from esquadro.rows.plans import Summary
 
@@ -32,18 +33,27 @@ class KeyedSums(NamedTuple):
         return KeyedSums(keys, group_sums(self.sums.T, codes, keys.height))
 
 
+class _Part(NamedTuple):
+    """Of a chunk, with the keys of its whole batch."""
+
+    keys: pl.DataFrame
+    codes: Integers | None
+    """Of the batch's rows, unless the values have been gathered."""
+    values: Floats
+
+
 def sums_by_columns(
     values: Callable[[Chunk], Floats], columns: Sequence[str], most: int | None = None
 ) -> Summary:
     """`KeyedSums` of each row of values, by inputs of the model; None past `most` groups."""
-    return _keyed(values, group_sums, columns, most)
+    return _keyed(values, group_sums, columns, most, gathered_at_once=5000)
 
 
 def products_by_columns(
     values: Callable[[Chunk], Floats], columns: Sequence[str], most: int
 ) -> Summary:
     """The same, of the products of every two rows of values."""
-    return _keyed(values, _products, columns, most)
+    return _keyed(values, _products, columns, most, gathered_at_once=100)
 
 
 def _keyed(
@@ -51,7 +61,9 @@ def _keyed(
     gather: Callable[[Floats, Integers, int], Floats],
     columns: Sequence[str],
     most: int | None,
+    gathered_at_once: int,
 ) -> Summary:
+    """Up to so many groups, each chunk is gathered while it is in the cache."""
     has_given_up = False
 
     def gives_up(groups: int) -> bool:
@@ -59,16 +71,33 @@ def _keyed(
         has_given_up |= most is not None and groups > most
         return has_given_up
 
-    def of_batch(rows: Rows, parts: list[Floats]) -> KeyedSums | None:
+    def numbering(rows: Rows) -> tuple[pl.DataFrame, Integers] | None:
         if has_given_up:
             return None
         frame = key_frame(rows, columns)
         if most is not None and frame.height > most and gives_up(frame.to_series().n_unique()):
             return None
         keys, codes = numbered(frame)
-        if gives_up(keys.height):
+        return None if gives_up(keys.height) else (keys, codes)
+
+    def of_chunk(chunk: Chunk) -> _Part | None:
+        if numbering not in chunk.of_batch:
+            chunk.of_batch[numbering] = numbering(chunk.rows)
+        if chunk.of_batch[numbering] is None:
             return None
-        return KeyedSums(keys, gather(np.hstack(parts), codes, keys.height))
+        keys, codes = chunk.of_batch[numbering]
+        own = values(chunk)
+        if keys.height > gathered_at_once:
+            return _Part(keys, codes, own)
+        return _Part(keys, None, gather(own, codes[chunk.part], keys.height))
+
+    def of_batch(_: Rows, parts: list[_Part | None]) -> KeyedSums | None:
+        if (first := parts[0]) is None:
+            return None
+        each = [part.values for part in parts if part]
+        if first.codes is None:
+            return KeyedSums(first.keys, tree_reduce(np.add, each))
+        return KeyedSums(first.keys, gather(np.hstack(each), first.codes, first.keys.height))
 
     def merge(one: KeyedSums | None, other: KeyedSums | None) -> KeyedSums | None:
         if one is None or other is None:
@@ -76,7 +105,7 @@ def _keyed(
         both = one.merge(other)
         return None if gives_up(both.keys.height) else both
 
-    return Summary(values, merge, of_batch)
+    return Summary(of_chunk, merge, of_batch)
 
 
 def group_sums(values: Floats, codes: Integers, groups: int) -> Floats:

@@ -176,7 +176,7 @@ class Observations:
         roots = np.sqrt(weights.high) if weights else None
         instruments = self._instruments(rows, kernel, roots)
         levels = projector.levels(block)
-        shared: dict[str, Floats] = {}
+        shared: dict[object, Any] = {}
         for part, columns in projector.chunks(block, kernel, levels):
             plain = projector.project(columns)
             scale = None if roots is None else roots[part]
