@@ -94,6 +94,22 @@ def test_every_kind_of_every_released_format_opens_whole(kind):
     np.testing.assert_allclose(found, fresh.predict(SERIES, "prediction").select(found.columns))
 
 
+LATER_KINDS = {
+    "cr2": lambda: eq.ols("y ~ x + I(farm == 3)", SERIES, cov="cr2:farm"),
+    "spline": lambda: eq.ols("log(y) ~ ns(x, 3)", SERIES),
+    "panel": lambda: eq.ols("y ~ lag(x)", SERIES, order="t", panel="f", ar1=True),
+    "resistant": lambda: eq.resistant("y ~ x + f", SERIES),
+}
+
+
+@pytest.mark.parametrize("kind", LATER_KINDS)
+def test_every_kind_of_version_2_opens_whole(kind):
+    loaded, fresh = eq.load(TESTS / f"saved_models/kinds/v2-{kind}.json"), LATER_KINDS[kind]()
+    assert json.loads(fresh.saved())["version"] == 2
+    assert_alike(loaded.to_dict(), fresh.to_dict(), ("digits", "method", "notes"))
+    assert_alike(*(one.predict(SERIES, "prediction").to_dicts() for one in (loaded, fresh)))
+
+
 def test_other_files_are_refused(write):
     for content in (
         b"",

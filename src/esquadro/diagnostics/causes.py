@@ -38,7 +38,7 @@ def weighed(sample: Sample, suspicions: Mapping[str, Suspicion]) -> Weighed:
     if any(findings[key].verdict == "matters" for key in waiting):
         repairs = {key: _best_first(suspicions[key].repairs(residuals)) for key in waiting}
         while contest := {key: own for key, own in repairs.items() if own}:
-            cause = max(contest, key=lambda key: contest[key][0].score)
+            cause = _leading(contest, suspicions)
             causes[cause] = contest.pop(cause)
             residuals = causes[cause][0].applied()
             repairs = {key: _best_first(suspicions[key].repairs(residuals)) for key in contest}
@@ -57,6 +57,19 @@ def weighed(sample: Sample, suspicions: Mapping[str, Suspicion]) -> Weighed:
         if finding.verdict == "doubtful":
             findings[key] = finding.saying(_CHANCE)
     return Weighed({key: findings[key] for key in (*causes, *findings)}, residuals)
+
+
+def _leading(contest: Mapping[str, list[Repair]], suspicions: Mapping[str, Suspicion]) -> str:
+    """A curve can be bent through a few bad rows, so they lead if the rest show nothing else."""
+    for key, (best, *_) in contest.items():
+        if best.is_of_few_rows:
+            rest = best.applied()
+            rivals = (
+                one for other in contest if other != key for one in suspicions[other].repairs(rest)
+            )
+            if not any(one.test.p_value < ALARM for one in rivals):
+                return key
+    return max(contest, key=lambda key: contest[key][0].score)
 
 
 def _best_first(repairs: list[Repair]) -> list[Repair]:

@@ -130,11 +130,12 @@ class Check(OfFit, Illustrated):
             notes.append(
                 advice._replace(text=text.filled(name=NAMES[key], advice=advice.text)).note
             )
-        told = {note.command for note in notes} - {None}
+        told = {note.command for note in notes}
+        new = [(kind, advice.note) for kind, advice in self.notices]
+        new = [(kind, note) for kind, note in new if kind != "codes" or note.command not in told]
         # Correlation that has no verdict may well be graver than the failures that have one.
-        first = [advice.note for kind, advice in self.notices if kind == "unordered"]
-        rest = (advice.note for kind, advice in self.notices if kind != "unordered")
-        return [*first, *notes, *(note for note in rest if note.command not in told)]
+        first = [note for kind, note in new if kind == "unordered"]
+        return [*first, *notes, *(note for kind, note in new if kind != "unordered")]
 
     def verdict_table(self) -> Table:
         rows = [[ASSUMPTIONS[key], VERDICTS[found.verdict]] for key, found in self.findings.items()]

@@ -54,6 +54,7 @@ class Repair(NamedTuple):
     """From the request whose errors allow for every failure."""
     errors: Callable[[Request], Request] = lambda request: request
     """The change that makes standard errors allow for this one."""
+    is_of_few_rows: bool = False
 
 
 class Suspicion(NamedTuple):

@@ -95,7 +95,11 @@ def _outliers(sample: Sample, residuals: Residuals, test: Evidence) -> list[Repa
         rows=row_list(np.unique(sample.numbers[is_out]).tolist(), is_all=sample.is_whole),
     )
     # A mixture also fits heavy tails, and naming the rows says more.
-    return [Repair(test, gain, applied, lambda request: _resisting(fit, request, text))]
+    return [
+        Repair(
+            test, gain, applied, lambda request: _resisting(fit, request, text), is_of_few_rows=True
+        )
+    ]
 
 
 def _resisting(fit: Fit, request: Request, text: Message) -> list[Advice]:
