@@ -25,6 +25,8 @@ _HOMES = {
     "linear.api": ("gls", "iv", "merge", "ols", "ols_arrays"),
     "linear.fit": ("Fit",),
     "models.model": ("Model",),
+    "multilevel.api": ("mixed",),
+    "multilevel.result": ("Mixed",),
     "resistance.api": ("resistant",),
     "resistance.result": ("Resistant",),
     "shrinkage.results": ("Pcr", "Ridge", "RidgeTrace"),
@@ -55,6 +57,8 @@ if TYPE_CHECKING:
     from esquadro.linear.fit import Fit as Fit
     from esquadro.loading import load as load, loads as loads
     from esquadro.models.model import Model as Model
+    from esquadro.multilevel.api import mixed as mixed
+    from esquadro.multilevel.result import Mixed as Mixed
     from esquadro.questions import (
         Choice as Choice,
         Question as Question,

@@ -13,6 +13,7 @@ _CALLS = {
     "influence": "eq.influence(fit)",
     "iv": "eq.iv()",
     "json": "to_dict()",
+    "mixed": "eq.mixed()",
     "ols_by": "eq.ols_by()",
     "outest": "outest()",
     "output": "export()",

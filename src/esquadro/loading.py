@@ -10,12 +10,13 @@ from esquadro.errors import EsquadroError, path_of
 from esquadro.linear.fit import Fit
 from esquadro.linear.restoring import restored
 from esquadro.message import Message
+from esquadro.multilevel.result import Mixed, restored_mixed
 from esquadro.output import reason_of
 from esquadro.resistance.result import Resistant, restored_resistant
 from esquadro.shrinkage.restoring import restored_biased
 from esquadro.shrinkage.results import Pcr, Ridge
 
-Loaded = Fit | Ridge | Pcr | Resistant
+Loaded = Fit | Ridge | Pcr | Resistant | Mixed
 
 
 def load(path: str | PathLike[str]) -> Loaded:
@@ -40,6 +41,8 @@ def loads(text: str | bytes, inputs: Sequence[str] = ()) -> Loaded:
 def _model(text: str | bytes, label: object, inputs: Sequence[str]) -> Loaded:
     def build(fit: Fit, saved: dict[str, Any]) -> Loaded:
         fit = replace(fit, earlier_files=list(map(Path, inputs)))
+        if "mixed" in saved:
+            return restored_mixed(fit, saved["mixed"])
         if "resistant" in saved:
             return restored_resistant(fit, saved["resistant"])
         return fit if saved["shrinkage"] is None else restored_biased(fit, saved["shrinkage"])

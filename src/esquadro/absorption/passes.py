@@ -41,14 +41,10 @@ class LevelSums(NamedTuple):
         crossing, *places = self.crossing.merge(other.crossing)
         with np.errstate(all="ignore"):
             moments = self.moments.merge(other.moments)
-            union = Union(moments.cells, moments.cells)
             totals = [np.zeros((size, len(moments.shift))) for size in crossing.sizes]
             for part, own in zip((self, other), places, strict=True):
-                step = union.widened(part.moments.shift, part.moments.cells) - moments.shift
                 for total, sums, rows in zip(totals, part.sums, own, strict=True):
-                    total[rows] += (
-                        union.spread_columns(sums, part.moments.cells) + sums[:, :1] * step
-                    )
+                    total[rows] += moved_sums(sums, part.moments, moments)
         return LevelSums(moments, crossing, totals, tally)
 
 
@@ -68,7 +64,7 @@ def level_pass(design: Design, source: Source, kernel: Kernel) -> LevelSums:
         weights = np.square(block.scale.high) if block.scale else np.ones(block.size)
         crossing = crossing_of(block.rows, design.absorbed, weights)
         sums = [
-            _sums(
+            sums_by_level(
                 block, moments.shift, Sparse(codes, size, weights if block.scale else None), kernel
             )
             for codes, size in zip(crossing.meetings, crossing.sizes, strict=True)
@@ -167,7 +163,16 @@ def corrected(found: Demeaned, guess: Absorption) -> tuple[ExactMoments, Absorpt
     return ExactMoments(cells, products, exponents - 64), guess.plus(np.ldexp(change, units))
 
 
-def _sums(block: Block, shift: Floats, groups: Sparse, kernel: Kernel) -> Floats:
+def moved_sums(sums: Floats, old: FastMoments, new: FastMoments) -> Floats:
+    """Sums by level of one set of moments' columns, as those of moments that took them in."""
+    union = Union(new.cells, new.cells)
+    step = union.widened(old.shift, old.cells) - new.shift
+    moved: Floats = union.spread_columns(sums, old.cells) + sums[:, :1] * step
+    return moved
+
+
+def sums_by_level(block: Block, shift: Floats, groups: Sparse, kernel: Kernel) -> Floats:
+    """A row for each level, with its sums of the shifted columns, times the groups' values."""
     dense = [column.high for column in block.dense]
     parts = [kernel.group_sums(dense, shift[: len(dense) + 1], groups)]
     for codes, cells, values in block.coded:

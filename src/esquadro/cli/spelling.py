@@ -15,6 +15,7 @@ _MENTIONS: dict[str, object] = {
     "collinearity": "esquadro collinearity",
     "influence": "esquadro influence",
     "iv": Message("--endog and --instruments"),
+    "mixed": "esquadro fit",
     "output": Message("-o FILE"),
 }
 _GRIDS = ("k", "trace")

@@ -105,8 +105,10 @@ class Sample:
 
     def codes(self, *keys: str) -> Integers:
         """For each row, its group by these columns, from 0. Gaps are groups of their own."""
-        _, codes = numbered(key_frame(self.rows, keys))
-        codes = np.where(codes < 0, -1 - np.arange(self.size), codes)
+        frame = key_frame(self.rows, keys).fill_nan(None)
+        _, codes = numbered(frame)
+        has_gap = frame.select(pl.any_horizontal(pl.all().is_null())).to_series().to_numpy()
+        codes = np.where(has_gap, -1 - np.arange(self.size), codes)
         return np.unique(codes, return_inverse=True)[1]
 
     def share_within(self, *keys: str) -> float:

@@ -56,7 +56,17 @@ class Heatmap:
     """Whether the values run from -1 to 1, rather than from 0."""
 
 
-Mark = Line | Points | Band | Rule | Heatmap
+@dataclass(frozen=True)
+class Intervals:
+    """Estimates one above another, the first at the bottom, each with a bar across."""
+
+    values: Floats
+    low: Floats
+    high: Floats
+    labels: Sequence[Text] = ()
+
+
+Mark = Line | Points | Intervals | Band | Rule | Heatmap
 
 
 @dataclass(frozen=True)

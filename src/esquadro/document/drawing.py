@@ -18,7 +18,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 from PIL import Image
 
 from esquadro.arrays import Floats
-from esquadro.document.charts import Band, Chart, Heatmap, Line, Mark, Points, Rule, Text
+from esquadro.document.charts import Band, Chart, Heatmap, Intervals, Line, Mark, Points, Rule, Text
 from esquadro.errors import path_of
 from esquadro.message import printable
 from esquadro.output import atomic_write, check_picture
@@ -163,6 +163,12 @@ def _mark(mark: Mark, axes: Axes, colour: str, dash: str) -> None:
                 axes.annotate(_short(label), at, (across, up), textcoords="offset points", ha=side)
         case Band(x, low, high):
             axes.fill_between(x, low, high, color=colour, alpha=0.13, linewidth=0)
+        case Intervals(values, low, high, labels):
+            heights = np.arange(len(values))
+            axes.hlines(heights, low, high, colour, linewidth=1.2 if labels else 0.5, alpha=0.6)
+            axes.scatter(values, heights, 16 if labels else 3, colour, linewidths=0, zorder=3)
+            size = 9 if len(labels) <= 20 else 6
+            axes.set_yticks(heights[: len(labels)], list(map(_short, labels)), fontsize=size)
         case Rule():
             _rule(mark, axes)
         case Heatmap():

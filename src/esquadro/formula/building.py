@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 
 from esquadro import limits
 from esquadro.errors import EsquadroError
-from esquadro.formula.binding import Binder, Factor, Numeric, Variable
+from esquadro.formula.binding import Binder, Numeric, Variable
 from esquadro.formula.design import Design, Roles, keys_of_term
 from esquadro.formula.inputs import Input, keys_of
+from esquadro.formula.random import groups_of, random_terms, split_random
 from esquadro.formula.selection import bind_condition
 from esquadro.formula.syntax import (
     Call,
@@ -51,11 +52,19 @@ def build_design(
     if sides := absorbed_part(right):
         right, factors = sides
         absorbed = _absorbed(factors, binder)
+    right, chains = split_random(right)
+    random = random_terms(chains, binder) if chains else ()
+    if random and absorbed:
+        raise EsquadroError(
+            "A mixed model cannot absorb factors. Make them random, or terms with C()."
+        )
     clusters = tuple(map(binder.find, roles.clusters))
     grouping = (*clusters, *series, *(key for f in absorbed for key in f))
+    grouping += tuple(key for term in random for key in term.group)
     instruments = _terms(roles.instruments, binder) if roles.instruments else ()
     outside = [key for term in instruments for key in keys_of_term(term)]
     masking = (*keys_of(filter(None, (weights, frequency))), *grouping, *outside)
+    masking += keys_of(node for term in random for node in term.slopes)
     # A column that only weights, groups or instruments is not among those that "." means.
     alone = (node.name for node in (weights, frequency) if isinstance(node, Name))
     taken = {*responding, *alone, *grouping, *outside}
@@ -87,25 +96,14 @@ def build_design(
         instruments=instruments,
         absorbed=absorbed,
         panel=panel,
+        random=random,
         timing=binder.timing,
     )
 
 
 def _absorbed(node: Node, binder: Binder) -> tuple[tuple[str, ...], ...]:
-    """Every column counts as a factor. One that is also within an interaction adds nothing."""
-
-    def factor(part: Node) -> Factor:
-        variable = (
-            Factor(binder.find(part.name), "") if isinstance(part, Name) else binder.variable(part)
-        )
-        if not isinstance(variable, Factor):
-            raise EsquadroError(
-                'Only columns, and interactions such as a:b, go after "|"; not {text}.',
-                text=quoted(label(part)),
-            )
-        return Factor(variable.column, "")
-
-    terms = Expansion(node, factor, tuple).terms
+    """One that is also within an interaction adds nothing."""
+    terms = groups_of(node, binder)
     if not 0 < len(terms) <= limits.ABSORBED_FACTORS:
         raise EsquadroError('Name 1 to {most} factors after "|".', most=limits.ABSORBED_FACTORS)
     own = (term for term in terms if not any(set(term) < set(other) for other in terms))
@@ -134,6 +132,7 @@ def declared_factors(formula: str) -> list[str]:
     if sides := absorbed_part(right):
         _, factors = sides
         inside += walk(factors)
+    inside += (node for chain in split_random(right)[1] for node in walk(chain.rest[0][1]))
     return [node.name for node in inside if isinstance(node, Name)]
 
 

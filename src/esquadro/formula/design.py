@@ -22,12 +22,28 @@ from esquadro.formula.timeline import TimeStep, Timing
 from esquadro.formula.transforms import Learnt, learning_calls
 from esquadro.sources import ColumnType, NameFinder
 
+INTERCEPT = "Intercept"
+
 
 class Part(NamedTuple):
     """A product of numbers, within each cell of some factors. A term has one for each power."""
 
     factors: tuple[str, ...]
     product: Node | None
+
+
+class RandomTerm(NamedTuple):
+    """Effects that each group draws together, and which may be correlated."""
+
+    group: tuple[str, ...]
+    """The columns whose combinations are the groups."""
+    group_label: str
+    has_intercept: bool
+    slopes: tuple[Node, ...]
+    labels: tuple[str, ...]
+    """Of its effects, any intercept first."""
+    text: str
+    """As a formula must have it."""
 
 
 class Roles(NamedTuple):
@@ -68,6 +84,7 @@ class Design:
     panel: str | None = None
     timing: Timing | None = None
     """What a lag goes by."""
+    random: tuple[RandomTerm, ...] = ()
     obeys_references: bool = True
     """False for a saved model whose interaction has a column for the level that `ref=` names."""
 
@@ -95,6 +112,7 @@ class Design:
         """The formula with other terms, given as text."""
         lead = [] if self.intercept or self.absorbed else ["0"]
         right = " + ".join([*lead, *terms, *(offset.label for offset in self.offsets)]) or "1"
+        right = " + ".join([right, *(term.text for term in self.random)])
         return f"{self.spelt((self.response,))} ~ {right}{split_absorbed(self.formula)[1]}"
 
     @cached_property
@@ -104,6 +122,15 @@ class Design:
     @cached_property
     def absorbed_keys(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(key for names in self.absorbed for key in names))
+
+    @cached_property
+    def random_slopes(self) -> tuple[Node, ...]:
+        return tuple(node for term in self.random for node in term.slopes)
+
+    @cached_property
+    def group_keys(self) -> tuple[str, ...]:
+        """Of the random terms."""
+        return tuple(dict.fromkeys(key for term in self.random for key in term.group))
 
     @property
     def is_weighted(self) -> bool:
@@ -152,7 +179,7 @@ class Design:
 
     @cached_property
     def predictor_keys(self) -> tuple[str, ...]:
-        nodes = [*(part.product for part in self.parts), self.offset]
+        nodes = [*(part.product for part in self.parts), self.offset, *self.random_slopes]
         keys = (*keys_of(filter(None, nodes)), *self.factor_keys, *self.absorbed_keys)
         return tuple(dict.fromkeys(keys))
 
@@ -176,6 +203,7 @@ class Design:
     def is_plain(self) -> bool:
         """Whether every input is a column of the design as it stands."""
         bare = all(isinstance(node, Name) for node in self.dense)
+        bare = bare and all(isinstance(node, Name) for node in self.random_slopes)
         return bare and not self.coded and self.condition is None
 
     @cached_property
@@ -192,7 +220,11 @@ class Design:
     @cached_property
     def learners(self) -> tuple[Call, ...]:
         """The calls that learn from the rows, such as `center`, each after those inside it."""
-        nodes = (*self.dense, *(part.product for part in self.coded if part.product))
+        nodes = (
+            *self.dense,
+            *(part.product for part in self.coded if part.product),
+            *self.random_slopes,
+        )
         return tuple(dict.fromkeys(call for node in nodes for call in learning_calls(node)))
 
 

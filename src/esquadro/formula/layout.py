@@ -14,12 +14,10 @@ from esquadro.arrays import Integers
 from esquadro.errors import EsquadroError
 from esquadro.formula.binding import Factor, Numeric, Variable
 from esquadro.formula.blocks import Cell, level_name, too_many_levels
-from esquadro.formula.design import Design, Part, parts_of
+from esquadro.formula.design import INTERCEPT, Design, Part, parts_of
 from esquadro.formula.syntax import Name
 from esquadro.formula.terms import Term, too_wide
 from esquadro.message import listed, quoted
-
-INTERCEPT = "Intercept"
 
 
 class Column(NamedTuple):

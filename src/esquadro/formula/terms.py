@@ -49,8 +49,7 @@ class Expansion:
                 return self._power(node, self._expand(base), int(order))
             case Chain(_, (("|", _), *_), text, is_bracketed=True):
                 raise EsquadroError(
-                    "{term} is a random effect, and esquadro does not fit mixed models. For fixed "
-                    'effects, put the factor after "|" with no parentheses: y ~ x | g.',
+                    "The random term {term} can only be added to the others, as in y ~ x + (1|g).",
                     term=quoted(f"({text})"),
                 )
             case Chain(_, (("|", _), *_)):

@@ -80,6 +80,10 @@ def fit_groups(request: Request, source: Source) -> GroupFits:
     level = checked_level(request.level)
     by = list(dict.fromkeys(map(source.finder.find, request.by)))
     design = request.design(source)
+    if design.random:
+        raise EsquadroError(
+            "A mixed model takes no {option.by}. Choose a group with {option.where}."
+        )
     together = (
         request.estimator == LEAST_SQUARES
         and design.intercept

@@ -11,6 +11,7 @@ from esquadro.arrays import Floats
 from esquadro.errors import EsquadroError
 from esquadro.front_end import Option
 from esquadro.inference.covariances import Covariance
+from esquadro.inference.leverages import Leverages
 from esquadro.inference.meats import Meat, Sandwich
 from esquadro.inference.nesting import (
     crossing_levels,
@@ -18,7 +19,6 @@ from esquadro.inference.nesting import (
     nested_factors,
     with_crossing_dummies,
 )
-from esquadro.inference.satterthwaite import Leverages
 from esquadro.message import Message, joined, listed, quoted
 from esquadro.rows.chunks import Chunk
 from esquadro.rows.keyed import KeyedSums, products_by_columns, sums_by_columns
@@ -101,7 +101,7 @@ def corrected(asked: Sandwich) -> Meat:
         scores = leverages.corrected(sums.sums[:, :-1, -1], 0.5 if kind == "cr2" else 1.0)
         note = _CORRECTIONS[kind].filled(counts=_counts([name], [size]), df=size - 1)
         covariance = Covariance(f"{kind}:{name}", scores.T @ scores, size - 1, [note])
-        covariance = covariance._replace(leverages=leverages if kind == "cr2" else None)
+        covariance = covariance._replace(freedom=leverages if kind == "cr2" else None)
         return _with_unmeasured(covariance, projection, name, leverages)
 
     return Meat(None, finish, [products]) if projection.size else usual(asked)

@@ -44,7 +44,11 @@ class Combinations:
         """That these, none of which the others imply, are all 0."""
         directions, triangle = np.linalg.qr(self.directions[independent].T)
         gaps = np.linalg.solve(triangle.T, self.values[independent])
-        return self.covariance.joint_test(directions, gaps)
+        exponents = self.exponents[independent, None]
+        as_asked = np.ldexp(
+            self.directions[independent], np.maximum(exponents - exponents.max(), -99)
+        )
+        return self.covariance.joint_test(directions, gaps, as_asked)
 
 
 def combinations_of(

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from esquadro import limits
 from esquadro.arrays import Floats, Mask
 from esquadro.errors import EsquadroError
 from esquadro.inference.evidence import Evidence, f_test
-from esquadro.inference.satterthwaite import Leverages
 from esquadro.message import Message, quoted
 
 CLASSICAL = "classical"
@@ -30,6 +29,16 @@ class CovarianceKind(NamedTuple):
     lags: int | None = None
 
 
+class Freedom(Protocol):
+    """Degrees of freedom that depend on what is tested."""
+
+    def dfs(self, directions: Floats) -> Floats:
+        """For each row's combination."""
+
+    def joint(self, hypotheses: Floats) -> tuple[float, float]:
+        """For q × r: the factor on Wald's F, and its denominator's degrees of freedom."""
+
+
 class Covariance(NamedTuple):
     """Of the target's r coordinates in the basis, in working units.
 
@@ -39,13 +48,13 @@ class Covariance(NamedTuple):
     name: str
     matrix: Floats
     df: int
-    """For t and F, unless `leverages` give each its own."""
+    """For t and F, unless `freedom` gives each its own."""
     notes: Sequence[Message] = ()
     warnings: Sequence[Message] = ()
     """Why these errors cannot be trusted."""
     unmeasured: Floats | None = None
     """r × r: it projects on the directions whose variance no residual can show."""
-    leverages: Leverages | None = None
+    freedom: Freedom | None = None
 
     def deviations(self, directions: Floats) -> Floats:
         """The standard deviation of each combination. Clusters can leave it undefined."""
@@ -64,23 +73,24 @@ class Covariance(NamedTuple):
 
     def dfs(self, directions: Floats) -> int | Floats:
         """One for all, or one for each."""
-        if self.leverages is None:
+        if self.freedom is None:
             return self.df
-        return np.where(self.is_unmeasured(directions), np.nan, self.leverages.dfs(directions))
+        return np.where(self.is_unmeasured(directions), np.nan, self.freedom.dfs(directions))
 
-    def joint_test(self, columns: Floats, gaps: Floats) -> Evidence:
-        """Wald's F, for a fit `gaps` from the hypothesis along r × q orthonormal columns."""
+    def joint_test(self, columns: Floats, gaps: Floats, as_asked: Floats | None = None) -> Evidence:
+        """Wald's F, for a fit `gaps` from the hypothesis along r × q orthonormal columns.
+
+        Satterthwaite's degrees of freedom also depend on how its q × r directions were asked.
+        """
         q = len(gaps)
         statistic = wald(gaps, columns.T @ self.matrix @ columns) / (q or math.nan)
         if self.unmeasured is not None:
             missed = np.linalg.eigvalsh(columns.T @ self.unmeasured @ columns)
             statistic = math.nan if missed.max(initial=0) > _MOST_UNMEASURED else statistic
-        if self.leverages is None or math.isnan(statistic):
+        if self.freedom is None or math.isnan(statistic):
             return f_test("f", statistic, q, self.df)
-        # As Hotelling's T².
-        wishart_df = float(self.leverages.wishart_dfs(columns[None])[0])
-        df = wishart_df - q + 1
-        return f_test("f", statistic * df / wishart_df, q, df) if df > 0 else Evidence("f", df=q)
+        factor, df = self.freedom.joint(columns.T if as_asked is None else as_asked)
+        return f_test("f", statistic * factor, q, df) if df > 0 else Evidence("f", df=q)
 
 
 def wald(values: Floats, covariance: Floats) -> float:

@@ -12,14 +12,16 @@ from esquadro.formula.syntax import spell_name
 from esquadro.front_end import Option
 from esquadro.inference.covariances import CLASSICAL
 from esquadro.linear.estimation import Estimation, LinearEstimator, ordered_rows, with_errors
-from esquadro.message import Message
+from esquadro.message import Message, quoted
 from esquadro.models.request import Request, do_not_go_together
 from esquadro.models.support import Support
 from esquadro.rows.whiteners import Ar1
 from esquadro.solving.projection import Projection
 from esquadro.sources import Source
 
-ESTIMATOR_KEYWORDS = ("ar1", "fgls", "endog", "instruments", "gmm")
+ESTIMATOR_KEYWORDS = ("ar1", "fgls", "endog", "instruments", "gmm", "ml", "df")
+SATTERTHWAITE = "satterthwaite"
+KENWARD_ROGER = "kenward-roger"
 WEAK_FIRST_STAGE = 10.0
 _TRANSFORMED = Message("s, R², F and the sums of squares are those of the transformed rows.")
 
@@ -167,6 +169,52 @@ class Instrumental(LinearEstimator):
             )
 
 
+@dataclass(frozen=True)
+class RandomEffects(LinearEstimator):
+    """Generalised least squares, under the covariance that `multilevel` estimates."""
+
+    ml: bool = False
+    df: str = SATTERTHWAITE
+
+    name = function = "mixed"
+    kind = Message("mixed models")
+    support = frozenset({Support.LEAST_SQUARES})
+    excludes = ("cov",)
+
+    @property
+    def title(self) -> Message:
+        return Message("Mixed model, by {method}", method="ML" if self.ml else "REML")
+
+    def keywords(self) -> dict[str, Any]:
+        return ({"ml": True} if self.ml else {}) | (
+            {} if self.df == SATTERTHWAITE else {"df": self.df}
+        )
+
+    def estimate(self, plain: Projection, source: Source, request: Request) -> Estimation:
+        raise for_mixed_models()
+
+
+def for_mixed_models() -> EsquadroError:
+    return EsquadroError(
+        "The formula has a random term, which makes it a mixed model. Fit it with {option.mixed}. "
+        'For fixed effects, put the factor after "|" with no parentheses: y ~ x | g.'
+    )
+
+
+def random_effects(ml: object, df: object) -> RandomEffects:
+    spelt = re.sub("[^a-z]", "", str(df or SATTERTHWAITE).lower())
+    method = {SATTERTHWAITE: SATTERTHWAITE, "kenwardroger": KENWARD_ROGER, "kr": KENWARD_ROGER}.get(
+        spelt
+    )
+    if method is None:
+        raise EsquadroError(
+            "{option.df} is satterthwaite or kenward-roger, not {given}.", given=quoted(df)
+        )
+    if ml and method == KENWARD_ROGER:
+        raise do_not_go_together(Option("ml", True), Option("df", method))
+    return RandomEffects(bool(ml), method)
+
+
 LEAST_SQUARES = LeastSquares()
 
 
@@ -176,9 +224,12 @@ def estimator_of(
     endog: str | Sequence[str] | None = None,
     instruments: str | Sequence[str] | None = None,
     gmm: bool = False,
+    ml: object = False,
+    df: object = None,
+    is_mixed: bool = False,
 ) -> LinearEstimator:
     """From the options that choose it, as `Estimator.keywords` gives them."""
-    for name, flag in (("ar1", ar1), ("fgls", fgls)):
+    for name, flag in (("ar1", ar1), ("fgls", fgls), ("ml", ml)):
         if not isinstance(flag, int | np.bool_ | None):
             raise EsquadroError("{name} takes True or False.", name=Option(name))
     chosen: dict[str, LinearEstimator] = {}
@@ -191,6 +242,13 @@ def estimator_of(
     elif endog or instruments or gmm:
         raise EsquadroError(
             "Instrumental variables need both {option.endog} and {option.instruments}."
+        )
+    if is_mixed:
+        chosen["random"] = random_effects(ml, df)
+    elif ml or df:
+        raise EsquadroError(
+            "{option.ml} and {option.df} are for a mixed model. Add a random term, as in "
+            "y ~ x + (1|g)."
         )
     if len(chosen) > 1:
         one, other, *_ = map(Option, chosen)

@@ -15,6 +15,7 @@ from esquadro.formula.design import Design
 from esquadro.inference.distributions import checked_level
 from esquadro.linear.describe import fit_dict, fit_document
 from esquadro.linear.estimation import LinearEstimator
+from esquadro.linear.estimators import for_mixed_models
 from esquadro.linear.figures import LinearModel
 from esquadro.message import Message, listed
 from esquadro.models.model import OfModel, require
@@ -163,6 +164,8 @@ def fit_request(request: Request, source: Source) -> Fit:
 
 def fit_design(request: Request, design: Design, source: Source) -> Fit:
     estimator = cast("LinearEstimator", request.estimator)
+    if design.random:
+        raise for_mixed_models()
     if design.absorbed and not estimator.can_absorb:
         raise EsquadroError(
             "Generalised least squares cannot absorb factors. Add them as terms, with C(); or "

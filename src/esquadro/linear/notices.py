@@ -23,7 +23,8 @@ _CODE_NAME = re.compile(
 _SHARED_VIF = 2.5
 
 
-def fit_notices(fit: LinearModel) -> Iterator[Notice]:
+def notices_of_terms(fit: LinearModel) -> Iterator[Notice]:
+    """Those that hold however the model was estimated."""
     if codes := likely_codes(fit):
         text = (
             "The numbers in {names} look like codes for groups, yet enter as a quantity, with one "
@@ -40,6 +41,10 @@ def fit_notices(fit: LinearModel) -> Iterator[Notice]:
         yield Notice("binary_response", Advice(Message(text)))
     if names := lags_of_response(fit.design):
         yield lagged_response(fit, names)
+
+
+def fit_notices(fit: LinearModel) -> Iterator[Notice]:
+    yield from notices_of_terms(fit)
     if hides_its_slopes(fit):
         text = (
             "F is significant, yet no slope is: together the terms explain the response, but they "
@@ -107,7 +112,7 @@ def lagged_response(fit: LinearModel, names: Sequence[str]) -> Notice:
             names=listed(names),
         )
     ]
-    if fit.design.absorbed or fit.design.panel:
+    if fit.design.absorbed or fit.design.panel or fit.design.random:
         text = (
             "In a panel, units that differ in level bias its coefficient upward, and absorbing "
             "them biases it downward, by about one over the number of periods."

@@ -19,17 +19,19 @@ from esquadro.formula.building import build_design
 from esquadro.formula.design import Design
 from esquadro.formula.inversion import inversion_of
 from esquadro.formula.layout import Layout, lay_out
+from esquadro.formula.random import has_random_terms
 from esquadro.formula.selection import Tally
 from esquadro.formula.splines import SPLINES, Knots
 from esquadro.formula.syntax import Call, Chain, Constant, parse_formula, right_side
 from esquadro.formula.timeline import Scale, TimeStep
 from esquadro.formula.transforms import Learnt, Standard
-from esquadro.inference.covariances import Covariance
+from esquadro.inference.covariances import Covariance, Freedom
 from esquadro.inference.distributions import checked_level
+from esquadro.inference.estimated_variances import KenwardRoger, Satterthwaite
 from esquadro.inference.evidence import Evidence
-from esquadro.inference.satterthwaite import Leverages
+from esquadro.inference.leverages import Leverages
 from esquadro.linear.estimation import Estimation
-from esquadro.linear.estimators import ESTIMATOR_KEYWORDS, Gls, estimator_of
+from esquadro.linear.estimators import ESTIMATOR_KEYWORDS, KENWARD_ROGER, Gls, estimator_of
 from esquadro.linear.fit import Fit
 from esquadro.linear.saving import FORMAT, VERSION
 from esquadro.message import Message
@@ -88,7 +90,7 @@ def _fit(model: dict[str, Any]) -> Fit:
     size = projection.size
     robust = _covariance(model["errors"], size) if model["errors"] else None
     whitener = _whitener(model["whitener"], size)
-    if isinstance(whitener, Given):
+    if isinstance(whitener, Given) and not projection.design.random:
         request = request._replace(estimator=Gls(None))
     tests = list(map(_evidence, model["instrument_tests"]))
     estimation = Estimation(projection, robust, whitener, instrument_tests=tests)
@@ -101,20 +103,29 @@ def _fit(model: dict[str, Any]) -> Fit:
 
 def _covariance(saved: dict[str, Any], size: int) -> Covariance:
     unmeasured = saved.get("unmeasured")
-    leverages = None
-    if matrices := saved.get("leverages"):
-        width = len(matrices[0])
-        _require(width >= size)
-        leverages = Leverages(_floats(matrices, len(matrices), width, width), size)
     return Covariance(
         name=str(saved["name"]),
-        matrix=_floats(saved["matrix"], size, size),
+        matrix=saved_floats(saved["matrix"], size, size),
         df=int(saved["df"]),
         notes=_texts(saved["notes"]),
         warnings=_texts(saved.get("warnings", [])),
-        unmeasured=None if unmeasured is None else _floats(unmeasured, size, size),
-        leverages=leverages,
+        unmeasured=None if unmeasured is None else saved_floats(unmeasured, size, size),
+        freedom=_freedom(saved, size),
     )
+
+
+def _freedom(saved: dict[str, Any], size: int) -> Freedom | None:
+    if spreads := saved.get("spreads"):
+        rule = KenwardRoger if saved["name"] == KENWARD_ROGER else Satterthwaite
+        return rule(
+            saved_floats(saved["uncorrected"], size, size),
+            saved_floats(spreads, len(spreads), size, size),
+        )
+    if matrices := saved.get("leverages"):
+        width = len(matrices[0])
+        _require(width >= size)
+        return Leverages(saved_floats(matrices, len(matrices), width, width), size)
+    return None
 
 
 def _extent(saved: dict[str, Any], design: Design) -> Extent:
@@ -123,16 +134,19 @@ def _extent(saved: dict[str, Any], design: Design) -> Extent:
     if saved["residual_means"] is not None:
         inversion = inversion_of(design.response.nodes[0])
         assert inversion is not None and inversion.smearing is not None
-        means = _floats(saved["residual_means"], len(inversion.smearing.of_residuals(np.ones(1))))
-    lows, highs = (_floats(saved[key], size) for key in ("lows", "highs"))
+        means = saved_floats(
+            saved["residual_means"], len(inversion.smearing.of_residuals(np.ones(1)))
+        )
+    lows, highs = (saved_floats(saved[key], size) for key in ("lows", "highs"))
     return Extent(float(saved["leverage"]), lows, highs, means)
 
 
 def _request(model: dict[str, Any]) -> Request:
     options = model["options"]
-    estimator = estimator_of(**{key: options[key] for key in ESTIMATOR_KEYWORDS if key in options})
+    formula = _unbracketed(model["formula"]) if model["version"] == 1 else model["formula"]
+    chosen = {key: options[key] for key in ESTIMATOR_KEYWORDS if key in options}
+    estimator = estimator_of(**chosen, is_mixed=has_random_terms(formula))
     settings = {key: value for key, value in options.items() if key not in ESTIMATOR_KEYWORDS}
-    formula = _unbracketed(model["formula"])
     request = Request(formula, None, estimator, level=checked_level(model["level"]), **settings)
     _require(request.settings() | estimator.keywords() == options)
     return request
@@ -170,7 +184,7 @@ def _whitener(saved: dict[str, Any] | None, rank: int) -> Whitener | None:
         case "ar1" if saved and abs(saved["rho"]) < 1:
             return Ar1(float(saved["rho"]))
         case "fgls" if saved:
-            return Variance(_floats(saved["slopes"], rank), float(saved["constant"]))
+            return Variance(saved_floats(saved["slopes"], rank), float(saved["constant"]))
         case "gls" if saved and (saved["variance"] is None or 0 < saved["variance"] < math.inf):
             return Given(np.zeros((0, 0)), saved["variance"])
     raise ValueError(saved)
@@ -197,23 +211,16 @@ def _projection(model: dict[str, Any], request: Request) -> Projection:
 
 
 def _absorption(saved: dict[str, Any], layout: Layout) -> Absorption:
-    keys = [
-        pl.DataFrame({str(j): own for j, own in enumerate(columns)}) for columns in saved["levels"]
-    ]
-    _require([frame.width for frame in keys] == list(map(len, layout.design.absorbed)))
-    _require(
-        not any(
-            column.null_count() or column.dtype.is_nested() for frame in keys for column in frame
-        )
-    )
+    pairs = zip(saved["levels"], layout.design.absorbed, strict=True)
+    keys = [saved_keys(columns, len(names)) for columns, names in pairs]
     meetings = np.array(saved["meetings"], np.int64).reshape(len(keys), -1)
-    crossing = Crossing(keys, meetings, _floats(saved["weights"], meetings.shape[1]))
+    crossing = Crossing(keys, meetings, saved_floats(saved["weights"], meetings.shape[1]))
     _require(meetings.min() >= 0 and bool((meetings.max(axis=1) + 1 == crossing.sizes).all()))
     dummies = Dummies(crossing)
     width = 1 + len(layout.design.dense) + len(layout.cells)
     _require(min(dummies.level_weights.min(), crossing.weights.min()) > 0)
     return Absorption(
-        dummies, *(_floats(saved[key], dummies.size, width) for key in ("high", "low"))
+        dummies, *(saved_floats(saved[key], dummies.size, width) for key in ("high", "low"))
     )
 
 
@@ -248,7 +255,7 @@ def _learnt(call: Call, saved: dict[str, Any]) -> Learnt:
         return Standard(float(saved["mean"]), float(saved["mean_low"]), float(saved["deviation"]))
     df = call.arguments[1]
     assert isinstance(df, Constant)
-    places = _floats(saved["knots"], len(SPLINES[call.function].probabilities(int(df.value))))
+    places = saved_floats(saved["knots"], len(SPLINES[call.function].probabilities(int(df.value))))
     _require(bool((np.diff(places) > 0).all()))
     return Knots(tuple(places.tolist()))
 
@@ -265,29 +272,31 @@ def _moments(
         return ExactMoments(cells, products.reshape(size, size), exponents.reshape(size))
     return FastMoments(
         cells,
-        _floats(saved["products"], size, size),
-        _floats(saved["shift"], size),
-        _floats(saved["error"], size),
-        None if saved["blur"] is None else _floats(saved["blur"], size),
+        saved_floats(saved["products"], size, size),
+        saved_floats(saved["shift"], size),
+        saved_floats(saved["error"], size),
+        None if saved["blur"] is None else saved_floats(saved["blur"], size),
     )
 
 
 def _solution(saved: dict[str, Any], size: int) -> Solution:
     _require(all(isinstance(flag, bool) for flag in saved["aliased"]))
     basis = saved["basis"]
-    low = None if basis["low"] is None else _floats(basis["low"], size, size)
+    low = None if basis["low"] is None else saved_floats(basis["low"], size, size)
     solution = Solution(
         method=saved["method"],
         digits=int(saved["digits"]),
         exponents=np.array(saved["exponents"], np.int16).astype(np.int64).reshape(size),
         aliased=np.array(saved["aliased"], bool).reshape(size - 1),
-        relations=_floats(saved["relations"], size, size),
-        residual_norms=_floats(saved["residual_norms"], size),
-        factor=_floats(saved["factor"], size, size),
+        relations=saved_floats(saved["relations"], size, size),
+        residual_norms=saved_floats(saved["residual_norms"], size),
+        factor=saved_floats(saved["factor"], size, size),
         ones_norm=float(saved["root_mass"]),
-        basis=Basis(_floats(basis["shift"], size), _floats(basis["high"], size, size), low),
-        means=_floats(saved["means"], size),
-        centred_norms=_floats(saved["spreads"], size),
+        basis=Basis(
+            saved_floats(basis["shift"], size), saved_floats(basis["high"], size, size), low
+        ),
+        means=saved_floats(saved["means"], size),
+        centred_norms=saved_floats(saved["spreads"], size),
         has_constant=bool(saved["has_constant"]),
         model_norm=float(saved["model_norm"]),
         total_norm=float(saved["total_norm"]),
@@ -303,7 +312,15 @@ def _solution(saved: dict[str, Any], size: int) -> Solution:
     return solution
 
 
-def _floats(values: Any, *shape: int) -> Floats:
+def saved_keys(columns: list[list[Any]], width: int) -> pl.DataFrame:
+    """The levels of a factor of so many columns."""
+    keys = pl.DataFrame({str(j): own for j, own in enumerate(columns)})
+    _require(keys.width == width)
+    _require(not any(column.null_count() or column.dtype.is_nested() for column in keys))
+    return keys
+
+
+def saved_floats(values: Any, *shape: int) -> Floats:
     array = np.array(values, np.float64).reshape(shape)
     _require(bool(np.isfinite(array).all()))
     return array

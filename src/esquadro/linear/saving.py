@@ -11,7 +11,9 @@ import numpy as np
 from esquadro.formula.selection import Tally
 from esquadro.formula.splines import Knots
 from esquadro.formula.transforms import Learnt
-from esquadro.inference.covariances import Covariance
+from esquadro.inference.covariances import Covariance, Freedom
+from esquadro.inference.estimated_variances import Satterthwaite
+from esquadro.inference.leverages import Leverages
 from esquadro.linear.figures import LinearModel
 from esquadro.message import Message
 from esquadro.moments.exact import ExactMoments
@@ -68,7 +70,8 @@ def _needs_latest(fit: LinearModel) -> bool:
     has_unmeasured = fit.robust is not None and fit.robust.unmeasured is not None
     has_new_errors = has_unmeasured or fit.request.covariance_kind.name in ("cr2", "cr3")
     has_splines = any(isinstance(one, Knots) for one in fit.design.learnt.values())
-    return has_new_errors or has_splines or fit.design.has_lags or bool(fit.design.panel)
+    design = fit.design
+    return has_new_errors or has_splines or design.has_lags or bool(design.panel or design.random)
 
 
 def _plain(value: Any) -> Any:
@@ -163,7 +166,6 @@ def _absorption(absorption: "Absorption") -> dict[str, Any]:
 
 
 def _covariance(robust: Covariance) -> dict[str, Any]:
-    leverages = robust.leverages
     return {
         "name": robust.name,
         "matrix": robust.matrix,
@@ -171,8 +173,14 @@ def _covariance(robust: Covariance) -> dict[str, Any]:
         "notes": robust.notes,
         "warnings": robust.warnings,
         "unmeasured": robust.unmeasured,
-        "leverages": leverages and leverages.matrices,
+        **_freedom(robust.freedom),
     }
+
+
+def _freedom(freedom: Freedom | None) -> dict[str, Any]:
+    if isinstance(freedom, Satterthwaite):
+        return {"uncorrected": freedom.matrix, "spreads": freedom.spreads}
+    return {"leverages": freedom.matrices} if isinstance(freedom, Leverages) else {}
 
 
 def _whitener(whitener: Whitener) -> dict[str, Any]:

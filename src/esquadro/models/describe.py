@@ -7,7 +7,7 @@ import numpy as np
 from esquadro.document import Cell, Equation, Heading, Number, Table
 from esquadro.document.blocks import headers
 from esquadro.document.numbers import PValue
-from esquadro.formula.layout import INTERCEPT
+from esquadro.formula.design import INTERCEPT
 from esquadro.message import Message
 from esquadro.models.model import Model
 

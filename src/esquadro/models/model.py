@@ -246,6 +246,14 @@ class OfModel(Result):
         return self.fit.inputs
 
 
+def residuals_by_prediction(model: Model, plain: Model) -> pl.DataFrame:
+    """For a model that has only its predictions, beside a plain one of the same rows."""
+    predictor = model.predictor()._replace(extent=lambda: None)
+    fitted = pl.concat(Predictions(predictor, model.rows(), None, (), {}))["predicted"]
+    observed = plain.residuals().select("row", "observed")
+    return observed.with_columns(fitted=fitted, residual=observed["observed"] - fitted)
+
+
 def require(model: object, analysis: Message, *needs: Support) -> Model:
     if not isinstance(model, Model):
         raise EsquadroError(

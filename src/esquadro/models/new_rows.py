@@ -28,7 +28,7 @@ def open_new(
     fitted = Fitted(design.types, projection.text_levels(), predicts=keep is not None)
     copied = [name for name in keep or () if not NameFinder(design.types).matches(name)]
     mentioned = text_constants(design.formula, design.where)
-    factors = (*design.absorbed_keys, *([design.panel] if design.panel else ()))
+    factors = (*design.absorbed_keys, *design.group_keys, *([design.panel] if design.panel else ()))
     return open_source(data, options, factors, mentioned, fitted, copied)
 
 

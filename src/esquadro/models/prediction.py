@@ -1,7 +1,8 @@
 """Predictions for new rows, with their intervals."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, get_args
+from functools import partial
+from typing import Any, Literal, NamedTuple, Protocol, get_args
 
 import numpy as np
 import polars as pl
@@ -42,6 +43,15 @@ class Predicted(NamedTuple):
     """What gives the intervals of biased values, whose own errors leave out the bias."""
 
 
+class GroupRows(Protocol):
+    """Some rows, as a model with random effects sees them."""
+
+    def predict(self, part: slice, columns: Doubled, with_errors: bool) -> Predicted: ...
+
+    def are_new(self) -> Mask:
+        """Whether each has a group that the fit never saw."""
+
+
 class Predictor(NamedTuple):
     """What prediction needs of a model."""
 
@@ -55,6 +65,8 @@ class Predictor(NamedTuple):
     is_classical: bool
     """Whether the covariance of its estimates is."""
     extent: Callable[[], Extent | None]
+    in_groups: Callable[[Rows], GroupRows] | None = None
+    """Where it is given, it predicts in place of `predict`."""
 
     def without_smearing(self) -> "Predictor":
         """For a model whose residuals are not those that `extent` has."""
@@ -84,7 +96,12 @@ class Predictions:
         self._require_interval()
         self._keep = list(dict.fromkeys(names_of(keep)))
         self.inversion = inversion_of(self._design.response.nodes[0])
-        self._columns = (*_OWN_COLUMNS, *(_ORIGINAL_COLUMNS if self.inversion else ()), "outside")
+        self._columns = (
+            *_OWN_COLUMNS,
+            *(_ORIGINAL_COLUMNS if self.inversion else ()),
+            "outside",
+            *(["new_group"] if predictor.in_groups else ()),
+        )
         if clashes := [name for name in self._keep if name in self._columns]:
             raise EsquadroError("Cannot copy {name}: the output has its own.", name=listed(clashes))
         self._are_fitted = isinstance(data, Source)
@@ -95,12 +112,15 @@ class Predictions:
         keys = keys_of([weights]) if weights and interval == "prediction" else ()
         are_present = all(self.source.finder.matches(Input.of(key).column) for key in keys)
         self._weight_keys = keys if are_present else ()
+        self._group_keys = [
+            key for key in self._design.group_keys if self.source.finder.matches(key)
+        ]
         self._conversions = conversions(projection.layout, self.source)
         self._extent = predictor.extent() if self.inversion or not self._are_fitted else None
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         own = self._design.keys if self._are_fitted else self._design.predictor_keys
-        keys = list(dict.fromkeys((*own, *self._keep, *self._weight_keys)))
+        keys = list(dict.fromkeys((*own, *self._keep, *self._weight_keys, *self._group_keys)))
         rows = Pass(self._design, self.source, Message("Predicting"), only=keys)
         return rows.mapped(self._of_batch)
 
@@ -147,9 +167,18 @@ class Predictions:
         block = Block(rows.size, dense, coded_columns(design, rows, precise=True), rows)
         levels = projector.levels(block)
         kernel = choose_kernel(self.source.rows, len(dense))
-        parts = [self._chunk(columns) for _, columns in projector.chunks(block, kernel, levels)]
-        parts = parts or [self._chunk(projector.no_rows())]
+        in_groups = self._predictor.in_groups
+        groups = in_groups(rows) if in_groups else None
+
+        def of_chunk(part: slice, columns: Doubled) -> dict[str, Any]:
+            predict = partial(groups.predict, part) if groups else self._predictor.predict
+            return self._chunk(columns, predict(columns, bool(self._interval)))
+
+        parts = [of_chunk(*chunk) for chunk in projector.chunks(block, kernel, levels)]
+        parts = parts or [of_chunk(slice(0), projector.no_rows())]
         found = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+        if groups and not self._are_fitted:
+            found["new_group"] = groups.are_new()
         for key in found.keys() & {"predicted", "unbiased"}:
             found[key] = units.response(found[key] + origin)
             if design.offset:
@@ -174,9 +203,8 @@ class Predictions:
         columns = {key: found[key] for key in self._columns if key in found}
         return pl.DataFrame(columns, nan_to_null=True)
 
-    def _chunk(self, columns: Doubled) -> dict[str, Any]:
+    def _chunk(self, columns: Doubled, predicted: Predicted) -> dict[str, Any]:
         predictor = self._predictor
-        predicted = predictor.predict(columns, bool(self._interval))
         found: dict[str, Any] = {"predicted": predicted.values}
         if self._interval:
             found["std_error"] = predicted.std_errors

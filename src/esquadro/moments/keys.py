@@ -31,7 +31,7 @@ def key_column(rows: Rows, name: str) -> pl.Series:
 
 def numbered(keys: pl.DataFrame) -> tuple[pl.DataFrame, Integers]:
     """The distinct rows, and the place of each row among them."""
-    if keys.dtypes == [pl.Int64] and keys.height:
+    if keys.dtypes == [pl.Int64] and keys.height and not keys.to_series().has_nulls():
         values = keys.to_series().to_numpy()
         low = int(values.min())
         if (span := int(values.max()) - low + 1) < 1 << 62:
@@ -71,5 +71,7 @@ def spelt_keys(keys: pl.DataFrame) -> pl.Series:
 
 def _joined(keys: pl.DataFrame, distinct: pl.DataFrame) -> Integers:
     indexed = distinct.with_row_index(_CODE)
-    found = keys.join(indexed, on=keys.columns, how="left", maintain_order="left")[_CODE]
+    found = keys.join(
+        indexed, on=keys.columns, how="left", maintain_order="left", nulls_equal=True
+    )[_CODE]
     return found.cast(pl.Int64).fill_null(-1).to_numpy()

@@ -1,34 +1,28 @@
 """The resistant fit."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any, Self
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from esquadro.arrays import Floats
-from esquadro.document import Cell, Document, Facts, Note, Number, finite
-from esquadro.document.spelling import plain_equation, plain_note
-from esquadro.document.tables import rows_of
-from esquadro.formula.layout import Layout
-from esquadro.inference.combinations import Combinations
-from esquadro.inference.estimates import Estimates
+from esquadro.document import Cell, Document, Facts, Note, Number
+from esquadro.document.spelling import plain_note
+from esquadro.linear.around import AroundFit
 from esquadro.linear.fit import Fit
 from esquadro.linear.notes import design_notes
 from esquadro.linear.saving import VERSION, model_text
 from esquadro.message import Message, row_list
 from esquadro.models.describe import coefficient_table, fitted_equation, heading
-from esquadro.models.model import Model
 from esquadro.models.prediction import Predictor
-from esquadro.models.request import Estimator, Request
-from esquadro.models.support import Support
+from esquadro.models.request import Estimator
 from esquadro.resistance.bisquare import FOR_EFFICIENCY, Bisquare
 from esquadro.resistance.estimation import Outliers
 from esquadro.rows.chunks import Chunk
-from esquadro.sources import Source, reading_line
+from esquadro.sources import reading_line
 
 _MOST_NAMED = 20
 
@@ -47,62 +41,18 @@ class Mm(Estimator):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Resistant(Model):
+class Resistant(AroundFit):
     """A fit by MM regression."""
 
-    request: Request
-    source: Source | None
-    linear: Fit
-    """The estimates and their covariance. Its sums of squares mean nothing."""
     scale: float
     """In working units."""
     set_aside: Outliers
 
-    _PLUMBING = (*Model._PLUMBING, "linear", "scale", "set_aside")
-
-    @property
-    def layout(self) -> Layout:
-        return self.linear.layout
+    _PLUMBING = (*AroundFit._PLUMBING, "scale", "set_aside")
 
     @property
     def kind(self) -> Message:
         return Message("resistant fits")
-
-    @property
-    def support(self) -> Collection[Support]:
-        return (Support.COMBINATIONS,)
-
-    @property
-    def inputs(self) -> Sequence[Path]:
-        return self.linear.inputs
-
-    @property
-    def n(self) -> int:
-        return self.linear.n
-
-    @property
-    def cov(self) -> str:
-        return self.linear.cov
-
-    @property
-    def coefficients(self) -> pl.DataFrame:
-        return self.linear.coefficients
-
-    @property
-    def table(self) -> pl.DataFrame:
-        return self.coefficients
-
-    @property
-    def estimates(self) -> Floats:
-        return self.linear.estimates
-
-    @property
-    def std_errors(self) -> Floats:
-        return self.linear.std_errors
-
-    @property
-    def covariance(self) -> Floats:
-        return self.linear.covariance
 
     @property
     def sigma(self) -> float:
@@ -113,19 +63,6 @@ class Resistant(Model):
     def outliers(self) -> list[int]:
         """The numbers of the rows whose weight is 0, up to 100,000 of them."""
         return list(self.set_aside.rows)
-
-    def term_dfs(self) -> Sequence[float | None]:
-        return self.linear.term_dfs()
-
-    def figures(self) -> Estimates:
-        return self.linear.figures()
-
-    def combinations(self, weights: Floats, constants: Floats) -> Combinations:
-        return self.linear.combinations(weights, constants)
-
-    def at_level(self, level: float) -> Self:
-        linear = self.linear.at_level(level)
-        return replace(self, request=self.request._replace(level=level), linear=linear)
 
     def residuals(self) -> pl.DataFrame:
         """For each row used: its number, observed, fitted and residual values, and its weight."""
@@ -146,24 +83,11 @@ class Resistant(Model):
         return model_text(self.linear, version=VERSION, resistant=own)
 
     def to_dict(self) -> dict[str, Any]:
-        tally = self.linear.projection.tally
-        return {
-            "formula": self.formula,
-            "where": self.design.where,
-            "estimator": self.request.estimator.name,
-            "response": self.design.response.label,
-            "equation": plain_equation(fitted_equation(self)),
-            "n": self.n,
-            "n_read": tally.read,
-            "n_dropped": tally.dropped,
+        return self.shared_dict() | {
             "df_residual": self.linear.df_residual,
-            "sigma": finite(self.sigma),
-            "level": self.level,
-            "coefficients": rows_of(self.coefficients),
             "outliers": self.outliers,
             "n_outliers": self.set_aside.observations,
             "notes": list(map(plain_note, self._notes())),
-            "reading": list(map(str, self.linear.reading)),
         }
 
     def document(self) -> Document:

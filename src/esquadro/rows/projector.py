@@ -88,6 +88,21 @@ class Projector:
             projected[self._delicate] = precise / self._lengths[self._delicate, None]
         return projected
 
+    def of_sums(self, sums: Floats, shift: Floats, positions: Integers) -> Floats:
+        """As `project`, for sums of the moments' shifted columns, of which the first is ones."""
+        units = -self._solution.exponents[:, None].astype(np.intc)
+        present = (positions >= 0)[:, None]
+        columns = np.ldexp(sums[positions] * present, units)
+        gaps = (
+            np.ldexp(shift[positions, None] * present, units) - self._solution.basis.shift[:, None]
+        )
+        if not gaps.any():
+            return self.project(Doubled(columns))
+        if not len(self._delicate):
+            return self.project(Doubled(columns + gaps * sums[0]))
+        moved = doubled.multiply(Doubled(gaps), Doubled(sums[:1]))
+        return self.project(doubled.add(Doubled(columns), moved))
+
     def between(self, levels: Integers) -> Floats:
         """As `project`, for what the absorbed factors explain of the rows beyond their mean."""
         assert self.absorption is not None

@@ -19,7 +19,7 @@ from esquadro.inference.distributions import checked_level
 from esquadro.inference.estimates import Estimates
 from esquadro.linear.saving import model_text
 from esquadro.message import Message
-from esquadro.models.model import Model
+from esquadro.models.model import Model, residuals_by_prediction
 from esquadro.models.prediction import Predicted, Predictor
 from esquadro.models.request import Request
 from esquadro.models.support import Support
@@ -113,9 +113,7 @@ class Biased(Model):
         return Estimates(self.estimates, self.std_errors, absent, absent, absent, absent)
 
     def residuals(self) -> pl.DataFrame:
-        fitted = self.predict()["predicted"]
-        observed = self.problem.plain.residuals().select("row", "observed")
-        return observed.with_columns(fitted=fitted, residual=observed["observed"] - fitted)
+        return residuals_by_prediction(self, self.problem.plain)
 
     @property
     def n(self) -> int:

@@ -7,6 +7,8 @@ import numpy as np
 from esquadro.errors import data_changed
 from esquadro.formula.design import Design
 from esquadro.formula.layout import Layout, lay_out
+from esquadro.formula.selection import Tally
+from esquadro.moments.fast import FastMoments
 from esquadro.moments.kernels import Kernel, choose_kernel
 from esquadro.moments.learning import with_learnt
 from esquadro.moments.passes import exact_pass, fast_pass, require_rows, residual_pass
@@ -21,7 +23,13 @@ def project(design: Design, source: Source) -> Projection:
     kernel = choose_kernel(source.rows, len(design.dense))
     if design.absorbed:
         return _within_groups(design, source, kernel)
-    sums, tally = fast_pass(design, source, kernel)
+    return solved_from(design, source, kernel, *fast_pass(design, source, kernel))
+
+
+def solved_from(
+    design: Design, source: Source, kernel: Kernel, sums: FastMoments, tally: Tally
+) -> Projection:
+    """Given the first pass."""
     require_rows(design, tally)
     layout = lay_out(design, sums.cells, tally.n) if design.coded else _plain_layout(design)
 

@@ -147,6 +147,12 @@ class Projection(NamedTuple):
         length = self.absorption.of_columns(self.layout.positions[-1:]).between()[0]
         return float(self.units.working_response(length))
 
+    def log_determinant(self) -> float:
+        """Of X'X for the kept columns, in the user's units."""
+        lengths = self.solution.residual_norms[:-1][self.kept]
+        exponents = self.solution.exponents[:-1][self.kept]
+        return 2 * float(np.log(lengths).sum() + exponents.sum() * math.log(2))
+
     def factor(self) -> Floats:
         """R, of order p + 1: the columns and then the target, in the basis. Aliased rows are 0."""
         factor = self.solution.factor.copy()

@@ -8,7 +8,8 @@ import numpy as np
 
 from esquadro.arrays import Floats, Integers
 from esquadro.errors import EsquadroError
-from esquadro.formula.layout import INTERCEPT, Column
+from esquadro.formula.design import INTERCEPT
+from esquadro.formula.layout import Column
 from esquadro.moments.exact import ExactMoments
 from esquadro.solving.exact import solve_exact
 from esquadro.solving.fast import solve_again

@@ -36,9 +36,15 @@ class Leverages:
         """Satterthwaite's, for each row's combination."""
         count = max(_HELD_CELLS // self.matrices[:, 0].size, 1)
         parts = np.split(directions[:, :, None], range(count, len(directions), count))
-        return np.concatenate([self.wishart_dfs(part) for part in parts])
+        return np.concatenate([self._wishart_dfs(part) for part in parts])
 
-    def wishart_dfs(self, contrasts: Floats) -> Floats:
+    def joint(self, hypotheses: Floats) -> tuple[float, float]:
+        """As Hotelling's T²."""
+        wishart_df = float(self._wishart_dfs(np.linalg.qr(hypotheses.T).Q[None])[0])
+        df = wishart_df - len(hypotheses) + 1
+        return df / wishart_df, df
+
+    def _wishart_dfs(self, contrasts: Floats) -> Floats:
         """For each of m sets of q, m × r × q: those of the Wishart that their covariance is like.
 
         Clusters g and h add a q × q matrix P to it, and its variance is Σ tr(P²) + tr(P)².
