@@ -65,6 +65,17 @@ def subjects(count):
     return simulate
 
 
+def pens(random):
+    pen = np.arange(ROWS) // 25
+    x, of_pen = random.normal(size=(2, 6))[:, pen]
+    return columns(random, x=x, noise=of_pen + random.normal(size=ROWS), pen=pen)
+
+
+def bad_leverage(random):
+    data = columns(random)
+    return data | {"x": data["x"] + 7 * (data["t"] % 20 == 3)}
+
+
 def multiplicative(random):
     data = columns(random)
     return data | {"y": np.exp(0.4 * data["y"])}
@@ -93,6 +104,11 @@ def mean_at(true, **row):
     return covers
 
 
+def along_wave(fit):
+    """The share of the curve that its band holds."""
+    return np.mean([mean_at(11 + x + np.sin(2 * x), x=x)(fit) for x in np.linspace(-1.5, 1.5, 7)])
+
+
 class Violation(NamedTuple):
     assumption: str
     simulate: Callable
@@ -108,7 +124,7 @@ def late(data):
 
 VIOLATIONS = {
     "A square": Violation("linear", plus(lambda d: 0.4 * d["x"] ** 2), mean_at(12.4)),
-    "A wave": Violation("linear", plus(lambda d: np.sin(2 * d["x"])), mean_at(12 + np.sin(2))),
+    "A wave": Violation("linear", plus(lambda d: np.sin(2 * d["x"])), along_wave),
     "An interaction": Violation("linear", plus(lambda d: d["x"] * d["z"] / 2), mean_at(12.5)),
     "Codes as numbers": Violation("linear", codes, mean_at(14, f=2), FORMULA + " + f"),
     "A log scale": Violation("linear", multiplicative, coefficient(true=0.4)),
@@ -126,12 +142,14 @@ VIOLATIONS = {
     "Random walks": Violation("uncorrelated", serial(1.0)),
     "30 subjects": Violation("uncorrelated", subjects(30), order=None),
     "10 subjects": Violation("uncorrelated", subjects(10), order=None),
+    "6 pens, each of one x": Violation("uncorrelated", pens, order=None),
     "A level that shifts": Violation("constant_parameters", plus(late), mean_at(13, t=100)),
     "A slope that shifts": Violation("constant_parameters", plus(lambda d: late(d) * d["x"])),
     "A drift": Violation("constant_parameters", plus(lambda d: d["t"] / 80), mean_at(12.75, t=60)),
     "Skewed errors": Violation("normal", with_noise(lambda r, _: r.exponential(size=ROWS) - 1)),
     "Heavy tails": Violation("normal", with_noise(lambda r, _: r.standard_t(3, ROWS))),
     "Outliers": Violation("normal", plus(lambda d: 10 * (d["t"] % 50 == 7))),
+    "Outliers that hide each other": Violation("normal", bad_leverage),
     "No intercept": Violation(
         "zero_mean", plus(lambda _: -9.5), mean_at(2.5), formula="y ~ 0 + x + z"
     ),

@@ -7,7 +7,8 @@ from esquadro.version import __version__ as __version__
 
 _HOMES = {
     "dependence.result": ("Collinearity", "collinearity"),
-    "diagnostics.check": ("Check", "check"),
+    "diagnostics.check": ("check",),
+    "diagnostics.result": ("Check",),
     "diagnostics.influence": ("Influence", "influence"),
     "hypotheses.anova": ("anova",),
     "hypotheses.wald": ("test",),
@@ -38,8 +39,9 @@ if TYPE_CHECKING:
         Collinearity as Collinearity,
         collinearity as collinearity,
     )
-    from esquadro.diagnostics.check import Check as Check, check as check
+    from esquadro.diagnostics.check import check as check
     from esquadro.diagnostics.influence import Influence as Influence, influence as influence
+    from esquadro.diagnostics.result import Check as Check
     from esquadro.errors import EsquadroError as EsquadroError
     from esquadro.grouped.api import ols_by as ols_by
     from esquadro.grouped.result import GroupFits as GroupFits

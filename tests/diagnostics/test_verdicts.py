@@ -153,7 +153,19 @@ def test_subjects_are_found_in_a_sample_and_past_a_typo_elsewhere(write):
     found = eq.check(eq.ols("y ~ . - cow", data)).to_dict()
     assert found["leading_cause"] == "uncorrelated"
     assert "cluster:cow" in found["assumptions"][2]["remedies"][0]["command"]
-    assert eq.check(eq.ols("y ~ x", write(data.write_csv() + "12a,0,0\n"))).to_dict()["n"] == 30_001
+    found = eq.check(eq.ols("y ~ x", write(data.write_csv() + "12a,0,0\n"))).to_dict()
+    assert "12a" in found["notices"][0]["advice"]
+
+
+def test_only_what_may_name_units_is_taken_for_groups():
+    random = np.random.default_rng(0)
+    x, noise = random.normal(size=(2, 300))
+    dose = np.arange(300) % 5
+    years = random.geometric(0.1, 300)
+    data = {"x": x, "dose": dose, "label": dose.astype(str), "years": years, "gap": [None, 1] * 150}
+    data["y"] = x + (dose - 2) ** 2 + np.sin(years) / 2 + noise
+    data["grade"] = np.digitize(data["y"], [0, 2, 4]).astype(str)
+    assert list(eq.check(eq.ols("y ~ x + dose", data)).causes) == ["linear"]
 
 
 def test_outliers_that_hide_each_other_are_found():

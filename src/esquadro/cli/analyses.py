@@ -65,7 +65,7 @@ def anova(
     """Test each term by its sum of squares, or compare two models."""
     from esquadro.cli.model import fitted
     from esquadro.hypotheses import anova as analysis
-    from esquadro.linear.fit import on_the_same_rows
+    from esquadro.multilevel.api import on_the_same_rows
 
     fit = fitted([output], **model)
     if against is None:

@@ -10,11 +10,13 @@ from esquadro.cli.options import (
     json_option,
     model_options,
     output_option,
+    plot_option,
     rows_path,
     save_option,
     together,
 )
 from esquadro.cli.terminal import show
+from esquadro.document import Illustrated
 from esquadro.errors import EsquadroError
 from esquadro.front_end import Option
 from esquadro.message import Message
@@ -33,7 +35,7 @@ fit_options = together(
         type=Path,
         metavar="FILE",
         callback=rows_path,
-        help="Write the absorbed effects.",
+        help="Write the absorbed or random effects.",
     ),
     save_option,
     decimal_comma_option,
@@ -44,10 +46,12 @@ fit_options = together(
 @model_options
 @click.option("--resistant", is_flag=True, help="MM regression, which outliers cannot carry away.")
 @fit_options
+@plot_option
 @output_option
 @json_option
 def fit(
     resistant: bool,
+    plot: Path | None,
     test: tuple[str, ...],
     steps: bool,
     by: tuple[str, ...],
@@ -58,24 +62,26 @@ def fit(
     as_json: bool,
     **model: Any,
 ) -> None:
-    """Fit a linear model by least squares.
+    """Fit a linear model, by least squares or with random effects.
 
     \b
     esquadro fit consumo.tsv -y Consumo -x Renda -x "Taxa de Juros"
     esquadro fit herd_simulated.csv "PESNAS ~ A + B + C + C(cimp) | gc"
+    esquadro fit herd_simulated.csv "PESNAS ~ A + B + C + C(cimp) + (1|gc)"
     """
     from esquadro.cli.model import fitted, requested
 
     if by:
         from esquadro.grouped.api import fit_groups
 
-        if test or steps or effects or save or resistant:
+        if test or steps or effects or save or resistant or plot:
             raise EsquadroError(
-                "--test, --steps, --effects, --save and --resistant are for one fit, not --by."
+                "--test, --steps, --effects, --save, --plot and --resistant are for one fit, not "
+                "--by."
             )
         show(fit_groups(*requested([output], by=by, **model)), as_json, output, decimal_comma)
         return
-    outputs = [save, effects, output]
+    outputs = [save, effects, output, plot]
     result = _resistant(outputs, model) if resistant else fitted(outputs, **model)
     more = dict[str, Any]()
     if steps:
@@ -87,6 +93,12 @@ def fit(
         from esquadro.hypotheses import wald
 
         more["tests"] = [wald.test(result, text) for text in test]
+    if plot and not isinstance(result, Illustrated):
+        raise EsquadroError(
+            "Here --plot draws the effects of a mixed model. For residuals, use check --plot."
+        )
+    if plot and isinstance(result, Illustrated):
+        result.plot(plot)
     write_fit(result, effects, save, decimal_comma)
     show(result, as_json, output, decimal_comma, **more)
 
@@ -98,7 +110,7 @@ def _resistant(outputs: list[Path | None], model: dict[str, Any]) -> "Model":
     from esquadro.resistance.result import Mm
 
     request, source = requested(outputs, **model)
-    for name in request.estimator.keywords():
+    for name in (*request.estimator.keywords(), *(["random"] if model["random"] else ())):
         raise do_not_go_together(Option("resistant"), Option(name))
     return fit_resistant(request._replace(estimator=Mm()), source)
 
@@ -107,7 +119,9 @@ def write_fit(fit: "Model", effects: Path | None, save: Path | None, decimal_com
     if effects:
         from esquadro.document.export import write_rows
         from esquadro.linear.fit import require_fit
+        from esquadro.multilevel.result import Mixed
 
-        write_rows([require_fit(fit, Message("This")).effects], effects, fit.inputs, decimal_comma)
+        own = fit if isinstance(fit, Mixed) else require_fit(fit, Message("This"))
+        write_rows([own.effects], effects, fit.inputs, decimal_comma)
     if save:
         fit.save(save)

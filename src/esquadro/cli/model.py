@@ -1,11 +1,13 @@
 """From a command's arguments, a formula or -y and -x, to its fit."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from esquadro.errors import EsquadroError
+from esquadro.formula.random import has_random_terms
 from esquadro.formula.syntax import (
     Call,
     Chain,
@@ -16,27 +18,32 @@ from esquadro.formula.syntax import (
     split_absorbed,
 )
 from esquadro.inference.distributions import DEFAULT_LEVEL
-from esquadro.linear.estimators import ESTIMATOR_KEYWORDS, estimator_of
-from esquadro.linear.fit import Fit, fit_request, require_fit
-from esquadro.message import Message
+from esquadro.linear.estimators import ESTIMATOR_KEYWORDS, RandomEffects, estimator_of
+from esquadro.linear.fit import fit_request
+from esquadro.models.model import Model
 from esquadro.models.request import SETTINGS, Request
 from esquadro.output import check_outputs
 from esquadro.sources import NameFinder, Source
 
 
-def fitted(outputs: Sequence[Path | None], **model: Any) -> Fit:
+def fitted(outputs: Sequence[Path | None], **model: Any) -> Model:
     """`outputs` are checked before the work begins."""
     arguments = model["arguments"]
     level = model["level"]
     if len(arguments) != 1 or not arguments[0].lower().endswith(".json") or model["response"]:
-        return fit_request(*requested(outputs, **model))
+        request, source = requested(outputs, **model)
+        if not isinstance(request.estimator, RandomEffects):
+            return fit_request(request, source)
+        from esquadro.multilevel.api import fit_mixed
+
+        return fit_mixed(request, source)
     others = (value for key, value in model.items() if key not in ("arguments", "level", "copied"))
     if any(value is not None and value is not False and value != () for value in others):
         raise EsquadroError("A saved model is already fitted, so it takes no option for rows.")
     check_outputs(outputs, [Path(arguments[0])])
     from esquadro.loading import load
 
-    fit = require_fit(load(arguments[0]), Message("This command"))
+    fit = load(arguments[0])
     return fit if level is None else fit.at_level(level)
 
 
@@ -46,6 +53,7 @@ def requested(
     response: str | None,
     predictors: Sequence[str],
     absorb: Sequence[str],
+    random: Sequence[str],
     scheduler: str | None,
     level: float | None,
     copied: Sequence[str] = (),
@@ -53,9 +61,10 @@ def requested(
     **reading: Any,
 ) -> tuple[Request, Source]:
     """`reading` also has the fit's own options. `copied` columns stay as typed."""
-    estimator = estimator_of(**{name: reading.pop(name) for name in ESTIMATOR_KEYWORDS})
-    settings = {name: reading.pop(name) for name in SETTINGS}
     formula, files = _formula_and_files(arguments, response, predictors)
+    chosen = {name: reading.pop(name) for name in ESTIMATOR_KEYWORDS}
+    estimator = estimator_of(**chosen, is_mixed=bool(random) or has_random_terms(formula))
+    settings = {name: reading.pop(name) for name in SETTINGS}
     request = Request(
         # Until the columns are known, only what is plainly a term can be put in a formula.
         formula=formula or " + ".join(["y ~ 1", *filter(_is_term, predictors)]),
@@ -67,10 +76,19 @@ def requested(
         by=by,
         **settings,
     )
-    source = request.opened([name for one in absorb for name in (one, *one.split(":"))])
+    source = request.opened(
+        [name for one in (*absorb, *random) for name in (one, *re.split("[:/]", one))]
+    )
     if formula is None:
         terms = " + ".join(_spelt(text, source.finder) for text in predictors)
         formula = f"{_spelt(response or '', source.finder)} ~ {terms or '.'}"
+    if random:
+        terms, absorbed = split_absorbed(formula)
+        groups = (
+            text if "/" in text and not source.finder.matches(text) else _spelt(text, source.finder)
+            for text in random
+        )
+        formula = terms + "".join(f" + (1|{group})" for group in groups) + absorbed
     if absorb:
         formula += " + " if split_absorbed(formula)[1] else " | "
         formula += " + ".join(_spelt(text, source.finder) for text in absorb)

@@ -164,6 +164,16 @@ _MODEL = [
         multiple=True,
         help='A factor to absorb, as after "|". Repeatable.',
     ),
+    click.option(
+        "--random",
+        metavar="COLUMN",
+        multiple=True,
+        help="Groups with a random effect, as (1|COLUMN). Repeatable.",
+    ),
+    click.option("--ml", is_flag=True, help="Fit a mixed model by ML, in place of REML."),
+    click.option(
+        "--df", metavar="METHOD", help="For a mixed model: satterthwaite or kenward-roger."
+    ),
     where_option,
     click.option(
         "--weights", metavar="COLUMN", help='Weights, inverse to the variance; also "1/x".'

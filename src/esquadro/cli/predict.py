@@ -66,16 +66,23 @@ def predict(
 
 def _counted(frames: Iterable["pl.DataFrame"]) -> Iterator["pl.DataFrame"]:
     """Pass predictions on, and then say how many are missing, arbitrary or extrapolated."""
-    missing = arbitrary = outside = 0
+    missing = arbitrary = outside = new = 0
     for frame in frames:
         missing += frame["predicted"].null_count()
         arbitrary += int((~frame["estimable"]).sum()) if "estimable" in frame else 0
         outside += int(frame["outside"].sum()) if "outside" in frame else 0
+        new += int(frame["new_group"].sum()) if "new_group" in frame else 0
         yield frame
     if missing:
         remark(
             Message("Rows with no prediction, for a gap in a predictor: {rows:,}.", rows=missing)
         )
+    if new:
+        text = (
+            "Rows of a group that the fit never saw, predicted as of an average one (column "
+            '"new_group"): {rows:,}.'
+        )
+        remark(Message(text, rows=new))
     if outside:
         text = (
             "Rows outside the data fitted, in one predictor or in their combination, where nothing "

@@ -61,7 +61,7 @@ def report(output: Path, by: tuple[str, ...], as_json: bool, **model: Any) -> No
     result = reports.report(fit, output, **own)
     write_fit(fit, effects, save, decimal_comma)
     if any(files.values()):  # These files are of ridge, whether or not the report has its chapter.
-        biased = result.biased or ridge(fit, reports.DEFAULT_RULE)
+        biased = getattr(result, "biased", None) or ridge(fit, reports.DEFAULT_RULE)
         write_biased(biased, decimal_comma=decimal_comma, **files)
     show(result, as_json)
     remark(Message('The report is in "{path}".', path=output))

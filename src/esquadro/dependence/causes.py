@@ -38,7 +38,7 @@ def find_cause(
         text = Message(
             "With more terms than rows, some must depend on the rest. Use fewer, or ridge."
         )
-        return Cause("more_terms_than_rows", text, further(fit.request, "ridge"))
+        return Cause("more_terms_than_rows", text, _ridge(fit))
     if len(columns) == 1:
         text = Message("The column does not vary, so it can tell nothing. Leave it out.")
         return Cause("constant", text, _without(fit, columns[0]))
@@ -55,7 +55,7 @@ def _in_the_data(fit: Fit, equation: Equation, left: int, unexplained: float) ->
             "They are shares of a fixed sum, so one can hardly rise unless another falls. Leave "
             "one out, and read the others as taking its place; to keep them all, use ridge."
         )
-        return Cause("fixed_sum", text, dropping or further(fit.request, "ridge"))
+        return Cause("fixed_sum", text, dropping or _ridge(fit))
     if len(slopes) > 1 and (abs(slopes - 1) < 0.05).all():
         text = Message("It is a total beside its parts. Leave it out.")
         return Cause("total", text, dropping)
@@ -64,12 +64,12 @@ def _in_the_data(fit: Fit, equation: Equation, left: int, unexplained: float) ->
         return Cause("redundant", text, dropping)
     if len(slopes) == 1 and unexplained < 0.05:
         text = Message("The two carry nearly the same information. Keep one, or use ridge.")
-        return Cause("twins", text, dropping or further(fit.request, "ridge", k="vif"))
+        return Cause("twins", text, dropping or _ridge(fit, k="vif"))
     text = Message(
         "They move together in these data. Rows that break the pattern would part them; "
         "failing that, ridge trades a little bias for steadier estimates."
     )
-    return Cause("data", text, further(fit.request, "ridge", k="vif"))
+    return Cause("data", text, _ridge(fit, k="vif"))
 
 
 def _without(fit: Fit, column: int) -> Remedy | None:
@@ -216,3 +216,8 @@ def _is_hierarchical(design: Design, names: list[str], more: list[Counter[str] |
 def _rewritten(design: Design, labels: dict[str, str]) -> str:
     """The formula with some variables spelt anew."""
     return design.rewritten([design.spelt(term, labels) for term in design.terms])
+
+
+def _ridge(fit: Fit, **options: str) -> Remedy | None:
+    """A mixed model has none."""
+    return None if fit.design.random else further(fit.request, "ridge", **options)

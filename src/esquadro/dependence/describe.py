@@ -177,6 +177,8 @@ def _notes(result: Diagnosis) -> Iterator[Message]:
     projection = result.fit.projection
     intercept = projection.design.intercept
     centred = result.centered
+    if projection.design.random:
+        yield Message("All is under the covariance that the mixed model estimated.")
     if projection.absorption:
         yield Message("All is within the absorbed groups, where centred and uncentred are alike.")
     elif not intercept and projection.spans_constant:

@@ -8,9 +8,11 @@ from esquadro.dependence.diagnosis import Diagnosis
 from esquadro.document import Document, Illustrated
 from esquadro.document.charts import Chart
 from esquadro.errors import EsquadroError
-from esquadro.linear.fit import Fit, require_fit
+from esquadro.linear.fit import require_fit
 from esquadro.message import Message
+from esquadro.models.model import Model
 from esquadro.models.support import Support
+from esquadro.multilevel.result import Mixed
 
 _MOST_TERMS_IN_MATRICES = 8
 
@@ -28,11 +30,13 @@ class Collinearity(Diagnosis, Illustrated):
         return collinearity_charts(self)
 
 
-def collinearity(fit: Fit, *, matrices: bool | None = None) -> Collinearity:
+def collinearity(fit: Model, *, matrices: bool | None = None) -> Collinearity:
     """Diagnose multicollinearity. It needs no rows, so a loaded model will do.
 
+    That of a mixed model is under its fitted covariance.
     `matrices` says whether printing shows the matrices whole; by default, only if they are small.
     """
+    fit = fit.generalised() if isinstance(fit, Mixed) else fit
     fit = require_fit(fit, Message("The diagnosis of collinearity"), Support.LEAST_SQUARES)
     if not fit.design.terms:
         raise EsquadroError("The model has no predictors, so there is no collinearity to diagnose.")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -10,8 +11,16 @@ from esquadro.arrays import Floats
 from esquadro.diagnostics.auxiliary import Setting
 from esquadro.diagnostics.boxcox import BoxCox
 from esquadro.diagnostics.clouds import MOST_UNBINNED, cloud, labelled, points_of
+from esquadro.diagnostics.residual_charts import (
+    FITTED,
+    STANDARDISED,
+    order_chart,
+    quantile_chart,
+    residual_chart,
+    scale_chart,
+)
 from esquadro.document import Number
-from esquadro.document.charts import Band, Chart, Line, Mark, Points, Rule
+from esquadro.document.charts import Band, Chart, Line, Mark, Rule
 from esquadro.formula.syntax import Name
 from esquadro.inference.estimates import interval_of
 from esquadro.linear.fit import Fit
@@ -24,10 +33,7 @@ from esquadro.rows.ordering import Ordered
 from esquadro.rows.plans import Plan, planned
 
 _CELLS_A_DEVIATION = 16
-_FEWEST_FOR_TREND = 30
 _MOST_ADDED_VARIABLES = 6
-_FITTED = Message("Fitted value")
-_STANDARDISED = Message("Standardised residual")
 
 
 _Panel = Plan[Chart]
@@ -71,64 +77,18 @@ class _Panels:
             self._fitted_sd = float(units.response(projection.model_norm / projection.ones_norm))
 
     def residuals(self) -> _Panel:
-        caption = Message(
-            "Good is a level band about 0. A bend means that a power or transformation is missing; "
-            "a funnel, that the variance changes."
+        return self._panel(
+            lambda c: (self._fitted(c), self._standard(c)), self._fitted_sd, 1, residual_chart
         )
-
-        def draw(sums: pl.DataFrame) -> Chart:
-            marks: list[Mark] = [*_scatter(sums), Rule(0), _trend(sums)]
-            return Chart(
-                Message("Residuals against fitted values"), caption, marks, _FITTED, _STANDARDISED
-            )
-
-        return self._panel(lambda c: (self._fitted(c), self._standard(c)), self._fitted_sd, 1, draw)
 
     def scale_location(self) -> _Panel:
-        caption = Message(
-            "Good is a level line. If it rises or falls, so does the errors' variance."
-        )
+        def place(chunk: Chunk) -> tuple[Floats, Floats]:
+            return self._fitted(chunk), np.sqrt(np.abs(self._standard(chunk)))
 
-        def draw(sums: pl.DataFrame) -> Chart:
-            label = Message("√|standardised residual|")
-            return Chart(
-                Message("Scale and location"),
-                caption,
-                [points_of(sums), _trend(sums)],
-                _FITTED,
-                label,
-            )
-
-        return self._panel(
-            lambda c: (self._fitted(c), np.sqrt(np.abs(self._standard(c)))),
-            self._fitted_sd,
-            0.4,
-            draw,
-        )
+        return self._panel(place, self._fitted_sd, 0.4, scale_chart)
 
     def quantiles(self) -> _Panel:
-        caption = Message(
-            "Good is on the line. An arc means skewness; ends that swing away from the line, "
-            "heavy tails."
-        )
-
-        def draw(sums: pl.DataFrame) -> Chart:
-            from scipy.special import ndtri
-
-            counts = (sums := sums.sort(pl.col("y") / pl.col("count")))["count"].to_numpy()
-            expected = ndtri((np.cumsum(counts) - counts / 2) / counts.sum())
-            points = Points(expected, points_of(sums).y)
-            ends = expected[[0, -1]]
-            label = Message("Normal quantile")
-            return Chart(
-                Message("Normal Q-Q"),
-                caption,
-                [Line(ends, ends, faint=True), points],
-                label,
-                _STANDARDISED,
-            )
-
-        return self._panel(lambda c: (c.residual * 0, self._standard(c)), 1, 0.1, draw)
+        return self._panel(lambda c: (c.residual * 0, self._standard(c)), 1, 0.1, quantile_chart)
 
     def leverage(self) -> _Panel:
         rank = self._fit.rank
@@ -158,17 +118,13 @@ class _Panels:
                 caption,
                 marks,
                 Message("Leverage"),
-                _STANDARDISED,
+                STANDARDISED,
             )
 
         return self._panel(lambda c: (c.leverage, self._standard(c)), rank / self._fit.n, 1, draw)
 
     def in_order(self) -> _Panel:
         is_sorted = isinstance(self._observations.source, Ordered)
-        caption = Message(
-            "Good is no pattern. Waves mean autocorrelation; a step or a drift, parameters that "
-            "change."
-        )
 
         def place(chunk: Chunk) -> tuple[Floats, Floats]:
             places = np.arange(chunk.part.start, chunk.part.stop) + chunk.rows.batch.start + 1
@@ -176,11 +132,7 @@ class _Panels:
                 chunk
             )
 
-        def draw(sums: pl.DataFrame) -> Chart:
-            label = Message("Place in the order" if is_sorted else "Row")
-            marks: list[Mark] = [*_scatter(sums), Rule(0), _trend(sums)]
-            return Chart(Message("Residuals in order"), caption, marks, label, _STANDARDISED)
-
+        draw = partial(order_chart, is_sorted=is_sorted)
         tally = self._fit.projection.tally
         return self._panel(place, (tally.used if is_sorted else tally.read) / 10, 1, draw)
 
@@ -214,7 +166,7 @@ class _Panels:
                 marks: list[Mark] = [*band, points, Line(grid, grid)]
                 title = Message("Observed against fitted values")
                 return Chart(
-                    title, Message(text, percent=percent), marks, _FITTED, design.response.label
+                    title, Message(text, percent=percent), marks, FITTED, design.response.label
                 )
             predictor = fit.predictor()._replace(extent=lambda: None)  # That would take a pass.
             kinds = ("prediction", "confidence")
@@ -301,26 +253,6 @@ class _Panels:
         if not self._fit.projection.has_leverages:
             return self._setting.standard(chunk)
         return self._setting.standard(chunk) / np.sqrt(chunk.freedom)
-
-
-def _scatter(sums: pl.DataFrame) -> list[Mark]:
-    points = points_of(sums)
-    usual_extreme = max(3, math.sqrt(2 * math.log(sums["count"].sum())))
-    return [points, labelled(sums, np.abs(points.y), usual_extreme)]
-
-
-def _trend(sums: pl.DataFrame) -> Line:
-    """The means of stretches that hold equal numbers of observations."""
-    sums = sums.sort("across" if sums["count"].max() != 1 else pl.col("x"))
-    total = float(sums["count"].sum())
-    count = min(max(int(total**0.4), 2), 25)
-    cumulative = (sums["count"].cum_sum() - sums["count"] / 2) * (count / total)
-    stretches = sums.with_columns(part=cumulative.floor()).with_columns(
-        pl.col("part").first().over("across")
-    )
-    means = points_of(stretches.group_by("part", maintain_order=True).sum())
-    shown = len(means.x) * (total >= _FEWEST_FOR_TREND)
-    return Line(means.x[:shown], means.y[:shown], trend=True)
 
 
 def _box_cox(power: BoxCox) -> Chart:

@@ -40,6 +40,11 @@ def _by_cell(points: pl.DataFrame) -> pl.DataFrame:
     return points.group_by("across", "down", maintain_order=True).sum()
 
 
+def one_by_one(x: Floats, y: Floats, rows: Floats) -> pl.DataFrame:
+    """The cloud of a few points held in memory."""
+    return pl.DataFrame({"across": rows, "x": x, "y": y, "count": np.ones(len(x)), "row": rows})
+
+
 def points_of(sums: pl.DataFrame) -> Points:
     x, y, counts = (sums[key].to_numpy() for key in ("x", "y", "count"))
     return Points(x / counts, y / counts, counts=counts if counts.max(initial=0) > 1 else None)

@@ -15,6 +15,11 @@ DOUBT = 0.05
 ALARM = 0.008
 """For each assumption, over all its tests, so that clean data fail none 95 times in 100."""
 
+_CHANCE = Message(
+    "A p-value is under 0.05, but with so many tests chance often gives one. The pictures may "
+    "settle it: see {option.plot}."
+)
+
 Verdict = Literal[
     "matters", "follows", "allowed_for", "negligible", "doubtful", "no_evidence", "untested"
 ]
@@ -54,7 +59,9 @@ class Repair(NamedTuple):
     """From the request whose errors allow for every failure."""
     errors: Callable[[Request], Request] = lambda request: request
     """The change that makes standard errors allow for this one."""
-    is_of_few_rows: bool = False
+    is_plainest: bool = False
+    """Whether it goes before added terms, if it leaves them nothing. They can bend to anything."""
+    adds_terms: bool = False
 
 
 class Suspicion(NamedTuple):
@@ -64,6 +71,8 @@ class Suspicion(NamedTuple):
     repairs: Callable[[Residuals], list[Repair]] = lambda _: []
     harm: Sequence[Message] = ()
     """What it does to the fit, if it stands."""
+    hidden: Callable[[], list[Repair]] = list
+    """A cause that its own tests can miss. It is sought once any assumption fails."""
 
 
 def is_significant(tests: Sequence[Evidence], level: float = ALARM) -> bool:
@@ -81,6 +90,10 @@ def verdict_of(
     if is_significant(tests):
         return "matters" if is_large else "negligible"
     return "doubtful" if any(test.p_value < DOUBT for test in (*tests, *beside)) else "no_evidence"
+
+
+def with_any_doubt(finding: Finding) -> Finding:
+    return finding.saying(_CHANCE) if finding.verdict == "doubtful" else finding
 
 
 def not_applicable(reason: Message, *names: str) -> Plan[Suspicion]:

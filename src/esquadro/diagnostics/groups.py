@@ -1,14 +1,17 @@
 """Errors that rows share by group, as the repeats of one subject do."""
 
 import math
+import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from esquadro import limits
 from esquadro.arrays import Integers
 from esquadro.diagnostics.findings import Finding, Repair, Suspicion, verdict_of
+from esquadro.diagnostics.repairs.terms import as_random
 from esquadro.diagnostics.residuals import Residuals, standardised
 from esquadro.diagnostics.sample import Sample, less_group_means
 from esquadro.formula.syntax import Name, spell_name
@@ -21,7 +24,12 @@ from esquadro.models.request import Request
 from esquadro.models.support import Support
 from esquadro.sources import as_series
 
-_FEWEST_GROUPS = 8
+_FEWEST_GROUPS = 3
+_FEW_GROUPS = 8
+_UNIT_NAME = re.compile(
+    "(?:^|[\\W_])(?:id|cod(?:e|igo)?|código|no|nr|subj(?:ect)?|sujeito|patient|paciente|animal|cow|vaca|sire|touro|pai|dam|m[aã]e|herd|rebanho|farm|fazenda|pen|baia|cage|gaiola|plot|parcela|block|bloco|litter|leitegada|lote?|batch|tree|plant|planta|family|fam[ií]lia|school|escola|firm|empresa|state|uf|county|munic[ií]pio|site|local|unit|unidade|group|grupo|gc|cluster)\\d*(?:$|[\\W_])|id$",
+    re.IGNORECASE,
+)
 _FEWEST_REPEATS = 8
 _NOTICEABLE_CORRELATION = 0.05
 _MOST_FOR_CR2 = 200
@@ -63,30 +71,45 @@ def suspicion(sample: Sample) -> Suspicion:
             verdict="allowed_for"
         )
 
+    # A few groups that cut across the terms are blocks, which belong among them.
+    is_between = any(lies_within(sample, best.key, key) for key in fit.design.predictor_keys)
+    are_blocks = best.codes.max() < _FEW_GROUPS - 1 and not is_between
+
     def errors(request: Request) -> Request:
-        return clustered(sample, request, best.key)
+        return request if are_blocks else clustered(sample, request, best.key)
 
     def advice(request: Request) -> list[Advice]:
-        found = [
-            Advice(
-                Message(
-                    "Rows repeat within {name}. Cluster the errors by it:", name=quoted(best.key)
-                ),
-                refit(request),
+        name = spell_name(best.key)
+        text = Message(
+            "Rows repeat within {name}. Cluster the errors by it:", name=quoted(best.key)
+        )
+        found = [Advice(text, refit(request))]
+        if are_blocks:
+            text = Message(
+                "The residuals differ by {name}, which the model leaves out. Add it:",
+                name=quoted(best.key),
             )
-        ]
-        if request.estimator == LEAST_SQUARES and not fit.design.absorbed:
-            text = (
+            found = [Advice(text, refit(request, formula=fit.design.amended(f"+ C({name})")))]
+        found += as_random(fit, Message("Or give each group a random effect:"), name)
+        if request.estimator == LEAST_SQUARES and not (
+            fit.design.absorbed or are_blocks or is_between
+        ):
+            text = Message(
                 "If the groups may differ in ways that go with the terms, compare rows within each:"
             )
-            formula = f"{fit.formula} | {spell_name(best.key)}"
-            found.append(Advice(Message(text), refit(request, formula=formula)))
+            found.append(Advice(text, refit(request, formula=f"{fit.formula} | {name}")))
         return [one for one in found if one.remedy and one.remedy.is_possible]
 
     def repairs(residuals: Residuals) -> list[Repair]:
         own = _grouping(sample, residuals, best.key)
         return (
-            [_repair(own, residuals, len(groupings), advice)._replace(errors=errors)] if own else []
+            [
+                _repair(own, residuals, len(groupings), advice)._replace(
+                    errors=errors, is_plainest=is_between
+                )
+            ]
+            if own
+            else []
         )
 
     return Suspicion(finding, repairs, [_HARM])
@@ -111,11 +134,47 @@ def clustered(sample: Sample, request: Request, key: str) -> Request:
 def _candidates(sample: Sample) -> Iterator[str]:
     design = sample.setting.fit.design
     own = [key for key in (design.panel, *design.clusters, sample.setting.order) if key]
-    for key in dict.fromkeys((*own, *sample.others)):
-        values = as_series(sample.rows.values(key))
-        is_measure = values.dtype.is_float() and (np.nan_to_num(values.to_numpy()) % 1).any()
-        if key not in design.predictor_keys and not is_measure:
-            yield key
+    others = (key for key in sample.others if _may_name_units(sample, key))
+    return (key for key in dict.fromkeys((*own, *others)) if key not in design.predictor_keys)
+
+
+def _may_name_units(sample: Sample, key: str) -> bool:
+    """Not a measure, nor a class of the response, nor another name for a predictor's values."""
+    values = as_series(sample.rows.values(key))
+    if values.dtype.is_float() and (np.nan_to_num(values.to_numpy()) % 1).any():
+        return False
+    if _UNIT_NAME.search(key):
+        return True
+    codes = sample.codes(key)
+    counts = np.bincount(codes)
+    if len(counts) > sample.size - _FEWEST_REPEATS or _ranks_the_response(sample, codes):
+        return False
+    alike = (
+        one
+        for one in sample.setting.fit.design.predictor_keys
+        if sample.codes(one).max() == codes.max()
+    )
+    if any(lies_within(sample, key, one) and _is_chosen(sample, one) for one in alike):
+        return False
+    if not values.dtype.is_numeric() or counts.std() < 0.2 * counts.mean():
+        return True
+    # The values of a measure pile up somewhere. Identifiers come in runs, or spread evenly.
+    ordered = values.cast(pl.Float64).fill_nan(None).drop_nulls().sort().to_numpy()
+    evenly = np.linspace(ordered[0], ordered[-1], len(ordered))
+    is_even = np.abs(ordered - evenly).max() < 0.1 * np.ptp(evenly)
+    return bool(is_even or (counts.max() < sample.size / 4 and sample.holds_series(key)))
+
+
+def _is_chosen(sample: Sample, key: str) -> bool:
+    """Whether a predictor's values are levels or round doses, and not something measured."""
+    values = as_series(sample.rows.values(key))
+    return not values.dtype.is_float() or bool((values == values.round_sig_figs(3)).all())
+
+
+def _ranks_the_response(sample: Sample, codes: Integers) -> bool:
+    """Whether the groups hold stretches of it that do not overlap, or one value each."""
+    in_turn = codes[np.lexsort((codes, sample.response))]
+    return bool(np.count_nonzero(np.diff(in_turn)) < 1.1 * codes.max() + 1)
 
 
 def _grouping(sample: Sample, residuals: Residuals, key: str) -> Grouping | None:
@@ -124,7 +183,7 @@ def _grouping(sample: Sample, residuals: Residuals, key: str) -> Grouping | None
     if groups < _FEWEST_GROUPS or sample.size - groups < _FEWEST_REPEATS:
         return None
     values = as_series(sample.rows.values(key))
-    if values.dtype.is_numeric() and key in sample.others:
+    if values.dtype.is_numeric() and key in sample.others and not _UNIT_NAME.search(key):
         # A quantity that was left out of the model is no subject.
         trend = standardised(np.nan_to_num(sample.rows.column(Name(key)).high))
         (addition,) = residuals.additions("groups", [residuals.whiten(np.array([trend, trend**2]))])

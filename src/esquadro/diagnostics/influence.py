@@ -36,7 +36,7 @@ from esquadro.linear.estimators import LEAST_SQUARES
 from esquadro.linear.fit import Fit, OfFit, require_fit
 from esquadro.message import Message, joined, quoted, row_list
 from esquadro.models.describe import heading, term_cell
-from esquadro.models.model import refusal
+from esquadro.models.model import Model, refusal
 from esquadro.models.remedy import Advice, refit
 from esquadro.models.support import Support
 from esquadro.resistance.result import Mm
@@ -81,7 +81,10 @@ class Influence(OfFit, Illustrated):
     def without_top(self) -> pl.DataFrame:
         """The estimates if those of `top` that can be left out were, and the change in errors."""
         chosen = self._matter & self.totals.top["cooks_d"].is_not_null().to_numpy()
-        change = self.fit.projection.units.coefficients(self._step_without(chosen))
+        return self._changes(self._step_without(chosen))
+
+    def _changes(self, step: Floats) -> pl.DataFrame:
+        change = self.fit.projection.units.coefficients(step)
         columns = {"term": self.fit.terms, "estimate": self.fit.estimates}
         columns |= {
             "without": self.fit.estimates + change,
@@ -108,7 +111,7 @@ class Influence(OfFit, Illustrated):
         if not is_out.any():
             return None
         rows = sorted(self.totals.top["row"].filter(is_out))
-        return Stray(rows, self._step_without(is_out), self.totals.n_outliers <= len(rows))
+        return Stray(rows, self._step_without(is_out), len(rows) < self.totals.top.height)
 
     def _step_without(self, chosen: Mask) -> Floats:
         """What leaving out these of the top rows does to the estimates, in working units."""
@@ -213,6 +216,8 @@ class Influence(OfFit, Illustrated):
                 " undefined."
             )
             yield Note(Message(text))
+        if self.stray:  # Where they hide each other, the top rows may be good ones.
+            changes = self._changes(self.stray.step).drop_nulls("without")
         if not (changes.height and self.top["cooks_d"].count()):
             return
         largest = changes.sort(pl.col("change_in_errors").abs(), descending=True)
@@ -229,9 +234,16 @@ class Influence(OfFit, Illustrated):
             .fill_null(math.nan)
             .rows()
         ]
-        titles = headers("Term", "Estimate", "Without those rows", "Change, in std. errors")
+        titles = headers(
+            "Term",
+            "Estimate",
+            "Without the outliers" if self.stray else "Without those rows",
+            "Change, in std. errors",
+        )
         if in_full:
             yield Table(titles, rows, caption=Message("The estimates without those rows"))
+        if self.stray:
+            return
         term, *_, size = largest.row(0)
         if size is not None and abs(size) >= 1:
             text = (
@@ -291,7 +303,7 @@ class Influence(OfFit, Illustrated):
 
 
 def influence(
-    fit: Fit,
+    fit: Model,
     *,
     id: str | None = None,
     dfbetas: bool = False,

@@ -143,9 +143,7 @@ def _unordered(sample: Sample, findings: Mapping[str, Finding], left: Residuals)
     is_sorted_by_response = not ((steps > 0).any() and (steps < 0).any())
     is_left = abs(sample.correlation(left.values)) > _STRONG / 2 and serial.sizes["p_value"] < _SURE
     groups = findings["groups"]
-    is_in_groups = groups.verdict == "matters" and persistence.holds_series(
-        sample, groups.sizes["group"]
-    )
+    is_in_groups = groups.verdict == "matters" and sample.holds_series(groups.sizes["group"])
     if is_sorted_by_response or is_in_groups or not is_left:
         return []
     text = (

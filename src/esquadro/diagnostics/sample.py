@@ -1,7 +1,6 @@
 """Rows held in memory: all of them up to a limit, and past it, runs spread through the data."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from operator import add
@@ -21,6 +20,7 @@ from esquadro.formula.selection import Tally
 from esquadro.formula.syntax import Name
 from esquadro.formula.terms import Term
 from esquadro.linear.fit import Fit
+from esquadro.message import Message
 from esquadro.models.support import Support
 from esquadro.moments.keys import key_frame, numbered
 from esquadro.resistance.start import lots
@@ -111,10 +111,13 @@ class Sample:
         codes = np.where(has_gap, -1 - np.arange(self.size), codes)
         return np.unique(codes, return_inverse=True)[1]
 
-    def share_within(self, *keys: str) -> float:
-        """Of the pairs of successive rows, those that lie in one group."""
-        return float(
-            (np.diff(self.codes(*keys)) == 0)[self.follows].sum() / max(self.follows.sum(), 1)
+    def holds_series(self, key: str) -> bool:
+        """Whether the rows of each group mostly come one after another."""
+        codes = self.codes(key)
+        pairs = max(int(self.follows.sum()), 1)
+        possible = min(self.size - int(codes.max()) - 1, pairs)
+        return bool(
+            possible > 0.4 * pairs and (np.diff(codes) == 0)[self.follows].sum() > 0.8 * possible
         )
 
     def correlation(self, values: Floats) -> float:
@@ -198,22 +201,34 @@ def sample_plan(setting: Setting, keys: Sequence[str], others: Sequence[str]) ->
     return Plan([held, least], conclude)
 
 
-def with_other_columns(fit: Fit, work: Callable[[Sequence[str]], Value]) -> Value:
-    """`work` reads columns that the model does not, unless a fault in them would stop it."""
-    if others := _other_columns(fit):
-        with suppress(EsquadroError):
-            return work(others)
-    return work(())
+class Others(NamedTuple):
+    """Columns that the model does not use, and that might name subjects or times."""
+
+    names: Sequence[str]
+    fault: Message | None = None
+    """What kept one or all of them from being read."""
 
 
-def _other_columns(fit: Fit) -> list[str]:
-    """Those that might name subjects or times, the likeliest first."""
+def with_other_columns(fit: Fit, work: Callable[[Others], Value]) -> Value:
+    """A fault in those columns does not stop the `work`."""
+    others = _other_columns(fit)
+    try:
+        return work(others)
+    except EsquadroError as error:
+        if not others.names:
+            raise
+        return work(Others((), error.message))
+
+
+def _other_columns(fit: Fit) -> Others:
     source = fit.rows()
     used = {Input.of(key).column for key in fit.design.model_keys}
-    unused = [name for name in source.names if name not in used]
     kinds = {}
-    for name in unused[:_MOST_LOOKED_AT]:
-        with suppress(EsquadroError):
+    fault = None
+    for name in [name for name in source.names if name not in used][:_MOST_LOOKED_AT]:
+        try:
             kinds[name] = source.type_of(name).kind
+        except EsquadroError as error:
+            fault = fault or error.message
     usable = (name for name, kind in kinds.items() if kind != "other")
-    return sorted(usable, key=lambda name: kinds[name] == "number")[:_MOST_OTHERS]
+    return Others(sorted(usable, key=lambda name: kinds[name] == "number")[:_MOST_OTHERS], fault)

@@ -57,7 +57,12 @@ def plan(setting: Setting, rows: Observations, sampled: Plan[Sample]) -> Plan[Su
         sizes = {"autocorrelation": rho, "p_value": deciding.p_value, **more}
         said = [Message("Successive residuals have a correlation of {rho:z.3f}.", rho=rho)]
         if error_ratios is None:
-            return Suspicion(_unordered(sample, Finding("untested", said, tests, sizes)))
+            finding = _unordered(sample, Finding("untested", said, tests, sizes))
+            key = persistence.unit_of(sample)
+            is_sure = verdict_of([deciding], rho > _NOTICEABLE) == "matters"
+            if finding.verdict == "untested" and is_sure and key and sample.holds_series(key):
+                return persistence.within_units(sample, Finding("matters", said, tests, sizes), key)
+            return Suspicion(finding)
         ratios = found[error_ratios]
         sizes["robust_error_ratios"] = list(ratios)
         said.append(ratio_text(Message("Newey-West"), ratios))

@@ -1,12 +1,14 @@
 """Normal errors, errors of mean zero, and fixed regressors."""
 
+from functools import partial
+
 import numpy as np
 
 from esquadro.arrays import Floats
 from esquadro.diagnostics.auxiliary import Setting, beyond_chance, share_text
 from esquadro.diagnostics.findings import DOUBT, Finding, Repair, Suspicion, verdict_of
 from esquadro.diagnostics.repairs.scales import response_rescalings
-from esquadro.diagnostics.repairs.tails import shapes, shapiro_wilk
+from esquadro.diagnostics.repairs.tails import few_bad_rows, shapes, shapiro_wilk
 from esquadro.diagnostics.repairs.terms import Extension, best_of, with_formula
 from esquadro.diagnostics.residuals import Residuals
 from esquadro.diagnostics.sample import MOST_SAMPLED, Sample
@@ -69,7 +71,7 @@ def normality(setting: Setting, sampled: Plan[Sample]) -> Plan[Suspicion]:
         def repairs(residuals: Residuals) -> list[Repair]:
             return [*shapes(sample, residuals), *response_rescalings(sample, residuals)]
 
-        return Suspicion(finding, repairs, [harm])
+        return Suspicion(finding, repairs, [harm], partial(few_bad_rows, sample))
 
     return Plan([powers, outlier, sampled], conclude)
 

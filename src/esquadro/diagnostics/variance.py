@@ -61,7 +61,7 @@ def plan(setting: Setting, rows: Observations, sampled: Plan[Sample]) -> Plan[Su
 
     def on_instruments(found: Found) -> Suspicion:
         tests = [
-            _test("breusch_pagan", found[linear], setting.n),
+            koenker_test("breusch_pagan", found[linear], setting.n),
             Evidence("white", reason=Message("It is for least squares alone.")),
         ]
         said = [Message("The squared residuals are regressed on the instruments.")]
@@ -73,8 +73,8 @@ def plan(setting: Setting, rows: Observations, sampled: Plan[Sample]) -> Plan[Su
 
     def conclude(found: Found) -> Suspicion:
         tests = [
-            _test("breusch_pagan", found[linear], setting.n),
-            _test("white", found[quadratic], setting.n),
+            koenker_test("breusch_pagan", found[linear], setting.n),
+            koenker_test("white", found[quadratic], setting.n),
         ]
         ratios = found[error_ratios]
         said = [ratio_text(Message("Robust ({kind})", kind=kind.upper()), ratios)]
@@ -136,7 +136,7 @@ def _products_gram(columns: Floats, target: Floats, counts: Floats | None) -> Fl
     return total
 
 
-def _test(name: str, gram: Floats, n: int) -> Evidence:
+def koenker_test(name: str, gram: Floats, n: int) -> Evidence:
     """The first column is a constant."""
     rank, explained = regress(gram, gram.diagonal()[:-1])
     of_mean = gram[0, -1] ** 2 / gram[0, 0]

@@ -24,20 +24,17 @@ from esquadro.document import (
 )
 from esquadro.document.tables import rows_of, strict, table_of
 from esquadro.errors import EsquadroError
-from esquadro.hypotheses.terms import term_directions
+from esquadro.hypotheses.mixed import MixedAnova, compared_by_likelihood, mixed_anova
+from esquadro.hypotheses.nesting import require_nested
+from esquadro.hypotheses.terms import TYPE_MEANINGS, term_directions
 from esquadro.inference.evidence import Evidence, chi_square_test, evidence_table, f_test
 from esquadro.linear.fit import Fit, OfFit, require_fit
 from esquadro.message import Message
 from esquadro.models.describe import heading
+from esquadro.models.model import Model
 from esquadro.models.support import Support
+from esquadro.multilevel.result import Mixed
 
-_MEANINGS = {
-    1: Message("Type I: each term after those typed before it."),
-    2: Message("Type II: each term after all those that do not contain it."),
-    3: Message(
-        "Type III: each term after all the others, with every level of a factor counting alike."
-    ),
-}
 _ANOVA = Message("The analysis of variance")
 _TYPES = {"1": 1, "2": 2, "3": 3, "I": 1, "II": 2, "III": 3}
 
@@ -72,7 +69,7 @@ class TermAnova(OfFit):
         titles = headers(
             "Term", "df", "Sum of squares", "Mean square", "F", "p-value", "Partial η²"
         )
-        notes = [_MEANINGS[self.type]]
+        notes = [TYPE_MEANINGS[self.type]]
         if self.fit.robust:
             notes += [
                 Message("F is Wald's, so it is no ratio of mean squares."),
@@ -131,15 +128,27 @@ def _criteria(fit: Fit) -> list[Number]:
 @overload
 def anova(fit: Fit, *, type: int | str = 2) -> TermAnova: ...
 @overload
+def anova(fit: Mixed, *, type: int | str = 2) -> MixedAnova: ...
+@overload
 def anova(fit: Fit, other: Fit) -> NestedModels: ...
-def anova(fit: Fit, other: Fit | None = None, *, type: int | str = 2) -> TermAnova | NestedModels:
-    """Each term's sum of squares, of type 1, 2 or 3; or the comparison of two nested fits."""
-    fit = require_fit(fit, _ANOVA, Support.LEAST_SQUARES)
-    if other is not None:
-        smaller, larger = sorted((fit, require_fit(other, _ANOVA)), key=lambda one: one.rank)
-        return _compared(smaller, larger)
+@overload
+def anova(fit: Model, other: Model | None = None, *, type: int | str = 2) -> Result: ...
+def anova(fit: Model, other: Model | None = None, *, type: int | str = 2) -> Result:
+    """Each term's test, of type 1, 2 or 3; or the comparison of two nested models."""
+    one, *others = (
+        model if isinstance(model, Mixed) else require_fit(model, _ANOVA, Support.LEAST_SQUARES)
+        for model in ([fit] if other is None else [fit, other])
+    )
+    for two in others:
+        if isinstance(one, Mixed) or isinstance(two, Mixed):
+            return compared_by_likelihood(one, two)
+        return _compared(*sorted((one, two), key=lambda own: own.rank))
     if (kind := _TYPES.get(str(type).upper())) is None:
         raise EsquadroError("The type of the sums of squares is 1, 2 or 3, not {type}.", type=type)
+    return mixed_anova(one, kind) if isinstance(one, Mixed) else _by_term(one, kind)
+
+
+def _by_term(fit: Fit, kind: int) -> TermAnova:
     projection = fit.projection
     target = np.ascontiguousarray(projection.coordinates()[:, -1])
     rows = [_term_row(fit, target, own) for own in term_directions(projection, kind)]
@@ -180,7 +189,7 @@ def _compared(smaller: Fit, larger: Fit) -> NestedModels:
             "Such fits do not compare by RSS. Test the extra terms with {option.test}."
         )
     larger.require_error_variance()
-    _require_nested(smaller, larger)
+    require_nested(smaller, larger)
     small = smaller.projection
     large = larger.projection
     ratio = small.units.ratio(small.residual_norm / large.residual_norm, large.units)
@@ -189,52 +198,3 @@ def _compared(smaller: Fit, larger: Fit) -> NestedModels:
     f = f_test("f", growth * larger.df_residual / df, df, larger.df_residual)
     likelihood_ratio = chi_square_test("likelihood_ratio", larger.n * math.log1p(growth), df)
     return NestedModels(smaller, larger, f, likelihood_ratio)
-
-
-def _require_nested(smaller: Fit, larger: Fit) -> None:
-    small = smaller.design
-    large = larger.design
-    if small.response != large.response:
-        raise EsquadroError("The two fits have different responses, so they do not compare.")
-    logs = [fit.projection.tally.log_weights for fit in (smaller, larger)]
-    alike = math.isclose(*logs, rel_tol=1e-9, abs_tol=1e-9)
-    if small.offset == large.offset:
-        one, other = map(_mean_and_deviation, (smaller, larger))
-        alike &= bool(np.abs(one - other).max() <= 1e-9 * np.abs(one).max())
-    if smaller.n != larger.n or not alike:
-        raise EsquadroError(
-            "The two fits are not on the same rows and weights ({one:,} and {other:,} rows). Leave "
-            "out the gaps of both with {option.where}.",
-            one=smaller.n,
-            other=larger.n,
-        )
-    within = set(small.parts) <= set(large.parts) and small.offset == large.offset
-    within &= larger.projection.has_constant or not small.intercept
-    within &= set(small.absorbed) <= set(large.absorbed)
-    if smaller.rank == larger.rank or not (within or _nested_on_rows(smaller, larger)):
-        raise EsquadroError(
-            "Neither model is a special case of the other. Compare their AIC instead."
-        )
-
-
-def _mean_and_deviation(fit: Fit) -> Floats:
-    """Of the target, whatever the model."""
-    return np.array([fit.projection.means()[-1], fit.response_deviation])
-
-
-def _nested_on_rows(smaller: Fit, larger: Fit) -> bool:
-    """As x is within C(x): then the two fits' difference is what the larger adds."""
-
-    def residuals(fit: Fit) -> Floats:
-        found = fit.observations().map(
-            lambda chunks: [c.counted(np.ones(1)) ** 0.5 * c.residual for c in chunks]
-        )
-        whole = np.concatenate([part for parts in found for part in parts])
-        return fit.projection.units.response(whole) / larger.sigma
-
-    if not (smaller.source and larger.source):
-        return False
-    small = residuals(smaller)
-    large = residuals(larger)
-    bound = 1e-9 * np.linalg.norm(small) * np.linalg.norm(large)
-    return len(small) == len(large) and bool(abs((small - large) @ large) <= bound)

@@ -10,10 +10,19 @@ from esquadro.errors import EsquadroError
 from esquadro.formula.binding import Factor
 from esquadro.formula.layout import Column, Layout, reference_level
 from esquadro.formula.syntax import Node
-from esquadro.message import quoted
+from esquadro.message import Message, quoted
 from esquadro.solving.projection import Projection
 
 _NO_NEW_DIRECTION = 1e-9
+
+
+TYPE_MEANINGS = {
+    1: Message("Type I: each term after those typed before it."),
+    2: Message("Type II: each term after all those that do not contain it."),
+    3: Message(
+        "Type III: each term after all the others, with every level of a factor counting alike."
+    ),
+}
 
 
 def term_directions(projection: Projection, kind: int) -> Iterator[Floats]:

@@ -25,6 +25,7 @@ _TITLES = {
     "groups": Message("Shared by group"),
     "best_break": Message("Chow, at the best break"),
     "trend": Message("Added trend"),
+    "outliers": Message("Outliers, together"),
     "outlier": Message("Largest residual"),
     "chow": Message("Chow"),
     "cusum": Message("CUSUM"),

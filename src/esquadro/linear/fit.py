@@ -175,15 +175,3 @@ def fit_design(request: Request, design: Design, source: Source) -> Fit:
     plain = project(design, source)
     reading = source.unusual(list(design.types))
     return Fit(request, estimator.estimate(plain, source, request), source, reading)
-
-
-def on_the_same_rows(fit: Fit, formula: str) -> tuple[Fit, Fit]:
-    """The fit and that of another formula, on the rows that both can use."""
-    source = fit.rows()
-    request = fit.request._replace(formula=formula)
-    design = request.design(source)
-    keys = (*fit.design.model_keys, *design.model_keys)
-    other = fit_design(request, replace(design, masking=keys), source)
-    if other.projection.tally.used != fit.projection.tally.used:
-        fit = fit_design(fit.request, replace(fit.design, masking=keys, learnt={}), source)
-    return fit, other

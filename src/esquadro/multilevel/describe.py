@@ -19,7 +19,7 @@ from esquadro.sources import reading_line
 
 _FEW_LEVELS = 5
 _FIGURES = ("log_likelihood", "aic", "bic", "icc", "marginal_r2", "conditional_r2")
-_TESTS = {
+ABOUT_TESTS = {
     SATTERTHWAITE: Message("Tests have Satterthwaite's degrees of freedom."),
     KENWARD_ROGER: Message("Errors and tests are Kenward and Roger's."),
 }
@@ -129,7 +129,7 @@ def random_warnings(model: MixedModel) -> Iterator[Message]:
 
 
 def method_notes(model: MixedModel) -> Iterator[Message]:
-    yield _TESTS[model.method.df]
+    yield ABOUT_TESTS[model.method.df]
     if weights := model.request.weights:
         text = "Weights: {name}. The residual variance is for a weight of 1."
         yield Message(text, name=quoted(weights))

@@ -1,6 +1,5 @@
 """The figures of a mixed model."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -11,6 +10,7 @@ import polars as pl
 from esquadro.arrays import Mask
 from esquadro.doubled import Doubled
 from esquadro.formula.evaluate import Rows
+from esquadro.inference.criteria import penalised
 from esquadro.linear.around import AroundFit
 from esquadro.linear.estimators import RandomEffects
 from esquadro.message import Message
@@ -103,11 +103,11 @@ class MixedModel(AroundFit):
 
     @property
     def aic(self) -> float:
-        return 2 * self.n_parameters - 2 * self.log_likelihood
+        return float(penalised(self.log_likelihood, self.n, self.n_parameters)[0])
 
     @property
     def bic(self) -> float:
-        return math.log(self.n) * self.n_parameters - 2 * self.log_likelihood
+        return float(penalised(self.log_likelihood, self.n, self.n_parameters)[1])
 
     @property
     def icc(self) -> float:

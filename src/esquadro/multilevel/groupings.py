@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from esquadro.arrays import Floats, Integers
+from esquadro.arrays import Floats
 from esquadro.errors import EsquadroError
 from esquadro.formula.design import RandomTerm
 from esquadro.message import quoted
@@ -34,8 +34,7 @@ class Coding(NamedTuple):
     @property
     def blocks(self) -> list[slice]:
         """The effects of each term."""
-        ends = np.cumsum([len(term.labels) for term in self.factoring.terms]).tolist()
-        return list(map(slice, [0, *ends], ends))
+        return slices_of([len(term.labels) for term in self.factoring.terms])
 
     @property
     def labels(self) -> list[str]:
@@ -72,22 +71,25 @@ class Products(NamedTuple):
     groupings: list[Grouping]
     meetings: dict[tuple[int, int], Meetings]
 
-    def keeping(self, columns: Sequence[Integers]) -> "Products":
-        """Only these working columns of each grouping. The codings no longer hold."""
-        kept = [f for f, own in enumerate(columns) if len(own)]
+    def combined(self, weights: Sequence[Floats]) -> "Products":
+        """With these combinations of each grouping's columns. The codings no longer hold."""
+        kept = [f for f, own in enumerate(weights) if own.size]
         groupings = [
-            one._replace(grams=one.grams[:, own][:, :, own], sums=one.sums[:, own])
-            for one, own in zip(self.groupings, columns, strict=True)
-            if len(own)
+            one._replace(grams=_between(own, one.grams, own), sums=stacked_times(own.T, one.sums))
+            for one, own in zip(self.groupings, weights, strict=True)
+            if own.size
         ]
         meetings = {
-            (kept.index(f), kept.index(g)): one._replace(
-                products=one.products[:, columns[f]][:, :, columns[g]]
-            )
-            for (f, g), one in self.meetings.items()
+            (kept.index(f), kept.index(g)): Meetings(levels, _between(weights[f], own, weights[g]))
+            for (f, g), (levels, own) in self.meetings.items()
             if f in kept and g in kept
         }
         return Products(groupings, meetings)
+
+
+def slices_of(sizes: Sequence[int]) -> list[slice]:
+    ends = np.cumsum(sizes).tolist()
+    return list(map(slice, [0, *ends], ends))
 
 
 def products_of(found: RandomSums, factorings: Sequence[Factoring], plain: Projection) -> Products:

@@ -73,7 +73,7 @@ class Point:
         """The weights on W that give the residual from the fixed effects."""
         self.covariance: Floats = inverse[:-1, :-1] @ inverse[:-1, :-1].T
         """Φ, that of the fixed effects over σ²."""
-        self.criterion = self.factorised.log_determinant + likelihood.df * math.log(self.rss)
+        self.criterion: float = self.factorised.log_determinant + likelihood.df * math.log(self.rss)
         if likelihood.is_restricted:
             self.criterion += 2 * float(np.log(self.triangle.diagonal()[:-1]).sum())
         for f, (root, regular) in enumerate(zip(roots, used, strict=True)):

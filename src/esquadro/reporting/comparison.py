@@ -90,6 +90,15 @@ class SideBySide(Result):
         for name, model in self.models.items():
             blocks.append(Note(Message("{name} {what}", name=name, what=model.document()[0].text)))  # type: ignore[union-attr]
         blocks.append(Note(Message("Standard errors are in parentheses.")))
+        if any(model.design.random for model in models):
+            blocks.append(
+                Note(
+                    Message(
+                        "Under REML, the likelihood, AIC and BIC compare only models of the same "
+                        "fixed terms."
+                    )
+                )
+            )
         if not all(model.supports(Support.COMBINATIONS) for model in models):
             blocks.append(
                 Note(Message("Those of biased estimates leave out the bias, and give no interval."))

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from dataclasses import replace
 
 import polars as pl
 
@@ -13,6 +14,7 @@ from esquadro.message import Message, quoted
 from esquadro.models.remedy import Advice, Remedy
 from esquadro.sources import Source, as_series
 from esquadro.sources.files import Files
+from esquadro.translation import current
 from esquadro.version import __version__
 
 _MOST_LISTED = 5
@@ -64,6 +66,11 @@ def methods(fit: Fit, again: Remedy, sums: list[Message]) -> Iterator[Block]:
             **values,
         )
     )
+    yield from repeating(again, sums)
+
+
+def repeating(again: Remedy, sums: list[Message]) -> Iterator[Block]:
+    again = replace(again, options={**again.options, "lang": current()})
     yield Advice(Message("To make this report again:"), again).note
     yield from map(Note, sums)
 

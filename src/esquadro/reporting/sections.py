@@ -8,8 +8,8 @@ from itertools import islice
 import numpy as np
 
 from esquadro.dependence import describe as dependence
-from esquadro.dependence.result import Collinearity
-from esquadro.diagnostics.check import NAMES, NO_RESIDUALS, Check, verdict_title
+from esquadro.dependence.result import Collinearity, collinearity as diagnosed
+from esquadro.diagnostics.result import NAMES, NO_RESIDUALS, Check, verdict_title
 from esquadro.document import (
     Block,
     Cell,
@@ -25,12 +25,13 @@ from esquadro.document import (
     headers,
 )
 from esquadro.document.charts import Chart
+from esquadro.hypotheses.wald import Hypothesis
 from esquadro.inference.evidence import evidence_table
 from esquadro.inspection import column_details
 from esquadro.linear import describe
 from esquadro.linear.fit import Fit
 from esquadro.linear.notes import fit_notes, row_notes
-from esquadro.linear.notices import fit_notices
+from esquadro.linear.notices import fit_notices, notices_of_terms
 from esquadro.message import Message, joined, listed
 from esquadro.models.describe import coefficient_table, fitted_equation, term_names
 from esquadro.reporting.meanings import meanings, preamble
@@ -77,6 +78,13 @@ def summary(
     if fit.projection.is_perfect or not fit.df_residual:
         yield Note(NO_RESIDUALS)
         return
+    yield from conclusions(fit, study, diagnosis, biased)
+
+
+def conclusions(
+    fit: Fit, study: Study | None, diagnosis: Collinearity | None, biased: Ridge | Pcr | None
+) -> Iterator[Block]:
+    """The summary's part that any model of estimates with intervals has."""
     slopes = fit.coefficients[fit.design.intercept :]
     signs = []
     if len(above := slopes.filter(slopes["ci_low"] > 0)["term"]):
@@ -108,10 +116,20 @@ def summary(
 
 def _doubts(fit: Fit, study: Study | None) -> list[Note]:
     if study is None:
-        return [notice.advice.note for notice in fit_notices(fit)]
+        return [
+            notice.advice.note
+            for notice in (notices_of_terms if fit.design.random else fit_notices)(fit)
+        ]
     # Where an assumption fails, far rows are either named with it or explained by it.
     advice = study.influence.advice() if study.influence and not study.check.causes else None
     return [*study.check.headlines(), *([advice.note] if advice else ())]
+
+
+def diagnosis_of(fit: Fit) -> Collinearity | None:
+    slopes = len(fit.terms) - fit.design.intercept
+    if slopes < 2 or not fit.has_collinearity_measures:
+        return None
+    return diagnosed(fit, matrices=False)
 
 
 def is_collinear(diagnosis: Collinearity) -> bool:
@@ -176,21 +194,31 @@ def model(fit: Fit, study: Study | None) -> Iterator[Block]:
     yield describe.overall_table(fit)
     if study and "line" in study.charts:
         yield Figure([study.charts["line"]], study.charts["line"].title)
+    yield from coefficients(fit)
+    if notes := fit_notes(fit, aliases(fit.projection), [], in_report=True):
+        yield Heading(Message("Notes"))
+        yield from notes
+
+
+def coefficients(fit: Fit) -> Iterator[Block]:
     yield Section(Message("Coefficients"))
     yield coefficient_table(fit)
     yield Paragraph(preamble(fit))
     yield from map(Note, islice(sentences := meanings(fit), _MOST_MEANINGS))
     if next(sentences, None):
         yield Note(Message("The other coefficients are read in the same way."))
-    if notes := fit_notes(fit, aliases(fit.projection), [], in_report=True):
-        yield Heading(Message("Notes"))
-        yield from notes
+
+
+def hypotheses(tests: Sequence[Hypothesis]) -> Iterator[Block]:
+    if tests:
+        yield Section(Message("Hypotheses"))
+        yield from (block for test in tests for block in test.document()[1:])
 
 
 def assumptions(study: Study) -> Iterator[Block]:
     yield Section(Message("Assumptions"))
     check = study.check
-    findings = study.check.findings
+    findings = check.findings
     if not study.charts:
         yield Paragraph(findings["linear"].said[0])
         return
@@ -215,7 +243,7 @@ def collinearity(diagnosis: Collinearity) -> Iterator[Block]:
         return
     yield from dependence.findings(diagnosis, most=3)
     if len(diagnosis.centered.terms) > 2:
-        yield _figure(diagnosis.charts()[0])
+        yield figure_of(diagnosis.charts()[0])
 
 
 def shrinkage(biased: Ridge | Pcr, reason: Message) -> Iterator[Block]:
@@ -224,7 +252,7 @@ def shrinkage(biased: Ridge | Pcr, reason: Message) -> Iterator[Block]:
     yield Paragraph(reason)
     yield from biased.document()[1:]
     if isinstance(biased, Ridge):
-        yield from map(_figure, biased.charts())
+        yield from map(figure_of, biased.charts())
         if len(biased.terms) <= _MOST_SLIDING_TERMS:
             yield _slider(biased)
 
@@ -257,8 +285,8 @@ def influence(study: Study) -> Iterator[Block]:
         yield Section(Message("Influential rows"))
         yield from study.influence.findings(in_full=bool(study.influence.warning()))
         if "leverage" in study.charts and study.influence.warning():
-            yield _figure(study.charts["leverage"])
+            yield figure_of(study.charts["leverage"])
 
 
-def _figure(chart: Chart) -> Figure:
+def figure_of(chart: Chart) -> Figure:
     return Figure([chart], chart.title)

@@ -5,9 +5,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from esquadro.diagnostics.charts import check_panels
-from esquadro.diagnostics.check import Check, check_plan
+from esquadro.diagnostics.check import check_plan
 from esquadro.diagnostics.influence import Influence, influence_plan, why_no_influence
-from esquadro.diagnostics.sample import with_other_columns
+from esquadro.diagnostics.result import Check
+from esquadro.diagnostics.sample import Others, with_other_columns
 from esquadro.document.charts import Chart
 from esquadro.formula.evaluate import Rows
 from esquadro.formula.inputs import Input, is_lagged
@@ -29,9 +30,9 @@ def study(fit: Fit, break_at: object, id: str | None) -> Study:
     return with_other_columns(fit, partial(_study, fit, break_at, id))
 
 
-def _study(fit: Fit, break_at: object, id: str | None, others: Sequence[str]) -> Study:
+def _study(fit: Fit, break_at: object, id: str | None, others: Others) -> Study:
     observations, checks = check_plan(fit, None, break_at, others, [id] if id else [])
-    plans: dict[str, Plan[Any]] = {"columns": _described(fit), "check": checks}
+    plans: dict[str, Plan[Any]] = {"columns": described(fit), "check": checks}
     plans["charts"] = planned(
         check_panels(fit, observations, False) if fit.projection.has_residuals else {}
     )
@@ -41,7 +42,7 @@ def _study(fit: Fit, break_at: object, id: str | None, others: Sequence[str]) ->
     return Study(**found)
 
 
-def _described(fit: Fit) -> Plan[list[ColumnSummary]]:
+def described(fit: Fit) -> Plan[list[ColumnSummary]]:
     design = fit.design
     keys = [
         key

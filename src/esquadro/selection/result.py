@@ -15,9 +15,10 @@ from esquadro.document import Cell, Document, Illustrated, Note, Number, PValue,
 from esquadro.document.charts import Chart, Line, Mark, Points
 from esquadro.document.tables import rows_of
 from esquadro.errors import EsquadroError, names_of
-from esquadro.linear.fit import Fit, require_fit
+from esquadro.linear.fit import require_fit
 from esquadro.message import Message, quoted
 from esquadro.models.describe import heading
+from esquadro.models.model import Model
 from esquadro.models.remedy import refit
 from esquadro.models.support import Support
 from esquadro.selection.candidates import Candidates, Subset
@@ -199,7 +200,7 @@ class Selection(Illustrated):
 
 
 def select(
-    fit: Fit,
+    fit: Model,
     method: str = "subsets",
     *,
     criterion: str | None = None,

@@ -8,8 +8,8 @@ from typing import Any
 
 from esquadro.arrays import Floats
 from esquadro.errors import EsquadroError
-from esquadro.linear.fit import Fit
 from esquadro.message import Message, quoted
+from esquadro.models.model import Model
 from esquadro.shrinkage import constants
 from esquadro.shrinkage.estimators import Problem
 from esquadro.shrinkage.models import RuleOutcome, rule_outcome
@@ -26,7 +26,7 @@ Grid = str | Sequence[float] | Floats
 
 
 def ridge(
-    fit: Fit,
+    fit: Model,
     k: float | Grid | Mapping[str, float] | None = None,
     *,
     max_vif: float = TROUBLESOME_VIF,
@@ -55,7 +55,7 @@ def ridge(
     return Ridge(fit.request, fit.source, problem, choice, rule, comparisons, path)
 
 
-def ridge_trace(fit: Fit, ks: Grid, *, press: bool = False) -> RidgeTrace:
+def ridge_trace(fit: Model, ks: Grid, *, press: bool = False) -> RidgeTrace:
     """Ridge at each of `ks`: numbers, or text such as "0.01 to 0.05 by .001".
 
     `press` adds each one's PRESS, which takes a pass over the rows.
@@ -63,7 +63,7 @@ def ridge_trace(fit: Fit, ks: Grid, *, press: bool = False) -> RidgeTrace:
     return _trace(Problem(fit), ks, press)
 
 
-def pcr(fit: Fit, omit: int = 1) -> Pcr:
+def pcr(fit: Model, omit: int = 1) -> Pcr:
     """Regression on the principal components of the correlation matrix, less the `omit` smallest.
 
     Components of eigenvalue 0 always go, which gives a singular design its shortest solution.

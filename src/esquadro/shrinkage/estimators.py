@@ -12,8 +12,9 @@ import numpy as np
 
 from esquadro.arrays import Floats
 from esquadro.errors import EsquadroError
-from esquadro.linear.fit import Fit, require_fit
+from esquadro.linear.fit import require_fit
 from esquadro.message import Message
+from esquadro.models.model import Model
 from esquadro.models.support import Support
 
 
@@ -56,8 +57,9 @@ OVERALL_FIGURES = tuple(name for name in BiasedFigures._fields if name not in CO
 class Problem:
     """A fit in the terms that the estimators need."""
 
-    def __init__(self, fit: Fit) -> None:
-        self.fit = require_fit(fit, Message("Ridge"), Support.LEAST_SQUARES).classical()
+    def __init__(self, fit: Model) -> None:
+        fit = require_fit(fit, Message("Ridge"), Support.LEAST_SQUARES)
+        self.fit = fit.classical()
         self.design = fit.scalings.whole
         if not len(self.design.columns):
             raise EsquadroError("The model has no predictor that varies, so nothing to shrink.")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from operator import itemgetter
 
@@ -11,17 +12,21 @@ from esquadro.diagnostics.findings import Finding, Repair, Suspicion
 from esquadro.diagnostics.groups import clustered
 from esquadro.diagnostics.residuals import Residuals
 from esquadro.diagnostics.sample import Sample
+from esquadro.errors import EsquadroError
 from esquadro.formula.binding import Factor
 from esquadro.formula.syntax import right_side
+from esquadro.formula.timeline import Timeline
 from esquadro.inference.evidence import chi_square_test
 from esquadro.linear.estimators import LEAST_SQUARES, PraisWinsten
 from esquadro.linear.notices import lags_of_response
-from esquadro.message import Message
+from esquadro.message import Message, quoted
 from esquadro.models.remedy import Advice, refit
 from esquadro.models.request import Request
 from esquadro.rows.whiteners import Ar1
+from esquadro.sources import as_series
 
 _MOST_LAGS = 12
+_FEWEST_UNITS = 5
 _PERSISTENT = 0.7
 _MOSTLY = 0.8
 _ALLOWED = Message("The fit's own errors allow for this.")
@@ -75,19 +80,22 @@ def lags_of(sample: Sample) -> list[str]:
 def wanders(sample: Sample, rho: float) -> bool:
     """Whether a unit root in the residuals survives Engle and Granger's test, at about 5%."""
     persistent = sum(sample.correlation(slope.values) > _PERSISTENT for slope in sample.slopes)
-    return rho > 0.5 and sample.setting.n * (1 - rho) < 15 + 5.5 * min(persistent, 5)
+    is_one_series = not sample.setting.fit.design.panel
+    return (
+        is_one_series and rho > 0.5 and sample.setting.n * (1 - rho) < 15 + 5.5 * min(persistent, 5)
+    )
 
 
 def cluster_of_neighbours(sample: Sample) -> str | None:
     """The fit's column of clusters, if successive rows mostly lie in one."""
     clusters = sample.setting.fit.design.clusters
-    return next((key for key in clusters if holds_series(sample, key)), None)
+    return next((key for key in clusters if sample.holds_series(key)), None)
 
 
 def unit_of(sample: Sample) -> str | None:
     """The column whose groups are series, or else the first absorbed one."""
     design = sample.setting.fit.design
-    units = (key for key in design.absorbed_keys if holds_series(sample, key))
+    units = (key for key in design.absorbed_keys if sample.holds_series(key))
     return design.panel or next(units, None) or next(iter(design.absorbed_keys), None)
 
 
@@ -97,6 +105,12 @@ def differencing(sample: Sample, request: Request) -> list[Advice]:
     slopes = {slope.term: slope.key for slope in sample.slopes}
     others = (term for term in design.terms if term not in slopes)
     text = Message("Fit the changes from one time to the next:")
+    if order and not _has_even_steps(sample, order):
+        uneven = (
+            "No remedy here mends this, since differences need times in even steps, which {name} "
+            "lacks."
+        )
+        return [Advice(Message(uneven, name=quoted(order)))]
     if (
         not order
         or design.offsets
@@ -123,13 +137,6 @@ def differencing(sample: Sample, request: Request) -> list[Advice]:
     ]
 
 
-def holds_series(sample: Sample, key: str) -> bool:
-    """Short series have many pairs that span two, and a half is then the most that there can be."""
-    groups = int(sample.codes(key).max()) + 1
-    possible = min((sample.size - groups) / max(sample.follows.sum(), 1), 1.0)
-    return possible > 0.4 and sample.share_within(key) > _MOSTLY * possible
-
-
 def _is_reached(sample: Sample, rho: float) -> bool:
     """Whether Bartlett's weights take in most of the long-run variance of the slopes' scores."""
     lags = int(sample.setting.fit.cov.partition(":")[2])
@@ -140,15 +147,45 @@ def _is_reached(sample: Sample, rho: float) -> bool:
     return bool(reached > _MOSTLY * (1 + own) / (1 - own))
 
 
+def within_units(sample: Sample, finding: Finding, key: str) -> Suspicion:
+    """With no order given, but rows that follow each other within the groups of a column."""
+
+    def advice(_: Sample, request: Request) -> list[Advice]:
+        text = "Residuals are correlated within {name}. Cluster the errors by it:"
+        return [Advice(Message(text, name=quoted(key)), refit(request))]
+
+    def repairs(residuals: Residuals) -> list[Repair]:
+        (repair,) = _autoregression(sample, advice, residuals)
+        return [repair._replace(errors=lambda request: clustered(sample, request, key))]
+
+    return Suspicion(finding, repairs, [_HARM])
+
+
 def _errors(sample: Sample, request: Request) -> Request:
+    """In a panel, clusters allow for any correlation, where Prais-Winsten may not settle."""
     request = request._replace(order=sample.setting.order)
     modelled = request._replace(estimator=PraisWinsten())
     fit = sample.setting.fit
-    if request.estimator == LEAST_SQUARES and not (fit.design.absorbed or modelled.clash()):
-        return modelled
-    if (key := unit_of(sample)) and holds_series(sample, key) and sample.codes(key).max() >= 7:
+    key = unit_of(sample)
+    if key and sample.holds_series(key) and sample.codes(key).max() >= _FEWEST_UNITS - 1:
         return clustered(sample, request, key)
+    settles = not fit.design.panel or sample.correlation(sample.white[-1]) < _PERSISTENT
+    if (
+        request.estimator == LEAST_SQUARES
+        and settles
+        and not (fit.design.absorbed or modelled.clash())
+    ):
+        return modelled
     return request._replace(cov="hac")
+
+
+def _has_even_steps(sample: Sample, order: str) -> bool:
+    design = sample.setting.fit.design
+    units = [as_series(sample.rows.values(design.panel))] if design.panel else []
+    with suppress(EsquadroError):
+        timeline = Timeline(as_series(sample.rows.values(order)), units, order)
+        return timeline.earlier(1, timeline.time_step()).count() > sample.size / 2
+    return False
 
 
 def _correcting(sample: Sample, request: Request) -> list[Advice]:
@@ -179,7 +216,7 @@ def _more_lags(sample: Sample, request: Request) -> list[Advice]:
         "correlation, in a model whose coefficients mean something else"
     )
     lagged = [f"lag({design.spelt(slope.term)})" for slope in sample.slopes if slope.key != order]
-    if not (order and lagged):
+    if not (order and lagged and _has_even_steps(sample, order)):
         return [Advice(Message("{text}.", text=Message(text)))]
     formula = design.amended(" ".join(f"+ {term}" for term in lagged))
     return [

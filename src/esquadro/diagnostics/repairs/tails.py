@@ -47,7 +47,7 @@ def shapes(sample: Sample, residuals: Residuals) -> list[Repair]:
         smooth = repair(heavy, lambda request: _resisting(fit, request, text))
     else:
         smooth = repair(0.0, lambda _: [Advice(_OTHERWISE)])
-    return [smooth, *_outliers(sample, residuals, test)]
+    return [smooth]
 
 
 _SKEWED = Message(
@@ -70,10 +70,11 @@ def shapiro_wilk(residuals: Floats) -> Evidence:
     return Evidence("shapiro_wilk", float(statistic), max(float(p_value), SMALLEST_P))
 
 
-def _outliers(sample: Sample, residuals: Residuals, test: Evidence) -> list[Repair]:
+def few_bad_rows(sample: Sample) -> list[Repair]:
     """As a mixture, in which a few rows have a large variance of their own."""
     fit = sample.setting.fit
-    if residuals is not sample.residuals or not can_look_for_outliers(fit):
+    residuals = sample.residuals
+    if not can_look_for_outliers(fit):
         return []
     if (found := outlying(fit, sample.white)) is None:
         return []
@@ -97,7 +98,11 @@ def _outliers(sample: Sample, residuals: Residuals, test: Evidence) -> list[Repa
     # A mixture also fits heavy tails, and naming the rows says more.
     return [
         Repair(
-            test, gain, applied, lambda request: _resisting(fit, request, text), is_of_few_rows=True
+            found.test,
+            gain,
+            applied,
+            lambda request: _resisting(fit, request, text),
+            is_plainest=True,
         )
     ]
 

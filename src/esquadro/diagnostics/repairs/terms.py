@@ -1,6 +1,7 @@
 """Terms that the model may lack: powers, splines, interactions, and numbers that are codes."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import combinations
 from typing import NamedTuple
 
@@ -14,6 +15,9 @@ from esquadro.formula.binding import Factor, Numeric
 from esquadro.formula.design import Design, keys_of_term
 from esquadro.formula.splines import SPLINES, Knots
 from esquadro.formula.syntax import Chain, Constant, Name, Power, right_side, spell_name
+from esquadro.formula.terms import Term
+from esquadro.linear.estimators import LEAST_SQUARES, RandomEffects
+from esquadro.linear.fit import Fit
 from esquadro.linear.notices import likely_codes
 from esquadro.message import Message, quoted
 from esquadro.models.remedy import Advice, refit
@@ -43,11 +47,21 @@ def best_of(name: str, residuals: Residuals, options: Sequence[Extension]) -> li
     addition, option = min(pairs, key=lambda pair: (pair[0].test.p_value, -pair[0].gain))
     test = addition.test._replace(term=option.term).best_of(len(pairs))
     score = residuals.score(addition.gain, len(addition.basis), len(pairs))
-    return [Repair(test, score, lambda: residuals.extended(addition), option.advice)]
+    return [
+        Repair(test, score, lambda: residuals.extended(addition), option.advice, adds_terms=True)
+    ]
 
 
 def with_formula(text: Message, formula: str) -> Callable[[Request], list[Advice]]:
     return lambda request: [Advice(text, refit(request, formula=formula))]
+
+
+def as_random(fit: Fit, text: Message, group: str) -> list[Advice]:
+    """The mixed model with an intercept for each of these groups, if the fit can be one."""
+    if fit.method != LEAST_SQUARES or fit.design.absorbed:
+        return []
+    formula = fit.design.amended(f"+ (1|{group})")
+    return [Advice(text, refit(fit.request, formula=formula, estimator=RandomEffects(), cov=None))]
 
 
 def screened(sample: Sample, residuals: Residuals) -> list[Repair]:
@@ -95,7 +109,12 @@ def _splines(sample: Sample, residuals: Residuals, df: int) -> Iterator[Extensio
     spline = SPLINES["ns"]
     for term, values, key in _slopes(sample) if residuals.df > 5 * df else ():
         knots = np.quantile(values, list(map(float, spline.probabilities(df))))
-        if key and np.diff(knots).all() and stands_alone(design, key):
+        if (
+            key
+            and np.diff(knots).all()
+            and len(np.unique(values[:500])) > 2 * df
+            and stands_alone(design, key)
+        ):
             formula = respelt(design, {key: f"ns({design.spelt(term)}, {df})"})
             columns = residuals.whiten(spline.basis(values, Knots(tuple(knots))))
             yield Extension(key, columns, with_formula(Message("Let it curve freely:"), formula))
@@ -104,7 +123,7 @@ def _splines(sample: Sample, residuals: Residuals, df: int) -> Iterator[Extensio
 def _as_factors(sample: Sample, residuals: Residuals) -> Iterator[Extension]:
     fit = sample.setting.fit
     likely = likely_codes(fit)
-    text = "The numbers in {name} act as codes for groups, not as a quantity. Make it a factor:"
+    text = "No simple curve fits the few values of {name}, which may be codes. Make it a factor:"
     for _, values, key in _slopes(sample):
         if (
             key is None
@@ -127,15 +146,27 @@ def _interactions(sample: Sample, residuals: Residuals) -> Iterator[Extension]:
         if len(term) == 1 and isinstance(term[0], Factor):
             codes = sample.codes(term[0].column)
             columns |= {term: dummies_of(codes)} if codes.max() <= _MOST_CROSSED_COLUMNS else {}
-    text = Message("Add the interaction that helps the most:")
     for one, other in combinations(columns if len(columns) <= _MOST_CROSSED else (), 2):
         width = len(columns[one]) * len(columns[other])
         is_apart = not set(keys_of_term(one)) & set(keys_of_term(other))
         if is_apart and 0 < width <= min(_MOST_CROSSED_COLUMNS, residuals.df // 2):
             product = (columns[one][:, None] * columns[other]).reshape(width, -1)
             spelt = design.spelt((*one, *other))
-            advice = with_formula(text, design.amended(f"+ {spelt}"))
+            advice = partial(_with_interaction, sample.setting.fit, (*one, *other))
             yield Extension(spelt.replace("`", ""), residuals.whiten(product), advice)
+
+
+def _with_interaction(fit: Fit, term: Term, request: Request) -> list[Advice]:
+    spelt = fit.design.spelt(term)
+    text = Message("Add the interaction that helps the most:")
+    found = with_formula(text, fit.design.amended(f"+ {spelt}"))(request)
+    if all(isinstance(variable, Factor) for variable in term):
+        text = Message(
+            "If its cells are whole plots, or other units measured more than once, it is their "
+            "error:"
+        )
+        found += as_random(fit, text, ":".join(map(spell_name, keys_of_term(term))))
+    return found
 
 
 def dummies_of(codes: Integers) -> Floats:
