@@ -10,7 +10,7 @@ for (i in seq_len(nrow(models))) try(silent = TRUE, suppressMessages(suppressWar
   d <- read.csv(file.path(folder, paste0(model$name, ".csv")))
   if (!model$weighted) d$w <- 1
   formula <- as.formula(model$formula)
-  usual <- lmer(formula, d, REML = !model$ml, weights = w)
+  usual <- lme4::lmer(formula, d, REML = !model$ml, weights = w)
   fit <- lmer(formula, d, REML = !model$ml, weights = w, control = exact)
   put("log_likelihood", c(logLik(fit), logLik(usual)))
   put("coefficients", coef(summary(fit))[, 1:3])
@@ -21,7 +21,7 @@ for (i in seq_len(nrow(models))) try(silent = TRUE, suppressMessages(suppressWar
   effects <- as.data.frame(ranef(fit))
   put("effects", c(sum(abs(effects$condval)), sum(effects$condsd)))
   if (!model$ml && !model$weighted) {
-    fit <- lmer(formula, d, control = exact)
+    fit <- lmer(formula, d, control = exact, start = getME(fit, "theta"))
     put("kenward_roger", coef(summary(fit, ddf = "Kenward-Roger"))[, 2:3])
     put("kenward_roger anova", anova(fit, type = 3, ddf = "Kenward-Roger")[c("F value", "DenDF")])
   }

@@ -30,7 +30,7 @@ RANDOM = (
     "(x + z|a)",
     "(x|a) + (1|a:b) + (1|c)",
 )
-FIXED = ("x + f", "x + z + f * h", "x + h + offset(z)")
+FIXED = ("x + f", "x + z + f * h", "x + h + offset(o)")
 RECORDED = 30
 
 
@@ -39,10 +39,13 @@ class Case(NamedTuple):
     formula: str
     ml: bool
     weighted: bool
+    unit: float
+    """Of our response. R is given 1, since lmerTest's degrees of freedom go wrong with others."""
 
     def fit(self, **options):
         weights = "w" if self.weighted else None
-        return eq.mixed(self.formula, self.data, ml=self.ml, weights=weights, **options)
+        data = self.data.with_columns(pl.col("y", "o") * self.unit)
+        return eq.mixed(self.formula, data, ml=self.ml, weights=weights, **options)
 
 
 def simulated(seed):
@@ -60,18 +63,19 @@ def simulated(seed):
         size = random.choice([0, 0, 0.3, 1, 30], p=[0.2, 0.2, 0.3, 0.27, 0.03])
         y = y + size * random.normal(size=100)[group] * column
     x = (x + random.choice([0, 0, 5])) * random.choice([1, 1, 1, 30])
-    y = np.where(random.random(rows) < 0.04, np.nan, y * random.choice([1, 1e-4, 1e5]))
+    y = np.where(random.random(rows) < 0.04, np.nan, y)
     labels = {"a": a, "b": b, "c": c, "f": f, "h": a % 2}
     data = {name: [f"{name}{level}" for level in own] for name, own in labels.items()}
-    frame = pl.DataFrame(data | {"x": x, "z": z, "w": w, "y": y}, nan_to_null=True)
+    frame = pl.DataFrame(data | {"x": x, "z": z, "o": z, "w": w, "y": y}, nan_to_null=True)
     formula = f"y ~ {FIXED[seed % 3]} + {RANDOM[seed % 10]}"
-    return Case(frame, formula, seed % 7 == 3, seed % 11 in (4, 8))
+    return Case(frame, formula, seed % 7 == 3, seed % 11 in (4, 8), random.choice([1, 1e-40, 1e5]))
 
 
 def figures(case):
     fit = case.fit()
+    df = fit.n - len(fit.terms) * (not case.ml)
     found = {
-        "log_likelihood": [fit.log_likelihood],
+        "log_likelihood": [fit.log_likelihood + df * np.log(case.unit)],
         "coefficients": fit.coefficients.select("estimate", "std_error", "df"),
         "variances": fit.variance_components["variance"].sort(),
         "fitted": fit.fitted()["fitted"][:5],
@@ -83,7 +87,16 @@ def figures(case):
         fit = case.fit(df="kenward-roger")
         found["kenward_roger"] = fit.coefficients.select("std_error", "df")
         found["kenward_roger anova"] = eq.anova(fit, type=3).terms.select("f", "df_denominator")
-    return {name: np.asarray(own, float).T.ravel() for name, own in found.items()}
+    if case.weighted:  # lmerTest forms these hypotheses without the weights, and lm with them.
+        del found["anova 1"], found["anova 2"]
+    units = {
+        "coefficients": [case.unit, case.unit, 1],
+        "variances": case.unit**2,
+        "fitted": case.unit,
+        "effects": case.unit,
+        "kenward_roger": [case.unit, 1],
+    }
+    return {name: (np.asarray(own) / units.get(name, 1)).T.ravel() for name, own in found.items()}
 
 
 def disagreements(ours, theirs, tolerance=2e-3):
@@ -95,8 +108,8 @@ def disagreements(ours, theirs, tolerance=2e-3):
         return ["R stopped short"]
     return [
         name
-        for name in theirs.keys() - {"log_likelihood"}
-        if not np.allclose(ours[name], theirs[name], tolerance, 1e-6 * np.abs(theirs[name]).max())
+        for name in theirs.keys() & ours.keys() - {"log_likelihood"}
+        if not np.allclose(ours[name], theirs[name], tolerance, 1e-3 if name == "effects" else 1e-6)
     ]
 
 
@@ -112,9 +125,11 @@ def answers(path):
 def ask_r(count, folder):
     lines = ["name\tformula\tml\tweighted"]
     for seed in range(count):
-        data, formula, ml, weighted = simulated(seed)
+        data, formula, ml, weighted, _ = simulated(seed)
         data.write_csv(folder / f"{seed}.csv")
-        lines.append(f"{seed}\t{formula}\t{ml}\t{weighted}".replace("True", "TRUE").replace("False", "FALSE"))
+        lines.append(
+            f"{seed}\t{formula}\t{ml}\t{weighted}".replace("True", "TRUE").replace("False", "FALSE")
+        )
     (folder / "models.tsv").write_text("\n".join(lines) + "\n")
     subprocess.run(["Rscript", HERE / "mixed.R", folder], check=True)
     return folder / "answers.tsv"

@@ -62,7 +62,7 @@ class MixedAnova(OfModel):
 
     def document(self) -> Document:
         rows: list[list[Cell]] = []
-        for row in self.terms.fill_null(math.nan).iter_rows(named=True):
+        for row in self.terms.with_columns(pl.col(pl.Float64).fill_null(math.nan)).to_dicts():
             errors: list[Cell] = [
                 Number(row["df_denominator"], decimals=1),
                 Number(row["ms_error"], 7),

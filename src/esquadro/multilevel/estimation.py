@@ -88,7 +88,7 @@ def estimated(problem: MixedProblem, method: RandomEffects) -> MixedEstimation:
         ),
         groups=group_effects(point, spread, plain.residual_norm),
         sigma=math.sqrt(variance),
-        sigma_spreads=spread.of(np.ones(()), np.zeros(len(point.theta))),
+        sigma_spreads=spread.of(np.ones(()), np.zeros(len(likelihood.places))),
         triangle=point.triangle[:-1, :-1],
         log_likelihood=log_likelihood(plain, point.criterion, likelihood.is_restricted),
     )

@@ -1,7 +1,8 @@
 """−2 times the log-likelihood, or the restricted one, with β and σ² profiled out.
 
 θ has the lower triangles of Λ's blocks, and is free of bounds: a variance of 0 is then an ordinary
-minimum. A *change* is a q × q matrix for each grouping, along which G moves; k of them are stacked.
+minimum. Each point takes the triangles along its own G's principal axes, the longest first, so that
+none is degenerate. A *change* is a q × q matrix for each grouping, along which G moves.
 """
 
 import math
@@ -39,29 +40,41 @@ class Likelihood:
             for i in range(block.start, block.stop)
             for j in range(block.start, i + 1)
         ]
-        self.units: Changes = [
+        self.entries: Changes = [
             np.zeros((len(self.places), *(one.shape[1],) * 2)) for one in self.sums
         ]
-        """How each Λ moves with each of θ."""
+        """For each grouping, k matrices: a 1 at the place of each of θ."""
         for k, (f, i, j) in enumerate(self.places):
-            self.units[f][k, i, j] = 1.0
+            self.entries[f][k, i, j] = 1.0
 
-    def roots(self, theta: Floats) -> list[Floats]:
-        return [(theta @ own.reshape(len(theta), -1)).reshape(own.shape[1:]) for own in self.units]
-
-    def at(self, theta: Floats) -> "Point":
-        return Point(self, self.roots(theta), theta)
+    def at(self, roots: Sequence[Floats]) -> "Point":
+        """Given any Λ for each grouping."""
+        axes = [np.eye(len(root)) for root in roots]
+        lengths = [np.abs(root.diagonal()) for root in roots]
+        for root, blocks, own_axes, own_lengths in zip(
+            roots, self.blocks, axes, lengths, strict=True
+        ):
+            for block in (block for block in blocks if block.stop - block.start > 1):
+                own_axes[block, block], own_lengths[block], _ = np.linalg.svd(root[block, block])
+        return Point(self, axes, lengths)
 
 
 class Point:
     """The criterion at one G. It raises LinAlgError where rounding leaves no residual."""
 
-    def __init__(self, likelihood: Likelihood, roots: list[Floats], theta: Floats) -> None:
+    def __init__(self, likelihood: Likelihood, axes: list[Floats], lengths: list[Floats]) -> None:
         self.likelihood = likelihood
-        self.roots = roots
-        self.theta = theta
+        self.axes = axes
+        self.lengths = lengths
+        """For each grouping, G's principal axes and the standard deviations along them."""
+        self.roots = roots = [own * sizes for own, sizes in zip(axes, lengths, strict=True)]
         equations = likelihood.equations
-        used = [root if f == equations.first else _regular(root) for f, root in enumerate(roots)]
+        used = [
+            root
+            if f == equations.first or lengths[f].min() >= _LEAST_ROOT
+            else axes[f] * np.maximum(lengths[f], _LEAST_ROOT)
+            for f, root in enumerate(roots)
+        ]
         self.factorised = Factorised(equations, used)
         self.predicted = self.factorised.predicted(likelihood.sums)
         gram = np.eye(likelihood.sums[0].shape[2]) - inner_products(likelihood.sums, self.predicted)
@@ -121,9 +134,31 @@ class Point:
         ]
 
     @cached_property
+    def units(self) -> Changes:
+        """How each Λ moves with each of θ."""
+        return [
+            own @ entries for own, entries in zip(self.axes, self.likelihood.entries, strict=True)
+        ]
+
+    @cached_property
     def changes(self) -> Changes:
         """Those of θ."""
-        halves = (own @ root.T for own, root in zip(self.likelihood.units, self.roots, strict=True))
+        return self._changes_at(self.roots)
+
+    def moved(self, step: Floats) -> list[Floats]:
+        """Each Λ, after a step in θ."""
+        pairs = zip(self.roots, self.units, strict=True)
+        return [
+            root + (step @ own.reshape(len(step), -1)).reshape(root.shape) for root, own in pairs
+        ]
+
+    def gradient_after(self, step: Floats) -> Floats:
+        """By this point's θ."""
+        roots = self.moved(step)
+        return total_along(self._changes_at(roots), self.likelihood.at(roots).slopes)
+
+    def _changes_at(self, roots: Sequence[Floats]) -> Changes:
+        halves = (own @ root.T for own, root in zip(self.units, roots, strict=True))
         return [half + half.mT for half in halves]
 
     @cached_property
@@ -148,7 +183,7 @@ class Point:
         )
         information -= np.outer(with_residual, with_residual) / self.rss
         # G is the square of Λ, which bends the criterion too.
-        pairs = zip(self.likelihood.units, self.slopes, strict=True)
+        pairs = zip(self.units, self.slopes, strict=True)
         bending = sum(
             2 * np.einsum("kab,lab->kl", units, slopes @ units) for units, slopes in pairs
         )
@@ -173,8 +208,3 @@ def total_along(changes: Changes, matrices: Sequence[Floats]) -> Floats:
         [own.reshape(len(own), -1) @ matrix.ravel() for own, matrix in pairs], axis=0
     )
     return total
-
-
-def _regular(root: Floats) -> Floats:
-    left, values, _ = np.linalg.svd(root)
-    return root if values[-1] >= _LEAST_ROOT else left * np.maximum(values, _LEAST_ROOT)

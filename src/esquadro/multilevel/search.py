@@ -33,10 +33,9 @@ def optimum_of(likelihood: Likelihood) -> Optimum:
     start = _start(likelihood)
     starts = [start]
     if min(map(len, likelihood.sums)) < _FEW_LEVELS and _is_small(likelihood):
-        diagonal = np.array([i == j for _, i, j in likelihood.places])
-        starts += [0.2 * diagonal, 10.0 * diagonal]
+        starts += [[size * np.eye(len(root)) for root in start] for size in (0.2, 10.0)]
     try:
-        points = [_descended(likelihood.at(theta)) for theta in starts]
+        points = [_descended(likelihood.at(roots)) for roots in starts]
         optimum = _polished(min(points, key=lambda point: point.criterion))
     except np.linalg.LinAlgError:
         raise _no_residual() from None
@@ -61,7 +60,7 @@ def _is_small(likelihood: Likelihood) -> bool:
     return effects <= _FEW_EFFECTS and (crossed is None or crossed.size <= _FEW_EFFECTS // 10)
 
 
-def _start(likelihood: Likelihood) -> Floats:
+def _start(likelihood: Likelihood) -> list[Floats]:
     """Each effect's variance by a one-way analysis of the residuals, shared among the groupings."""
     groupings = likelihood.equations.groupings
     roots = []
@@ -73,7 +72,7 @@ def _start(likelihood: Likelihood) -> Floats:
         residual_df = max(likelihood.df - levels * len(between), likelihood.df / 10)
         within = max(1 - between.sum(), (1 - between.max()) / 10, _LEAST_RSS) / residual_df
         roots.append(np.sqrt(np.maximum((between / levels / within - 1) / len(groupings), 0.25)))
-    return np.array([roots[f][i] * (i == j) for f, i, j in likelihood.places])
+    return list(map(np.diag, roots))
 
 
 def _descended(point: Point) -> Point:
@@ -108,10 +107,8 @@ def _polished(point: Point) -> Optimum | None:
 
 
 def _sizes(point: Point) -> Floats:
-    """Of each of θ: that of its row of Λ, or of a modest effect."""
-    return np.array(
-        [max(float(np.linalg.norm(point.roots[f][i])), 0.3) for f, i, _ in point.likelihood.places]
-    )
+    """Of each of θ: the deviation along its row's axis, or of a modest effect."""
+    return np.array([max(point.lengths[f][i], 0.3) for f, i, _ in point.likelihood.places])
 
 
 def _newton(point: Point, hessian: Floats) -> tuple[Floats, float]:
@@ -124,11 +121,12 @@ def _newton(point: Point, hessian: Floats) -> tuple[Floats, float]:
 
 
 def _searched(point: Point, step: Floats, decrement: float) -> Point | None:
-    length = min(2 / float(np.abs(step / _sizes(point)).max()), 1.0)
-    slack = 1e-15 * point.likelihood.df / point.rss + 1e-13 if decrement < _WITHIN_ROUNDING else 0
+    reach = np.array([max(point.lengths[f][j], 0.3) for f, _, j in point.likelihood.places])
+    length = min(2 / float(np.abs(step / reach).max()), 1.0)
+    slack = _rounding(point) if decrement < _WITHIN_ROUNDING else 0
     for _ in range(30):
         trial = _tried(point, length * step)
-        if trial and trial.criterion < point.criterion - 1e-4 * length * decrement + 10 * slack:
+        if trial and trial.criterion < point.criterion - 1e-4 * length * decrement + slack:
             break
         length /= 3
     else:
@@ -145,7 +143,7 @@ def _searched(point: Point, step: Floats, decrement: float) -> Point | None:
 
 def _tried(point: Point, step: Floats) -> Point | None:
     with suppress(np.linalg.LinAlgError):
-        return point.likelihood.at(point.theta + step)
+        return point.likelihood.at(point.moved(step))
     return None
 
 
@@ -153,11 +151,10 @@ def _hessian(point: Point, is_central: bool) -> Floats:
     """By differences of the gradient, whose rounding grows as the residual shrinks."""
     noise = 1e-15 / point.rss
     steps = _sizes(point) * (noise ** (1 / 3) if is_central else 10 * noise**0.5)
-    at = point.likelihood.at
     rows = []
     for step, size in zip(np.diag(steps), steps, strict=True):
-        behind = at(point.theta - step) if is_central else point
-        rows.append((at(point.theta + step).gradient - behind.gradient) / (size * (1 + is_central)))
+        behind = point.gradient_after(-step) if is_central else point.gradient
+        rows.append((point.gradient_after(step) - behind) / (size * (1 + is_central)))
     hessian: Floats = (np.array(rows) + np.transpose(rows)) / 2
     return hessian
 
@@ -168,16 +165,20 @@ def _off_saddle(point: Point, hessian: Floats) -> Point | None:
     values, vectors = np.linalg.eigh(hessian * np.outer(sizes, sizes))
     for length in (1, 0.3, 0.1, 0.03, 0.01) if values[0] < -1e-5 else ():
         trial = _tried(point, length * sizes * vectors[:, 0])
-        if trial and trial.criterion < point.criterion - 1e-9:
+        if trial and trial.criterion < point.criterion - 1e-9 - _rounding(point):
             return trial
     return None
 
 
 def _on_boundary(point: Point) -> Point:
-    """With each column of Λ that has all but vanished made 0."""
-    places = point.likelihood.places
-    is_gone = np.array([np.square(point.roots[f][:, j]).sum() < _NO_VARIANCE for f, _, j in places])
-    if not point.theta[is_gone].any():
+    """With each variance that has all but vanished made 0."""
+    lengths = [np.where(own**2 < _NO_VARIANCE, 0.0, own) for own in point.lengths]
+    if all(map(np.array_equal, lengths, point.lengths)):
         return point
-    trial = point.likelihood.at(np.where(is_gone, 0.0, point.theta))
-    return trial if trial.criterion < point.criterion + 1e-8 else point
+    trial = Point(point.likelihood, point.axes, lengths)
+    return trial if trial.criterion < point.criterion + 1e-8 + _rounding(point) else point
+
+
+def _rounding(point: Point) -> float:
+    """Of the criterion. The residual sum of squares is what a subtraction leaves."""
+    return float(1e-14 * point.likelihood.df / point.rss + 1e-12)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from esquadro.arrays import Floats
-from esquadro.multilevel.likelihood import Changes, Likelihood, Point, total_along
+from esquadro.multilevel.likelihood import Changes, Point, total_along
 from esquadro.multilevel.search import Optimum
 from esquadro.multilevel.stacks import stacked_times
 
@@ -42,7 +42,7 @@ def by_satterthwaite(point: Point, spread: Spread) -> tuple[Floats, Floats]:
 def by_kenward_roger(point: Point) -> tuple[Floats, Floats]:
     """The same, from the expected information, and with the covariance corrected for its bias."""
     likelihood = point.likelihood
-    changes = _spanning_changes(likelihood)
+    changes = _spanning_changes(point)
     count = len(likelihood.places)
     information = np.empty((count + 1, count + 1))
     information[:-1, :-1] = _squared_traces(point, changes) / 2
@@ -66,11 +66,12 @@ def by_kenward_roger(point: Point) -> tuple[Floats, Floats]:
     return covariance + 2 * covariance @ correction @ covariance, spreads
 
 
-def _spanning_changes(likelihood: Likelihood) -> Changes:
+def _spanning_changes(point: Point) -> Changes:
     """One for each parameter. Each is positive, so G may move along it even from a boundary."""
-    changes = [np.zeros_like(own) for own in likelihood.units]
-    for k, (f, i, j) in enumerate(likelihood.places):
-        changes[f][k][np.ix_([i, j], [i, j])] = 1.0
+    changes = [np.zeros_like(own) for own in point.units]
+    for k, (f, i, j) in enumerate(point.likelihood.places):
+        direction = point.axes[f][:, [i, j]] @ np.maximum(point.lengths[f][[i, j]], 1)
+        changes[f][k] = np.outer(direction, direction)
     return changes
 
 
@@ -86,11 +87,9 @@ def _squared_traces(point: Point, changes: Changes) -> Floats:
                 root @ root.T + step * own[k]
                 for root, own in zip(point.roots, changes, strict=True)
             )
-            roots = [
-                vectors * np.sqrt(np.maximum(values, 0))
-                for values, vectors in map(np.linalg.eigh, moved)
-            ]
-            return total_along(changes, Point(likelihood, roots, point.theta).traces)
+            values, axes = zip(*map(np.linalg.eigh, moved), strict=True)
+            lengths = [np.sqrt(np.maximum(own, 0)) for own in values]
+            return total_along(changes, Point(likelihood, list(axes), lengths).traces)
 
         f, *_ = likelihood.places[k]
         step = _STEP * len(likelihood.sums[f]) / max(here[k], 1e-12 * len(likelihood.sums[f])) / 2
