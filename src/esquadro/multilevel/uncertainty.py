@@ -10,6 +10,7 @@ from esquadro.multilevel.search import Optimum
 from esquadro.multilevel.stacks import stacked_times
 
 _STEP = 1e-4
+_NEGLIGIBLE = 1e-6
 
 
 class Spread:
@@ -41,6 +42,7 @@ def by_satterthwaite(point: Point, spread: Spread) -> tuple[Floats, Floats]:
 
 def by_kenward_roger(point: Point) -> tuple[Floats, Floats]:
     """The same, from the expected information, and with the covariance corrected for its bias."""
+    point = _off_zero(point)
     likelihood = point.likelihood
     changes = _spanning_changes(point)
     count = len(likelihood.places)
@@ -64,6 +66,16 @@ def by_kenward_roger(point: Point) -> tuple[Floats, Floats]:
         )
     spreads = covariance @ falls @ covariance + np.multiply.outer(errors[:, -1], covariance)
     return covariance + 2 * covariance @ correction @ covariance, spreads
+
+
+def _off_zero(point: Point) -> Point:
+    """At a variance of 0 the traces have too few digits to be differenced."""
+    lengths = []
+    for f, (axes, traces) in enumerate(zip(point.axes, point.traces, strict=True)):
+        information = np.diag(axes.T @ traces @ axes) / len(point.likelihood.sums[f])
+        least = np.sqrt(_NEGLIGIBLE / np.maximum(information, _NEGLIGIBLE))
+        lengths.append(np.maximum(point.lengths[f], least))
+    return Point(point.likelihood, point.axes, lengths)
 
 
 def _spanning_changes(point: Point) -> Changes:
