@@ -1,7 +1,7 @@
 """Mixed models beside their peers: python benchmarks/mixed.py [CASE...]
 
-Each is the whole call to the table of coefficients; ours has their degrees of freedom too. The cases
-insteval and split_plot need R, with lmerTest.
+Each is the whole call to the table of coefficients; ours has their degrees of freedom too. The
+cases insteval and split_plot need R, with lmerTest.
 """
 
 import subprocess
@@ -67,8 +67,12 @@ def beside_crossed(seconds, fit, frame, groups):
 def herd():
     gc = np.random.default_rng(1).integers(0, 4000, 192_145)
     frame, fixed = with_groups(192_145, 14, gc=gc)
-    beside_rs(*ours("192,145 x 14, (1|gc)", fixed + " + (1|gc)", frame), fixed, frame, "gc", None, 5)
-    frame = frame.with_columns(y=frame["y"] + frame["x0"] * np.random.default_rng(3).normal(size=4000)[gc] / 3)
+    beside_rs(
+        *ours("192,145 x 14, (1|gc)", fixed + " + (1|gc)", frame), fixed, frame, "gc", None, 5
+    )
+    frame = frame.with_columns(
+        y=frame["y"] + frame["x0"] * np.random.default_rng(3).normal(size=4000)[gc] / 3
+    )
     beside_rs(*ours("With (x0|gc)", fixed + " + (x0|gc)", frame), fixed, frame, "gc", "~x0", 5)
 
 
@@ -80,7 +84,9 @@ def sires():
 
 
 def from_r(code):
-    return subprocess.check_output(["Rscript", "-e", f"suppressMessages(library(lmerTest)); {code}"])
+    return subprocess.check_output(
+        ["Rscript", "-e", f"suppressMessages(library(lmerTest)); {code}"]
+    )
 
 
 def insteval():

@@ -10,6 +10,7 @@ from typing import Any
 _CALLS = {
     "any_name": "",
     "collinearity": "eq.collinearity(fit)",
+    "effects": "fit.effects",
     "influence": "eq.influence(fit)",
     "iv": "eq.iv()",
     "json": "to_dict()",

@@ -102,6 +102,7 @@ def rejections(fault, runs):
         x, noise = random.normal(size=(2, 120))
         data = {"x": x.round(), "y": x.round() + fault(x.round(), noise), "t": np.arange(120)}
         tests = by_name(eq.check(eq.ols("y ~ x", data, order="t"), break_at=60))
+        tests.pop("outliers", None)  # It is made only of rows that stand out.
         found.append({name: row["p_value"] < 0.05 for name, row in tests.items()})
     return pl.DataFrame(found).mean().row(0, named=True)
 

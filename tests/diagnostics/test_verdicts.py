@@ -154,7 +154,7 @@ def test_subjects_are_found_in_a_sample_and_past_a_typo_elsewhere(write):
     assert found["leading_cause"] == "uncorrelated"
     assert "cluster:cow" in found["assumptions"][2]["remedies"][0]["command"]
     found = eq.check(eq.ols("y ~ x", write(data.write_csv() + "12a,0,0\n"))).to_dict()
-    assert "12a" in found["notices"][0]["advice"]
+    assert any("12a" in notice["advice"] for notice in found["notices"])
 
 
 def test_only_what_may_name_units_is_taken_for_groups():

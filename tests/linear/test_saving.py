@@ -98,6 +98,7 @@ LATER_KINDS = {
     "cr2": lambda: eq.ols("y ~ x + I(farm == 3)", SERIES, cov="cr2:farm"),
     "spline": lambda: eq.ols("log(y) ~ ns(x, 3)", SERIES),
     "panel": lambda: eq.ols("y ~ lag(x)", SERIES, order="t", panel="f", ar1=True),
+    "mixed": lambda: eq.mixed("y ~ x + (x|farm) + (1|f)", SERIES, df="kenward-roger"),
     "resistant": lambda: eq.resistant("y ~ x + f", SERIES),
 }
 

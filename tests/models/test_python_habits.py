@@ -266,7 +266,7 @@ class TestOtherLibrariesWords:
         theirs = eq.ols("np.exp(z) ~ np.log(w) + factor(year) + as.factor(f)", FRAME)
         assert_same(theirs, eq.ols("exp(z) ~ log(w) + C(year) + f", FRAME))
 
-    @pytest.mark.parametrize("term", ["(1|f)", "(x|f)", "x + (1 | f)", "(x + z || f)", "(1|f) | g"])
-    def test_random_effects_are_refused(self, term):
-        with refused("random effect"):
+    @pytest.mark.parametrize("term", ["(1|f)", "(x|f)", "x + (1 | f)", "(x + z || f)"])
+    def test_random_terms_lead_to_the_mixed_model(self, term):
+        with refused("eq.mixed()"):
             eq.ols(f"y ~ {term}", FRAME)

@@ -25,6 +25,7 @@ KINDS = {
     "gls": lambda data: eq.gls(FORMULA, data, np.eye(data.height) + 0.1),
     "iv": lambda data: eq.iv(FORMULA, data, endog="d", instruments="u + v"),
     "resistant": lambda data: eq.resistant(FORMULA, data),
+    "mixed": lambda data: eq.mixed(FORMULA + " + (1|farm)", data),
     "ridge": lambda data: eq.ridge(eq.ols(FORMULA, data), trace=[0.1, 0.2]),
     "pcr": lambda data: eq.pcr(eq.ols(FORMULA, data)),
 }
@@ -34,7 +35,7 @@ ANALYSES = {
     "augment": lambda model, _: model.augment(),
     "test": lambda model, _: eq.test(model, "x = z"),
     "report": lambda model, _: eq.report(model),
-    "check": lambda model, _: eq.check(model, break_at=24),
+    "check": lambda model, _: eq.check(model, break_at=None if model.design.random else 24),
     "anova": lambda model, _: eq.anova(model, type=3),
     "collinearity": lambda model, _: eq.collinearity(model),
     "ridge": lambda model, _: eq.ridge(model),
@@ -77,7 +78,9 @@ def assert_whole(result):
 def test_the_table_has_every_analysis_and_kind():
     assert TABLE.keys() == ANALYSES.keys()
     assert all(row.keys() == {"Needs", *KINDS} for row in TABLE.values())
-    not_of_models = "gls iv language load loads ols ols_arrays ols_by read resistant simulate_herd"
+    not_of_models = (
+        "gls iv language load loads mixed ols ols_arrays ols_by read resistant simulate_herd"
+    )
     functions = {name for name in eq.__all__ if name.islower()}
     assert functions - {*not_of_models.split()} <= TABLE.keys()
 

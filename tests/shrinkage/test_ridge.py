@@ -262,7 +262,7 @@ def test_saved_models_answer_alike(cli, examples, tmp_path, options):
 def test_what_it_says():
     X, y = correlated(4, 20_000, 3)
     fit = eq.ols_arrays(X, y)
-    assert "The estimate of" in str(eq.ridge(fit, 0.5))
+    assert "The estimate of" in str(eq.ridge(fit, 5))
     assert "The estimate of" not in str(eq.ridge(fit))
     assert "no confidence interval" in " ".join(str(eq.ridge(fit)).split())
     assert "gcv chose it" in str(eq.ridge(fit))

@@ -66,6 +66,14 @@ def test_the_command_and_a_dask_frame(client, files, cli):
         assert_same(eq.ols("y ~ x * f", frame, **options), eq.ols("y ~ x * f", DATA, **options))
 
 
+def test_a_mixed_model(client, files, monkeypatch):
+    formula = "y ~ x + f + (x|farm) + (1|year)"
+    expected = eq.mixed(formula, files).to_dict()
+    monkeypatch.setattr("esquadro.moments.passes.Pass.mapped", None)
+    found = eq.mixed(formula, files, client=client).to_dict()
+    assert_alike(found, expected, ("reading", "digits"), 1e-5)
+
+
 def test_errors_name_the_row_of_the_whole_table(client, files):
     row = DATA["t"].index_of(590) + 1
     with refused(f"on row {row}:"):

@@ -63,7 +63,7 @@ def anova(
     **model: Any,
 ) -> None:
     """Test each term by its sum of squares, or compare two models."""
-    from esquadro.cli.model import fitted
+    from esquadro.cli.model import fitted, with_random
     from esquadro.hypotheses import anova as analysis
     from esquadro.multilevel.api import on_the_same_rows
 
@@ -71,6 +71,7 @@ def anova(
     if against is None:
         show(analysis.anova(fit, type=kind), as_json, output, decimal_comma)
     else:
+        against = with_random(against, model["random"], fit.rows().finder)
         show(analysis.anova(*on_the_same_rows(fit, against)), as_json, output, decimal_comma)
 
 

@@ -83,12 +83,7 @@ def requested(
         terms = " + ".join(_spelt(text, source.finder) for text in predictors)
         formula = f"{_spelt(response or '', source.finder)} ~ {terms or '.'}"
     if random:
-        terms, absorbed = split_absorbed(formula)
-        groups = (
-            text if "/" in text and not source.finder.matches(text) else _spelt(text, source.finder)
-            for text in random
-        )
-        formula = terms + "".join(f" + (1|{group})" for group in groups) + absorbed
+        formula = with_random(formula, random, source.finder)
     if absorb:
         formula += " + " if split_absorbed(formula)[1] else " | "
         formula += " + ".join(_spelt(text, source.finder) for text in absorb)
@@ -126,6 +121,14 @@ def _is_formula(text: str) -> bool:
 def _is_short_path(text: str) -> bool:
     after = text.partition("~")[2]
     return after[:1].isdigit() and after[1:2] in ("\\", "/", ".")
+
+
+def with_random(formula: str, names: Sequence[str], finder: NameFinder) -> str:
+    terms, absorbed = split_absorbed(formula)
+    groups = (
+        text if "/" in text and not finder.matches(text) else _spelt(text, finder) for text in names
+    )
+    return terms + "".join(f" + (1|{group})" for group in groups) + absorbed
 
 
 def _spelt(text: str, finder: NameFinder) -> str:

@@ -38,6 +38,7 @@ def report(output: Path, by: tuple[str, ...], as_json: bool, **model: Any) -> No
     """
     from esquadro.cli.model import fitted, requested
     from esquadro.reporting import result as reports
+    from esquadro.reporting.mixed import MixedReport
     from esquadro.shrinkage.api import ridge
 
     own = {
@@ -60,6 +61,9 @@ def report(output: Path, by: tuple[str, ...], as_json: bool, **model: Any) -> No
     fit = fitted(outputs, copied=[own["id"]] if own["id"] else [], **model)
     result = reports.report(fit, output, **own)
     write_fit(fit, effects, save, decimal_comma)
+    if isinstance(result, MixedReport) and result.study and files["plot"]:
+        result.study.check.plot(files["plot"])
+        files["plot"] = None
     if any(files.values()):  # These files are of ridge, whether or not the report has its chapter.
         biased = getattr(result, "biased", None) or ridge(fit, reports.DEFAULT_RULE)
         write_biased(biased, decimal_comma=decimal_comma, **files)

@@ -128,6 +128,8 @@ def _remedies(repairs: list[Repair], request: Request) -> list[Advice]:
     found = best.advice(request)
     for place, rival in enumerate(others):
         is_close = rival.score > max(best.score / 2, 0) and (place == 0 or rival.is_plainest)
+        # A factor leads only where no curve in its numbers will do.
+        is_close &= not (best.test.test == "codes" and rival.test.term == best.test.term)
         for advice in rival.advice(_allowing(rival, request))[:1] if is_close else ():
             if advice.remedy and all(advice.text != one.text for one in found):
                 found.append(

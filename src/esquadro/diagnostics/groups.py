@@ -39,7 +39,7 @@ _HARM = Message(
 )
 
 
-class Grouping(NamedTuple):
+class GroupColumn(NamedTuple):
     key: str
     codes: Integers
     test: Evidence
@@ -177,7 +177,7 @@ def _ranks_the_response(sample: Sample, codes: Integers) -> bool:
     return bool(np.count_nonzero(np.diff(in_turn)) < 1.1 * codes.max() + 1)
 
 
-def _grouping(sample: Sample, residuals: Residuals, key: str) -> Grouping | None:
+def _grouping(sample: Sample, residuals: Residuals, key: str) -> GroupColumn | None:
     codes = sample.codes(key)
     groups = int(codes.max()) + 1
     if groups < _FEWEST_GROUPS or sample.size - groups < _FEWEST_REPEATS:
@@ -196,11 +196,14 @@ def _grouping(sample: Sample, residuals: Residuals, key: str) -> Grouping | None
     )
     typical = (sample.size - np.square(counts).sum() / sample.size) / (groups - 1)
     correlation = max(test.statistic - 1, 0) / (test.statistic + typical - 1)
-    return Grouping(key, codes, test._replace(term=key), float(correlation))
+    return GroupColumn(key, codes, test._replace(term=key), float(correlation))
 
 
 def _repair(
-    grouping: Grouping, residuals: Residuals, tries: int, advice: Callable[[Request], list[Advice]]
+    grouping: GroupColumn,
+    residuals: Residuals,
+    tries: int,
+    advice: Callable[[Request], list[Advice]],
 ) -> Repair:
     """A random intercept, taken out by a share of each group's mean."""
     correlation = min(grouping.correlation, 0.999)

@@ -27,7 +27,7 @@ from esquadro.errors import EsquadroError
 from esquadro.formula.syntax import Constant, Name, Power, right_side, spell_name
 from esquadro.inference.evidence import Evidence
 from esquadro.linear.notices import notices_of_terms
-from esquadro.message import Message
+from esquadro.message import Message, listed
 from esquadro.models.remedy import Advice, Notice, refit
 from esquadro.multilevel.api import fit_mixed
 from esquadro.multilevel.components import RESIDUAL
@@ -38,6 +38,8 @@ from esquadro.rows.plans import Plan, Summary
 
 _FEWEST_LEVELS = 8
 _MOST_SQUARES = 30
+_BAND_ROWS = 50
+_MOST_BANDS = 8
 _NOTICEABLE_RATIO = 1.5
 _UNTESTED = {
     "uncorrelated": Message(
@@ -177,22 +179,23 @@ def _variance(model: Mixed, rows: _Conditional, is_positive: bool) -> Finding:
     fixed = standardised(rows.fixed)
     columns = np.array([np.ones(len(fixed)), fixed, fixed**2, np.square(rows.standard)])
     test = koenker_test("breusch_pagan", columns @ columns.T, len(fixed))
-    thirds = np.array_split(columns[-1, np.argsort(fixed, kind="stable")], 3)
-    deviations = np.sqrt([third.mean() for third in thirds])
-    verdict = verdict_of([test], deviations.max() > _NOTICEABLE_RATIO * deviations.min())
+    count = min(max(len(fixed) // _BAND_ROWS, 3), _MOST_BANDS)
+    bands = np.array_split(columns[-1, np.argsort(fixed, kind="stable")], count)
+    deviations = np.sqrt([band.mean() for band in bands])
+    ratio = deviations.max() / max(deviations.min(), 1e-12)
+    verdict = verdict_of([test], ratio > _NOTICEABLE_RATIO)
     if verdict == "untested":
         return Finding(verdict, tests=[test])
     text = (
-        "From the lowest third of the fitted values to the highest, the residuals' size changes "
-        "{ratio:.2f} times."
+        "Among {count} bands of the fitted values, the residuals' size differs {ratio:.2f} times."
     )
-    finding = Finding(verdict, [Message(text, ratio=deviations[-1] / deviations[0])], [test])
+    finding = Finding(verdict, [Message(text, count=count, ratio=ratio)], [test])
     if verdict != "matters":
         return finding
     advice = Advice(
         Message("No refit here mends this, unless you know the variances: see {option.weights}.")
     )
-    if is_positive and deviations.argmax() == 2 and isinstance(model.design.target, Name):
+    if is_positive and deviations.argmax() >= count / 2 and isinstance(model.design.target, Name):
         formula = (
             f"log({model.design.spelt((model.design.response,))}) ~{right_side(model.formula)}"
         )
@@ -203,10 +206,11 @@ def _variance(model: Mixed, rows: _Conditional, is_positive: bool) -> Finding:
 def _normality(model: Mixed, rows: _Conditional) -> Finding:
     tests = [shapiro_wilk(rows.standard)._replace(term=RESIDUAL)]
     is_large = _is_far_from_normal(rows.standard, tests[0])
+    far = []
     for name, values in _standard_effects(model).items():
         tests.append(shapiro_wilk(values)._replace(term=name))
-        is_large |= _is_far_from_normal(values, tests[-1])
-    verdict = verdict_of(tests, is_large)
+        far += [name] if _is_far_from_normal(values, tests[-1]) else []
+    verdict = verdict_of(tests, is_large or bool(far))
     text = "It was tested on the residuals, and on the predicted effects of {least} groups or more."
     advice = Advice(
         Message(
@@ -215,9 +219,13 @@ def _normality(model: Mixed, rows: _Conditional) -> Finding:
             "{option.plot}."
         )
     )
+    said = [Message(text, least=_FEWEST_LEVELS)]
+    if far and verdict == "matters":
+        text = "The effects of {names} are far from normal. {option.effects} lists them."
+        said.insert(0, Message(text, names=listed(far)))
     return Finding(
         verdict,
-        [Message(text, least=_FEWEST_LEVELS)],
+        said,
         tests,
         remedies=[advice] if verdict == "matters" else [],
     )
@@ -248,7 +256,10 @@ def _pictures(model: Mixed, rows: _Conditional) -> dict[str, Chart]:
     pictures = {
         "residuals": residual_chart(one_by_one(rows.fitted, rows.standard, rows.numbers)),
         "quantiles": quantile_chart(one_by_one(rows.fitted, rows.standard, rows.numbers)),
-        "scale": scale_chart(one_by_one(rows.fixed, np.sqrt(np.abs(rows.standard)), rows.numbers)),
+        "scale": replace(
+            scale_chart(one_by_one(rows.fixed, np.sqrt(np.abs(rows.standard)), rows.numbers)),
+            x_label=Message("Fixed part of the fitted value"),
+        ),
         "order": order_chart(
             one_by_one(rows.numbers, rows.standard, rows.numbers), is_sorted=False
         ),

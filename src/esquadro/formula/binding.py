@@ -158,6 +158,8 @@ class Binder:
             raise EsquadroError(
                 "{call} can only stand as a term, to the right of ~.", call=quoted(call.text)
             )
+        if call.function == "Error":
+            raise EsquadroError("For R's Error(block/plot), write a random term: (1|block/plot).")
         if call.function not in _ARITHMETIC_CALLS:
             raise EsquadroError(
                 "There is no function {name}. The functions are {known}. "

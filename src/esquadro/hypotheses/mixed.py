@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,10 +26,11 @@ from esquadro.document import (
 from esquadro.document.tables import rows_of
 from esquadro.errors import EsquadroError
 from esquadro.formula.design import RandomTerm
-from esquadro.hypotheses.nesting import has_terms_of, not_nested, require_same_rows
+from esquadro.hypotheses.nesting import is_nested, require_same_rows
 from esquadro.hypotheses.terms import TYPE_MEANINGS, term_directions
 from esquadro.inference.criteria import penalised
 from esquadro.inference.evidence import Evidence, evidence_table
+from esquadro.linear.estimation import Estimation
 from esquadro.linear.estimators import LEAST_SQUARES, RandomEffects
 from esquadro.linear.fit import Fit
 from esquadro.message import Message
@@ -148,7 +150,7 @@ def _as_lmer_test_asks(projection: Projection, index: int, kind: int, directions
     return scaled
 
 
-class Candidate(NamedTuple):
+class Compared(NamedTuple):
     formula: str
     parameters: int
     log_likelihood: float
@@ -158,9 +160,11 @@ class Candidate(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MixedComparison(Result):
-    models: Sequence[Candidate]
+    models: Sequence[Compared]
     """The smaller first."""
     likelihood_ratio: Evidence
+    f: Evidence | None
+    """Where the larger only adds fixed terms."""
     n: int
     method: str
     notes: Sequence[Message]
@@ -172,14 +176,17 @@ class MixedComparison(Result):
 
     @property
     def table(self) -> pl.DataFrame:
-        return pl.DataFrame([self.likelihood_ratio.to_dict()])
+        return pl.DataFrame([test.to_dict() for test in self._tests()])
+
+    def _tests(self) -> list[Evidence]:
+        return [self.likelihood_ratio, *([self.f] if self.f else [])]
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "n": self.n,
             "method": self.method,
             "models": [one._asdict() for one in self.models],
-            "tests": [self.likelihood_ratio.to_dict()],
+            "tests": [test.to_dict() for test in self._tests()],
             "notes": list(map(str, self.notes)),
         }
 
@@ -189,7 +196,7 @@ class MixedComparison(Result):
             for formula, parameters, *figures in self.models
         ]
         table = Table(headers("Model", "Parameters", "Log-likelihood", "AIC", "BIC"), rows)
-        tests = evidence_table([self.likelihood_ratio])
+        tests = evidence_table(self._tests())
         return [Heading(Message("Nested models")), table, tests, *map(Note, self.notes)]
 
 
@@ -209,15 +216,18 @@ def compared_by_likelihood(one: Mixed | Fit, other: Mixed | Fit) -> MixedCompari
         any(_is_within(term, wider) for wider in large.design.random)
         for term in small.design.random
     )
-    if not (df and is_within and has_terms_of(small, large)):
-        raise not_nested()
+    if not (df and is_within and is_nested(_plain(smaller), _plain(larger))):
+        raise EsquadroError(
+            "Neither model is a special case of the other. Compare their AIC instead, with "
+            "{option.ml} if their fixed terms differ."
+        )
     have_same_terms = (
         set(small.design.parts) == set(large.design.parts) and small.terms[:1] == large.terms[:1]
     )
     ml = not have_same_terms or any(
         isinstance(own, Mixed) and own.method.ml for own in (one, other)
     )
-    models = [_candidate(own, ml) for own in (smaller, larger)]
+    models = [_compared(own, ml) for own in (smaller, larger)]
     added = _effects(large) - _effects(small)
     test = ratio_test(
         models[0].log_likelihood, models[1].log_likelihood, df, is_on_boundary=added > 0
@@ -225,7 +235,14 @@ def compared_by_likelihood(one: Mixed | Fit, other: Mixed | Fit) -> MixedCompari
     notes = [
         Message("Both are on the same {n:,} rows. A small p-value favours the larger.", n=large.n)
     ]
-    if not have_same_terms:
+    f = _added_terms_test(small, large) if df == large.rank - small.rank else None
+    if f:
+        text = (
+            "The likelihoods are by ML. With few groups their ratio's p-value is too small: prefer "
+            "F, the larger model's test of the terms that it adds."
+        )
+        notes += [Message(text), ABOUT_TESTS[large.cov]]
+    elif not have_same_terms:
         text = (
             "Their fixed terms differ, so both were fitted by ML. With few groups this p-value is "
             "too small: prefer the F of {option.test}."
@@ -236,8 +253,27 @@ def compared_by_likelihood(one: Mixed | Fit, other: Mixed | Fit) -> MixedCompari
         [Message("With several variances added, it errs on the large side.")] if added > 1 else []
     )
     return MixedComparison(
-        models, test, large.n, "ml" if ml else "reml", notes, [*one.inputs, *other.inputs]
+        models, test, f, large.n, "ml" if ml else "reml", notes, [*one.inputs, *other.inputs]
     )
+
+
+def _plain(model: Mixed | Fit) -> Fit:
+    """Least squares on its fixed terms, as far as it is known."""
+    if isinstance(model, Fit):
+        return model
+    if model.problem is None:
+        return model.linear
+    return Fit(model.request, Estimation(model.problem.plain), model.source)
+
+
+def _added_terms_test(small: Fit, large: Fit) -> Evidence | None:
+    """The larger's F, if it has all the smaller's coefficients."""
+    if not set(small.terms) < set(large.terms):
+        return None
+    coordinates = large.projection.coordinates()
+    shared = [large.terms.index(name) for name in compress(small.terms, small.projection.kept)]
+    directions = np.linalg.qr(coordinates[:, shared], "complete")[0][:, len(shared) :]
+    return large.basis_covariance.joint_test(directions, coordinates[:, -1] @ directions)
 
 
 def _parameters(model: Mixed | Fit) -> int:
@@ -253,10 +289,10 @@ def _is_within(term: RandomTerm, wider: RandomTerm) -> bool:
     return has_all and set(term.group) == set(wider.group)
 
 
-def _candidate(model: Mixed | Fit, ml: bool) -> Candidate:
+def _compared(model: Mixed | Fit, ml: bool) -> Compared:
     if isinstance(model, Fit):
         value = log_likelihood(model.projection, 0.0, is_restricted=not ml)
     else:
         value = (model.refitted(RandomEffects(ml=True)) if ml else model).log_likelihood
     count = _parameters(model)
-    return Candidate(model.formula, count, value, *penalised(value, model.n, count))
+    return Compared(model.formula, count, value, *penalised(value, model.n, count))

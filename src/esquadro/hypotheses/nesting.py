@@ -11,14 +11,14 @@ from esquadro.linear.fit import Fit
 
 def require_nested(smaller: Fit, larger: Fit) -> None:
     require_same_rows(smaller, larger)
-    if smaller.rank == larger.rank or not (
-        has_terms_of(smaller, larger) or _nested_on_rows(smaller, larger)
-    ):
-        raise not_nested()
+    if smaller.rank == larger.rank or not is_nested(smaller, larger):
+        raise EsquadroError(
+            "Neither model is a special case of the other. Compare their AIC instead."
+        )
 
 
-def not_nested() -> EsquadroError:
-    return EsquadroError("Neither model is a special case of the other. Compare their AIC instead.")
+def is_nested(smaller: Fit, larger: Fit) -> bool:
+    return _has_terms_of(smaller, larger) or _nested_on_rows(smaller, larger)
 
 
 def require_same_rows(smaller: Fit, larger: Fit) -> None:
@@ -40,7 +40,7 @@ def require_same_rows(smaller: Fit, larger: Fit) -> None:
         )
 
 
-def has_terms_of(smaller: Fit, larger: Fit) -> bool:
+def _has_terms_of(smaller: Fit, larger: Fit) -> bool:
     """Whether the larger has all those of the smaller, as they were typed."""
     small = smaller.design
     large = larger.design

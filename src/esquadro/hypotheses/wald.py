@@ -18,6 +18,7 @@ from esquadro.message import Message, quoted
 from esquadro.models.describe import heading
 from esquadro.models.model import Model, OfModel, require
 from esquadro.models.support import Support
+from esquadro.multilevel.describe import ABOUT_TESTS
 
 _REDUNDANT = 1e-10
 
@@ -67,7 +68,7 @@ class Hypothesis(OfModel):
             heading(Message("Test"), self.fit),
             table,
             evidence_table([self.joint]),
-            Note(text),
+            Note(ABOUT_TESTS.get(self.fit.cov, text)),
         ]
 
 

@@ -32,6 +32,12 @@ def notices_of_terms(fit: LinearModel) -> Iterator[Notice]:
         )
         factors = ", ".join(f"C({spell_name(name)})" for name in codes)
         yield Notice("codes", Advice(Message(text, names=listed(codes), factors=factors)))
+    if fit.design.absorbed and re.search(r"\+\s*1\s*\|", fit.formula):
+        text = (
+            'What follows "|" was absorbed as fixed effects. For a random effect, write it in '
+            "parentheses: (1|g)."
+        )
+        yield Notice("parentheses", Advice(Message(text)))
     if is_binary(fit):
         text = (
             "The response is 0 or 1, so this is a linear model of a probability. Its fitted values "
@@ -59,6 +65,7 @@ def likely_codes(fit: LinearModel) -> list[str]:
     design = fit.design
     projection = fit.projection
     uses = Counter(key for term in design.terms for key in keys_of_term(term))
+    grouping = {key for term in design.random for key in term.group}
     means = projection.means()
     found = []
     for j, node in enumerate(design.dense[:-1], start=1):
@@ -69,7 +76,9 @@ def likely_codes(fit: LinearModel) -> list[str]:
         mean = float(means[place])
         variance = projection.deviation(place) ** 2 if abs(mean) < 1e15 else 0.0
         is_named = own.kind == "integer" and _CODE_NAME.fullmatch(node.name) and variance > 0.26
-        is_spread = uses[node.name] == 1 and _is_one_to_k(mean, variance, fit.n)
+        is_spread = (uses[node.name] == 1 or node.name in grouping) and _is_one_to_k(
+            mean, variance, fit.n
+        )
         if (is_named or is_spread) and not own.labels and node.name != design.order:
             found.append(node.name)
     return found

@@ -59,7 +59,7 @@ class Crossed:
         self._lay_out(_linked(levels, columns, count, self.size))
         self._sorting = np.argsort(levels * self.size + self._order_of[columns], kind="stable")
         self._levels = levels[self._sorting]
-        columns = columns[self._sorting]
+        self._entry_columns = columns = columns[self._sorting]
         counts = np.bincount(levels, minlength=count)
         self._entries = (
             np.append(0, np.cumsum(counts)).astype(np.uint64),
@@ -106,6 +106,24 @@ class Crossed:
         """N × q × q: the blocks of C⁻¹ for a grouping's levels."""
         return inverse.triangle[self._cells[self.others.index(f)]]
 
+    def between(self, inverse: "Inverse", f: int, g: int, levels: Integers) -> Floats:
+        """The blocks of C⁻¹ for pairs of levels of two groupings."""
+        return self._picked(inverse, *self._indices(f, g, levels))
+
+    def with_first(self, inverse: "Inverse", firsts: Integers, f: int, levels: Integers) -> Floats:
+        """Those of Z₁'Z₂ΛC⁻¹, for pairs of a level of the largest grouping and one of another."""
+        ends = self._entries[0].astype(np.int64)
+        counts = np.diff(ends)[firsts]
+        own = self._columns[f][levels]
+        blocks = np.zeros((len(firsts), len(inverse.across), own.shape[1]))
+        rows = np.arange(len(firsts))
+        for k in range(counts.max(initial=0)):
+            rows = rows[counts[rows] > k]
+            entries = ends[firsts[rows]] + k
+            cells = self._picked(inverse, self._entry_columns[entries, None], own[rows])
+            blocks[rows] += inverse.across.T[entries, :, None] * cells[:, None]
+        return blocks
+
     def reach(self, inverse: "Inverse") -> Floats:
         """N × q × q: the blocks of Z₁'Z₂ΛC⁻¹Λ'Z₂'Z₁ for the largest grouping's levels."""
         across = inverse.across
@@ -136,6 +154,7 @@ class Crossed:
                 count=int(sizes.max()),
                 most=limits.CROSSED_EFFECTS,
             )
+        self._labels = labels
         self._order = np.lexsort((labels, sizes))
         self._order_of = np.argsort(self._order)
         ordered = sizes[self._order]
@@ -171,6 +190,11 @@ class Crossed:
         later = np.maximum(self._starts[rows], self._starts[columns])
         cells: Integers = later + np.minimum(self._places[rows], self._places[columns])
         return cells
+
+    def _picked(self, inverse: "Inverse", rows: Integers, columns: Integers) -> Floats:
+        """Cells of C⁻¹, which are 0 outside its blocks."""
+        cells = inverse.triangle.take(self._cells_of(rows, columns), mode="clip")
+        return np.where(self._labels[rows] == self._labels[columns], cells, 0.0)
 
     def _within(self) -> Any:
         from scipy.sparse import csr_array

@@ -58,7 +58,8 @@ def mixed_document(model: MixedModel) -> Document:
 def variance_tables(model: MixedModel) -> Iterator[Table]:
     percent = 100 * model.level
     bounds = [
-        Message(text, percent=percent) for text in ("{percent:.10g}% low", "{percent:.10g}% high")
+        Message("{percent:.10g}% low", percent=percent),
+        Message("{percent:.10g}% high", percent=percent),
     ]
     levels = {
         frozenset(one.coding.factoring.group): one.keys.height for one in model.estimation.groups
@@ -130,6 +131,8 @@ def random_warnings(model: MixedModel) -> Iterator[Message]:
 
 def method_notes(model: MixedModel) -> Iterator[Message]:
     yield ABOUT_TESTS[model.method.df]
+    if model.variance_components.filter(pl.col("variance") > 0)["ci_low"].has_nulls():
+        yield Message("A variance with no interval is too uncertain to have one.")
     if weights := model.request.weights:
         text = "Weights: {name}. The residual variance is for a weight of 1."
         yield Message(text, name=quoted(weights))

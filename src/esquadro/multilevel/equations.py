@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from esquadro.arrays import Floats
+from esquadro.arrays import Floats, Integers
 from esquadro.multilevel.crossed import Crossed
 from esquadro.multilevel.groupings import Products
 from esquadro.multilevel.stacks import inverted, stacked_times
@@ -43,7 +43,7 @@ class Factorised:
     def __init__(self, equations: Equations, roots: Sequence[Floats]) -> None:
         """`roots` has each grouping's Λ. Where there are several, none may be singular."""
         self._equations = equations
-        self._roots = roots
+        self.roots = roots
         root = roots[equations.first]
         self._grams = grams = equations.groupings[equations.first].grams
         inner, self.log_determinant = inverted(np.eye(len(root)) + _sandwiched(root.T, grams))
@@ -60,10 +60,10 @@ class Factorised:
             return [top]
         left = _joined(sums[f] for f in crossed.others) - crossed.across.T @ _joined([top])
         scaled = _joined(
-            stacked_times(self._roots[f].T, own) for f, own in crossed.split(left).items()
+            stacked_times(self.roots[f].T, own) for f, own in crossed.split(left).items()
         )
         solved = crossed.split(crossed.solved(self._inverse, scaled))
-        rest = _joined(stacked_times(self._roots[f], own) for f, own in solved.items())
+        rest = _joined(stacked_times(self.roots[f], own) for f, own in solved.items())
         top -= stacked_times(self._shrinkage, (crossed.across @ rest).reshape(top.shape))
         return equations.together(top, rest)
 
@@ -83,7 +83,7 @@ class Factorised:
             for f in crossed.others:
                 blocks = crossed.diagonal(self._inverse, f)
                 learnt = (np.eye(blocks.shape[1]) - blocks).sum(axis=0)
-                inverse = np.linalg.inv(self._roots[f])
+                inverse = np.linalg.inv(self.roots[f])
                 traces[f] = inverse.T @ learnt @ inverse
         traces[equations.first] = top.sum(axis=0)
         return [traces[f] for f in range(len(traces))]
@@ -96,8 +96,24 @@ class Factorised:
             more = stacked_times(stacked_times(self._shrinkage, self._reach), self._shrinkage)
             found[equations.first] = self._shrinkage + more
             for f in crossed.others:
-                found[f] = _sandwiched(self._roots[f], crossed.diagonal(self._inverse, f))
+                found[f] = _sandwiched(self.roots[f], crossed.diagonal(self._inverse, f))
         return [found[f] for f in range(len(found))]
+
+    def cross_variances(self, levels: Sequence[Integers], columns: Sequence[Floats]) -> Floats:
+        """For rows of Z: twice the conditional covariances between their groupings' parts."""
+        first = self._equations.first
+        crossed = self._equations.crossed
+        assert crossed is not None
+        shrunk = np.einsum("iab,ib->ia", self._shrinkage[levels[first]], columns[first])
+        total = np.zeros(len(shrunk))
+        for f in crossed.others:
+            scaled = columns[f] @ self.roots[f]
+            with_first = crossed.with_first(self._inverse, levels[first], f, levels[f])
+            total -= np.einsum("ia,iab,ib->i", shrunk, with_first, scaled)
+            for g in (g for g in crossed.others if g > f):
+                between = crossed.between(self._inverse, f, g, np.array([levels[f], levels[g]]))
+                total += np.einsum("ia,iab,ib->i", scaled, between, columns[g] @ self.roots[g])
+        return 2 * total
 
     @cached_property
     def _reach(self) -> Floats:

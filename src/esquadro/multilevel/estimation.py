@@ -16,6 +16,7 @@ from esquadro.linear.estimators import KENWARD_ROGER, RandomEffects
 from esquadro.moments.kernels import choose_kernel
 from esquadro.moments.learning import with_learnt
 from esquadro.multilevel.groupings import Products, products_of
+from esquadro.multilevel.joint import Joint
 from esquadro.multilevel.likelihood import Likelihood
 from esquadro.multilevel.random_effects import GroupEffects, group_effects
 from esquadro.multilevel.search import optimum_of
@@ -51,6 +52,8 @@ class MixedEstimation(NamedTuple):
     triangle: Floats
     """r × r: the factor of X'V⁻¹X in that basis."""
     log_likelihood: float
+    joint: Joint | None
+    """None with one grouping."""
 
 
 def problem_of(design: Design, source: Source) -> MixedProblem:
@@ -91,6 +94,9 @@ def estimated(problem: MixedProblem, method: RandomEffects) -> MixedEstimation:
         sigma_spreads=spread.of(np.ones(()), np.zeros(len(likelihood.places))),
         triangle=point.triangle[:-1, :-1],
         log_likelihood=log_likelihood(plain, point.criterion, likelihood.is_restricted),
+        joint=Joint(problem.products, point.factorised.roots)
+        if problem.products.meetings
+        else None,
     )
 
 

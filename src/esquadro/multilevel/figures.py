@@ -38,7 +38,10 @@ class _GroupRows(NamedTuple):
         covariance = self.model.linear.basis_covariance
         directions = projected[:-1].T - sum(one.sensitivities() for one in parts)
         variances = np.vecdot(directions @ covariance.matrix, directions)
-        variances += sum(one.variances() for one in parts) * self.model.estimation.sigma**2
+        random = sum(one.variances() for one in parts)
+        if joint := self.model.estimation.joint:
+            random += joint.cross_variances(parts)
+        variances += random * self.model.estimation.sigma**2
         dfs = np.nan_to_num(covariance.dfs(projected[:-1].T), nan=projection.df_residual)
         return Predicted(values, np.sqrt(variances), dfs, estimable)
 

@@ -11,7 +11,7 @@ from esquadro.document import Block, Document, Note, Paragraph, Result, Section
 from esquadro.hypotheses.mixed import MixedAnova, mixed_anova
 from esquadro.hypotheses.wald import Hypothesis
 from esquadro.linear.notes import design_notes
-from esquadro.message import Message, joined
+from esquadro.message import Message, joined, listed
 from esquadro.models.describe import fitted_equation
 from esquadro.models.remedy import Remedy
 from esquadro.multilevel.describe import method_notes, mixed_facts, random_warnings, variance_tables
@@ -20,6 +20,9 @@ from esquadro.reporting import provenance, sections
 from esquadro.reporting.meanings import meanings
 from esquadro.reporting.study import Study, described
 from esquadro.version import __version__
+
+_CLEAR = Message("By their F tests, significant at the {percent:g}% level: {names}.")
+_UNCLEAR = Message("Not significant at the {percent:g}% level: {names}.")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,7 +68,21 @@ class MixedReport(Result):
             both=100 * model.conditional_r2,
             icc=100 * model.icc,
         )
-        rest = sections.conclusions(model.linear, self.study, self.collinearity, None)
+        tested = self.anova.terms.drop_nulls("p_value")
+        is_clear = tested["p_value"] < 1 - model.level
+        percent = 100 * (1 - model.level)
+        said = [
+            lead.filled(names=listed(names, 14), percent=percent)
+            for lead, names in (
+                (_CLEAR, tested["term"].filter(is_clear)),
+                (_UNCLEAR, tested["term"].filter(~is_clear)),
+            )
+            if len(names)
+        ]
+        diagnosis = self.collinearity
+        if diagnosis and not (sections.is_collinear(diagnosis) or diagnosis.exact_dependencies):
+            diagnosis = None
+        rest = sections.cautioned(said, is_clear.any(), model.linear, self.study, diagnosis)
         warnings = () if self.study else random_warnings(model)
         return [Section(Message("Summary")), Note(shares), *rest, *map(Note, warnings)]
 

@@ -93,10 +93,22 @@ def conclusions(
         signs.append(Message("Clearly below zero: {names}.", names=listed(below, 14)))
     lead = Message("Coefficients, by their {level:g}% intervals.", level=100 * fit.level)
     said = [lead, *(signs or [Message("None is clearly apart from zero.")])]
+    yield from cautioned(said if slopes.height else [], bool(signs), fit, study, diagnosis, biased)
+
+
+def cautioned(
+    said: list[Message],
+    has_findings: bool,
+    fit: Fit,
+    study: Study | None,
+    diagnosis: Collinearity | None,
+    biased: Ridge | Pcr | None = None,
+) -> Iterator[Block]:
+    """What was found, and then how far to rely on it."""
     doubts = _doubts(fit, study)
-    if doubts and signs:
-        said.append(Message("Read the points below before you rely on these."))
-    if slopes.height:
+    if doubts and has_findings:
+        said = [*said, Message("Read the points below before you rely on these.")]
+    if said:
         yield Note(joined(said, " "))
     yield from doubts
     unchecked = Note(Message("No assumption was checked: a saved model holds no rows."))

@@ -64,7 +64,9 @@ def stepped(projection: Projection, step: Floats) -> Projection:
     residual_norm = math.hypot(projection.residual_norm, *step)
     solution = rebased(projection, np.eye(len(step)), step, residual_norm).solution
     solution = solution._replace(
-        total_norm=projection.total_norm, centred_norms=projection.centred_norms
+        means=projection.solution.means,
+        total_norm=projection.total_norm,
+        centred_norms=projection.centred_norms,
     )
     return projection._replace(solution=solution, moments=None)
 

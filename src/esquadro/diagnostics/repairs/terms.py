@@ -117,7 +117,8 @@ def _splines(sample: Sample, residuals: Residuals, df: int) -> Iterator[Extensio
         ):
             formula = respelt(design, {key: f"ns({design.spelt(term)}, {df})"})
             columns = residuals.whiten(spline.basis(values, Knots(tuple(knots))))
-            yield Extension(key, columns, with_formula(Message("Let it curve freely:"), formula))
+            text = "Let it curve freely. The intervals run narrow where the spline cannot follow:"
+            yield Extension(key, columns, with_formula(Message(text), formula))
 
 
 def _as_factors(sample: Sample, residuals: Residuals) -> Iterator[Extension]:
