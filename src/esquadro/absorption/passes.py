@@ -167,7 +167,8 @@ def moved_sums(sums: Floats, old: FastMoments, new: FastMoments) -> Floats:
     """Sums by level of one set of moments' columns, as those of moments that took them in."""
     union = Union(new.cells, new.cells)
     step = union.widened(old.shift, old.cells) - new.shift
-    moved: Floats = union.spread_columns(sums, old.cells) + sums[:, :1] * step
+    moved: Floats = np.dot(sums[:, :1], step[None])  # Broadcasting is slow on such short rows.
+    moved += union.spread_columns(sums, old.cells)
     return moved
 
 

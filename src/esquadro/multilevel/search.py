@@ -1,6 +1,7 @@
 """Newton's method on θ: by the average information at first, and then by the Hessian itself."""
 
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ _NO_VARIANCE = 1e-6
 _LEAST_RSS = 1e-12
 _FEW_EFFECTS = 2000
 _FEW_LEVELS = 100
+_MOST_LEANINGS = 6
 
 
 class Optimum(NamedTuple):
@@ -34,6 +36,7 @@ def optimum_of(likelihood: Likelihood) -> Optimum:
     starts = [start]
     if min(map(len, likelihood.sums)) < _FEW_LEVELS and _is_small(likelihood):
         starts += [[size * np.eye(len(root)) for root in start] for size in (0.2, 10.0)]
+        starts += _leaning_starts(likelihood, start)
     try:
         points = [_descended(likelihood.at(roots)) for roots in starts]
         optimum = _polished(min(points, key=lambda point: point.criterion))
@@ -73,6 +76,15 @@ def _start(likelihood: Likelihood) -> list[Floats]:
         within = max(1 - between.sum(), (1 - between.max()) / 10, _LEAST_RSS) / residual_df
         roots.append(np.sqrt(np.maximum((between / levels / within - 1) / len(groupings), 0.25)))
     return list(map(np.diag, roots))
+
+
+def _leaning_starts(likelihood: Likelihood, start: list[Floats]) -> Iterator[list[Floats]]:
+    """Correlated effects can have a peak for each way that they lean together."""
+    for f, i, j in [place for place in likelihood.places if place[1] != place[2]][:_MOST_LEANINGS]:
+        for sign in (1, -1):
+            root = start[f] / 5
+            root[[j, i], j] = start[f][j, j], sign * start[f][i, i]
+            yield [*start[:f], root, *start[f + 1 :]]
 
 
 def _descended(point: Point) -> Point:

@@ -89,11 +89,11 @@ class RandomSums(NamedTuple):
                 grams = np.zeros((keys.height, *one.grams.shape[1:]))
                 sums = np.zeros((*grams.shape[:2], len(moments.shift)))
                 for part, old, rows in zip((one, two), (self, other), own, strict=True):
-                    grams[rows] += part.grams
+                    _add_at(grams, rows, part.grams)
                     flat = moved_sums(
                         part.sums.reshape(-1, part.sums.shape[2]), old.moments, moments
                     )
-                    sums[rows] += flat.reshape(len(rows), *sums.shape[1:])
+                    _add_at(sums, rows, flat.reshape(len(rows), *sums.shape[1:]))
                 groupings.append(GroupSums(keys, grams, sums))
                 places.append(own)
         meetings = {}
@@ -173,6 +173,14 @@ def random_pass(
         return optimistically(design, accumulate, witness, batch)
 
     return Pass(design, source, READING, kernel.uses_blas).reduced(work, RandomSums.merge)
+
+
+def _add_at(totals: Floats, places: Integers, values: Floats) -> None:
+    """Rows that are sorted by group have their places in one run, which is far quicker."""
+    if (np.diff(places) == 1).all():
+        totals[places[0] : places[-1] + 1] += values
+    else:
+        totals[places] = totals.take(places, axis=0) + values
 
 
 def _first_rows(design: Design, source: Source) -> Rows | None:
