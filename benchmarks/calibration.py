@@ -212,7 +212,10 @@ def outcomes(name, runs):
         failed = failures(checked)
         found.append((assumption in failed, bool(failed - {assumption})))
         if failed:
-            covered.append(covers(after_first_remedy(checked, data)))
+            try:
+                covered.append(covers(after_first_remedy(checked, data)))
+            except eq.EsquadroError:  # A remedy that is refused gives no interval.
+                covered.append(False)
     return *np.mean(found, axis=0), np.mean(covered)
 
 

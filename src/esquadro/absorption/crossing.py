@@ -30,7 +30,8 @@ class Crossing(NamedTuple):
 
     def merge(self, other: "Crossing") -> tuple["Crossing", list[Integers], list[Integers]]:
         """Also gives the new places of each one's levels."""
-        keys, mine, theirs = map(list, zip(*map(united, self.keys, other.keys), strict=True))
+        keys, places = map(list, zip(*map(united, self.keys, other.keys), strict=True))
+        mine, theirs = map(list, zip(*places, strict=True))
         meetings = np.hstack([self._moved(mine), other._moved(theirs)])
         weights = np.append(self.weights, other.weights)
         both = Crossing(keys, meetings, weights, max(self.distinct, other.distinct))

@@ -36,7 +36,7 @@ class GroupMoments(NamedTuple):
     """As in `FastMoments`."""
 
     def merge(self, other: "GroupMoments") -> "GroupMoments":
-        keys, *places = united(self.keys, other.keys)
+        keys, places = united(self.keys, other.keys)
         one, two = (
             part.widened(keys, own) for part, own in zip((self, other), places, strict=True)
         )
@@ -107,7 +107,7 @@ def group_pass(
         )
         if tally.dropped or tally.weightless:  # A group that lost every row still gets a status.
             rows = Rows(batch, select(batch, design.condition, by)[0], {})
-            keys, places, _ = united(found.keys, numbered(key_frame(rows, by))[0])
+            keys, (places, _) = united(found.keys, numbered(key_frame(rows, by))[0])
             found = found.widened(keys, places)
         return found, tally
 

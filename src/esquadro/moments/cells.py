@@ -46,7 +46,7 @@ class CellSums:
 
     def ordered(self, column: Floats) -> Floats:
         """A copy, cell by cell."""
-        return column[self._order]
+        return column.take(self._order)
 
     def of_ordered(self, terms: Floats) -> Floats:
         """It may overwrite them."""

@@ -19,6 +19,8 @@ _SHORT_ROWS = 256
 _WIDEST_IN_RUNS = 100
 _WIDEST_TILED = 200
 _USUAL_SLICES = 5
+# Up to so many terms, adding them in turn loses about as little as adding pairwise.
+_SHORT_SUM = 64
 _COMPILED_CELLS = 500_000
 
 Fill = Callable[[Floats, int, int], None]
@@ -67,6 +69,8 @@ class Kernel:
 
     def group_sums(self, columns: Sequence[Floats], shift: Floats, groups: Sparse) -> Floats:
         """A row for each group, with its sums of Z's columns, weighted by the groups' values."""
+        if np.bincount(groups.codes).max(initial=0) <= _SHORT_SUM:
+            return _short_sums(columns, shift, groups)
         sums = CellSums(groups)
         totals = np.zeros((groups.size, len(shift)))
         pairs = zip([None, *columns], shift.tolist(), strict=True)
@@ -216,6 +220,16 @@ def choose_kernel(rows_in_memory: int | None, width: int) -> Kernel:
     if (rows_in_memory or 0) * width < _COMPILED_CELLS:
         return _Narrow() if width <= _WIDEST_IN_RUNS else Kernel()
     return _Tall() if width <= _WIDEST_TILED else _Wide()
+
+
+def _short_sums(columns: Sequence[Floats], shift: Floats, groups: Sparse) -> Floats:
+    codes, size, values = groups
+    totals = np.zeros((len(shift), size))
+    terms = np.empty(len(codes))
+    for total, column, origin in zip(totals, [np.ones(1), *columns], shift.tolist(), strict=True):
+        np.subtract(column, origin, out=terms)
+        np.add.at(total, codes, terms if values is None else terms * values)
+    return np.ascontiguousarray(totals.T)
 
 
 def _or_empty(scale: Floats | None) -> Floats:

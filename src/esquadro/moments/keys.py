@@ -31,20 +31,19 @@ def key_column(rows: Rows, name: str) -> pl.Series:
 
 def numbered(keys: pl.DataFrame) -> tuple[pl.DataFrame, Integers]:
     """The distinct rows, and the place of each row among them."""
-    if keys.dtypes == [pl.Int64] and keys.height and not keys.to_series().has_nulls():
-        values = keys.to_series().to_numpy()
+    if (values := _whole_numbers(keys)) is not None:
         low = int(values.min())
         if (span := int(values.max()) - low + 1) < 1 << 62:
             present, codes = compact(values - low, span)
-            return pl.Series(keys.columns[0], present + low).to_frame(), codes
+            return pl.Series(keys.columns[0], present + low).cast(keys.dtypes[0]).to_frame(), codes
     distinct = keys.unique(maintain_order=True)
     return distinct, _joined(keys, distinct)
 
 
-def united(one: pl.DataFrame, other: pl.DataFrame) -> tuple[pl.DataFrame, Integers, Integers]:
-    """The distinct rows of both, and the places of each one's among them."""
-    keys, places = numbered(pl.concat([one, other], how="vertical_relaxed", rechunk=True))
-    return keys, places[: one.height], places[one.height :]
+def united(*frames: pl.DataFrame) -> tuple[pl.DataFrame, list[Integers]]:
+    """The distinct rows of all, and the places of each one's among them."""
+    keys, places = numbered(pl.concat(frames, how="vertical_relaxed", rechunk=True))
+    return keys, np.split(places, np.cumsum([one.height for one in frames[:-1]]))
 
 
 def places_in(known: pl.DataFrame, keys: pl.DataFrame) -> Integers:
@@ -67,6 +66,19 @@ def spelt_keys(keys: pl.DataFrame) -> pl.Series:
         for column in keys
     )
     return pl.DataFrame(list(texts)).select(pl.concat_str(pl.all(), separator=":")).to_series()
+
+
+def _whole_numbers(keys: pl.DataFrame) -> Integers | None:
+    """These need no hashing. A text file gives them as floats."""
+    if keys.width != 1 or not keys.height or (column := keys.to_series()).has_nulls():
+        return None
+    if column.dtype != pl.Float64:
+        return column.to_numpy() if column.dtype == pl.Int64 else None
+    values = column.to_numpy()
+    if not np.abs(values).max() < 2**53:
+        return None
+    whole = values.astype(np.int64)
+    return whole if np.array_equal(whole, values) else None
 
 
 def _joined(keys: pl.DataFrame, distinct: pl.DataFrame) -> Integers:

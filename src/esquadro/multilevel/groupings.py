@@ -156,7 +156,9 @@ def _in_basis(sums: Floats, moments: FastMoments, plain: Projection) -> Floats:
     positions = replace(plain.layout, cells=moments.cells).positions
     projected = Projector(plain).of_sums(flat.T, moments.shift, positions)
     projected[-1] /= plain.residual_norm
-    return np.ascontiguousarray(projected.T).reshape(*sums.shape[:2], -1)
+    # One effect a level is multiplied by broadcasting, which wants the levels innermost.
+    by_level = projected.T if sums.shape[1] == 1 else np.ascontiguousarray(projected.T)
+    return by_level.reshape(*sums.shape[:2], -1)
 
 
 def _require_levels(factoring: Factoring, levels: int, n: int) -> None:

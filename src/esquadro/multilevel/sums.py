@@ -20,8 +20,11 @@ from esquadro.moments.fast import FastMoments, fast_moments
 from esquadro.moments.kernels import Kernel
 from esquadro.moments.keys import key_frame, numbered, united
 from esquadro.moments.passes import READING, Pass, optimistically
+from esquadro.parallel import tree_reduce
 from esquadro.rows.keyed import group_sums
 from esquadro.sources import Batch, Source
+
+_MERGED_AT_ONCE = 16
 
 
 class Factoring(NamedTuple):
@@ -76,40 +79,43 @@ class RandomSums(NamedTuple):
     groupings: list[GroupSums]
     meetings: dict[tuple[int, int], Meetings]
 
-    def merge(self, other: "RandomSums") -> "RandomSums":
-        tally = self.tally.merge(other.tally)
-        if not (self.tally.used and other.tally.used):
-            return (self if self.tally.used else other)._replace(tally=tally)
-        groupings = []
-        places = []
-        with np.errstate(all="ignore"):
-            moments = self.moments.merge(other.moments)
-            for one, two in zip(self.groupings, other.groupings, strict=True):
-                keys, *own = united(one.keys, two.keys)
-                grams = np.zeros((keys.height, *one.grams.shape[1:]))
-                sums = np.zeros((*grams.shape[:2], len(moments.shift)))
-                for part, old, rows in zip((one, two), (self, other), own, strict=True):
-                    _add_at(grams, rows, part.grams)
-                    flat = moved_sums(
-                        part.sums.reshape(-1, part.sums.shape[2]), old.moments, moments
-                    )
-                    _add_at(sums, rows, flat.reshape(len(rows), *sums.shape[1:]))
-                groupings.append(GroupSums(keys, grams, sums))
-                places.append(own)
-        meetings = {}
-        for f, g in self.meetings:
-            both = (self.meetings[f, g], other.meetings[f, g])
-            mine, theirs = (
-                np.concatenate(
-                    [own[one.levels[j]] for own, one in zip(places[h], both, strict=True)]
-                )
-                for j, h in enumerate((f, g))
-            )
-            products = np.concatenate([one.products for one in both])
-            meetings[f, g] = _met(
-                mine, theirs, products, groupings[f].keys.height, groupings[g].keys.height
-            )
-        return RandomSums(moments, tally, groupings, meetings)
+
+def _gathered(one: list[RandomSums], other: list[RandomSums]) -> list[RandomSums]:
+    """Merging copies every level's sums, so several parts wait to be merged at once."""
+    parts = one + other
+    return [_merged(parts)] if len(parts) >= _MERGED_AT_ONCE else parts
+
+
+def _merged(parts: list[RandomSums]) -> RandomSums:
+    tally = tree_reduce(Tally.merge, [one.tally for one in parts])
+    parts = [one for one in parts if one.tally.used] or parts[:1]
+    if len(parts) == 1:
+        return parts[0]._replace(tally=tally)
+    groupings = []
+    places = []
+    with np.errstate(all="ignore"):
+        moments = tree_reduce(FastMoments.merge, [one.moments for one in parts])
+        for each in zip(*(one.groupings for one in parts), strict=True):
+            keys, own = united(*(one.keys for one in each))
+            grams = np.zeros((keys.height, *each[0].grams.shape[1:]))
+            sums = np.zeros((*grams.shape[:2], len(moments.shift)))
+            for one, part, rows in zip(each, parts, own, strict=True):
+                _add_at(grams, rows, one.grams)
+                flat = moved_sums(one.sums.reshape(-1, one.sums.shape[2]), part.moments, moments)
+                _add_at(sums, rows, flat.reshape(len(rows), *sums.shape[1:]))
+            groupings.append(GroupSums(keys, grams, sums))
+            places.append(own)
+    meetings = {}
+    for f, g in parts[0].meetings:
+        met = [one.meetings[f, g] for one in parts]
+        mine, theirs = (
+            np.concatenate([own[one.levels[j]] for own, one in zip(places[h], met, strict=True)])
+            for j, h in enumerate((f, g))
+        )
+        products = np.concatenate([one.products for one in met])
+        heights = (groupings[f].keys.height, groupings[g].keys.height)
+        meetings[f, g] = _met(mine, theirs, products, *heights)
+    return RandomSums(moments, tally, groupings, meetings)
 
 
 def factorings_of(design: Design, source: Source) -> list[Factoring]:
@@ -169,10 +175,10 @@ def random_pass(
     def witness(found: RandomSums) -> Floats:
         return np.append(found.moments.error, [one.grams.sum() for one in found.groupings])
 
-    def work(batch: Batch) -> RandomSums:
-        return optimistically(design, accumulate, witness, batch)
+    def work(batch: Batch) -> list[RandomSums]:
+        return [optimistically(design, accumulate, witness, batch)]
 
-    return Pass(design, source, READING, kernel.uses_blas).reduced(work, RandomSums.merge)
+    return _merged(Pass(design, source, READING, kernel.uses_blas).reduced(work, _gathered))
 
 
 def _add_at(totals: Floats, places: Integers, values: Floats) -> None:

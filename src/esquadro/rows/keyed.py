@@ -21,7 +21,7 @@ class KeyedSums(NamedTuple):
     """With the groups along the first axis."""
 
     def merge(self, other: "KeyedSums") -> "KeyedSums":
-        keys, mine, theirs = united(self.keys, other.keys)
+        keys, (mine, theirs) = united(self.keys, other.keys)
         sums = np.zeros((keys.height, *self.sums.shape[1:]))
         sums[mine] = self.sums
         sums[theirs] += other.sums
