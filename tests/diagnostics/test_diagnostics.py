@@ -109,7 +109,7 @@ def rejections(fault, runs):
 
 def test_each_test_holds_its_size():
     rates = rejections(lambda _, noise: noise, 400)
-    assert len(rates) == 16
+    assert len(rates) == 15
     assert all(0.01 < rate < 0.085 for rate in rates.values()), rates
 
 

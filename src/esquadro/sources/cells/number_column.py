@@ -63,6 +63,8 @@ class NumberColumn(CellColumn):
         return pl.Float64() if self.decimal and self._kind == "number" else pl.Int64()
 
     def convert(self, typed: pl.Series) -> pl.Series:
+        if (plain := self._plain_codes(typed)) is not None:
+            return plain
         cells = self._without_dashes(self._cleaned(typed))
         if self._is_told:
             cells = self._without_suffixes(cells)
@@ -87,6 +89,18 @@ class NumberColumn(CellColumn):
                 other=quoted(twins[1]),
             )
             raise self._ask(unclear, self._as_text(Message("they are different groups")))
+
+    def _plain_codes(self, typed: pl.Series) -> pl.Series | None:
+        """Most codes are bare digits, which need none of the cleaning."""
+        if not self._codes or self._decorated or self._settings.missing:
+            return None
+        whole = typed.cast(pl.Int64, strict=False)
+        if not whole.cast(pl.String).equals(typed):
+            return None
+        dtype = pl.Int64 if self._kind == "integer" else pl.Float64
+        distinct = whole.unique()
+        self._codes.add(distinct.cast(pl.String), distinct.cast(dtype))
+        return whole.cast(dtype)
 
     def _without_dashes(self, cells: pl.Series) -> pl.Series:
         is_dash = cells.is_in(self._open_dashes).fill_null(False)
