@@ -81,7 +81,8 @@ def test_a_plain_fit_of_repeated_rows_is_offered_a_random_term():
 def test_likely_slips_are_pointed_out():
     assert "(1|g)" in str(eq.ols("y ~ x + 1|farm", SERIES))
     data = SERIES.with_columns(kind=1 + pl.col("t") % 5)
-    assert "C(kind)" in str(eq.mixed("y ~ kind * x + (1|f/kind)", data))
+    model = eq.mixed("y ~ kind * x + (1|f/kind)", data)
+    assert "C(kind)" in str(model) and "C(kind)" in str(eq.anova(model))
 
 
 def test_the_command_line(cli, tmp_path):

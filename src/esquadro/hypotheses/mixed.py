@@ -33,6 +33,7 @@ from esquadro.inference.evidence import Evidence, evidence_table
 from esquadro.linear.estimation import Estimation
 from esquadro.linear.estimators import LEAST_SQUARES, RandomEffects
 from esquadro.linear.fit import Fit
+from esquadro.linear.notices import notices_of_terms
 from esquadro.message import Message
 from esquadro.models.describe import heading, term_cell
 from esquadro.models.model import OfModel
@@ -94,6 +95,7 @@ class MixedAnova(OfModel):
             titles = headers("Group", "Effect", "Likelihood ratio", "df", "p-value")
             blocks.append(Table(titles, rows, caption=Message("Tests of the random effects")))
             notes.append(_BOUNDARY)
+        blocks += (notice.advice.note for notice in notices_of_terms(self.fit.linear))
         return [*blocks, *map(Note, (*notes, *random_warnings(self.fit)))]
 
 
