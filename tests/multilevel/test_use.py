@@ -72,6 +72,7 @@ def test_check_finds_a_fault_and_seldom_invents_one(fault):
         eq.check(eq.mixed("y ~ x + (1|animal)", weighings(i, fault))).causes for i in range(30)
     ]
     assert sum(fault in own if fault else not own for own in causes) >= 27
+    assert sum(bool({*own} - {fault}) for own in causes) <= 8
 
 
 def test_a_plain_fit_of_repeated_rows_is_offered_a_random_term():
@@ -103,3 +104,10 @@ def test_the_command_line(cli, tmp_path):
     assert [one["parameters"] for one in both["models"]] == [3, 4]
     for option in (("--cov", "hc3"), ("--by", "animal"), ("--ml", "--df", "kenward-roger")):
         assert cli("fit", data, "y ~ x + (1|animal)", *option).code == 2
+
+
+def test_too_many_fixed_levels_are_refused_across_batches(monkeypatch):
+    monkeypatch.setattr("esquadro.sources.base.MOST_BATCH_ROWS", 500)
+    rows = np.arange(12_000)
+    with refused("5,000"):
+        eq.mixed("y ~ C(k) + (1|g)", {"k": rows // 2, "g": rows % 7, "y": np.sin(rows)})

@@ -91,6 +91,12 @@ def check_mixed(model: Mixed) -> MixedCheck:
         "normal": _normality(model, rows),
         **{key: Finding("untested", [text]) for key, text in _UNTESTED.items()},
     }
+    is_uneven = findings["constant_variance"].verdict == findings["normal"].verdict == "matters"
+    if is_uneven and _normality(model, _evened(rows)).verdict != "matters":
+        text = "They are near enough to normal once their unequal variances are allowed for."
+        findings["normal"] = Finding(
+            "follows", [Message(text)], findings["normal"].tests, follows_from="constant_variance"
+        )
     findings = {key: with_any_doubt(findings[key]) for key in ASSUMPTIONS}
     causes = [key for key, finding in findings.items() if finding.verdict == "matters"]
     notices = [
@@ -201,6 +207,14 @@ def _variance(model: Mixed, rows: _Conditional, is_positive: bool) -> Finding:
         )
         advice = Advice(Message("Transform the response:"), refit(model.request, formula=formula))
     return finding._replace(remedies=[advice])
+
+
+def _evened(rows: _Conditional) -> _Conditional:
+    """Each residual over a size that is a smooth curve in the fixed part."""
+    fixed = standardised(rows.fixed)
+    columns = np.column_stack([np.ones(len(fixed)), fixed, fixed**2])
+    curve = columns @ np.linalg.lstsq(columns, np.log(np.abs(rows.standard) + 0.01))[0]
+    return rows._replace(standard=rows.standard / np.exp(curve))
 
 
 def _normality(model: Mixed, rows: _Conditional) -> Finding:

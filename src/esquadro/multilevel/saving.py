@@ -1,6 +1,5 @@
 """What a mixed model adds to the saved fit, with its keys written out."""
 
-import math
 from itertools import combinations
 from typing import Any
 
@@ -30,7 +29,7 @@ def saved_estimation(estimation: MixedEstimation) -> dict[str, Any]:
 
 def restored_estimation(linear: Fit, saved: dict[str, Any]) -> MixedEstimation:
     size = linear.projection.size
-    if not (linear.robust and 0 < saved["sigma"] < math.inf):
+    if not (linear.robust and 0 < saved["sigma"] < 1e150):
         raise ValueError(saved["sigma"])
     count = len(saved["sigma_spreads"])
     pairs = zip(terms_by_grouping(linear.design), saved["groups"], strict=True)

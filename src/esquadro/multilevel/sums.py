@@ -1,6 +1,7 @@
 """The one pass: the moments of the fixed terms, and their products with Z, level by level."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import combinations
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import polars as pl
 
 from esquadro.absorption.passes import moved_sums, sums_by_level
 from esquadro.arrays import Floats, Integers
-from esquadro.formula.blocks import Block, compact, usable_rows
+from esquadro.formula.blocks import Block, check_width, compact, usable_rows
 from esquadro.formula.design import Design, RandomTerm
 from esquadro.formula.evaluate import Rows
 from esquadro.formula.inputs import read_inputs
@@ -80,9 +81,10 @@ class RandomSums(NamedTuple):
     meetings: dict[tuple[int, int], Meetings]
 
 
-def _gathered(one: list[RandomSums], other: list[RandomSums]) -> list[RandomSums]:
+def _gathered(design: Design, one: list[RandomSums], other: list[RandomSums]) -> list[RandomSums]:
     """Merging copies every level's sums, so several parts wait to be merged at once."""
     parts = one + other
+    check_width(design, len({cell for part in parts for cell in part.moments.cells}))
     return [_merged(parts)] if len(parts) >= _MERGED_AT_ONCE else parts
 
 
@@ -178,7 +180,8 @@ def random_pass(
     def work(batch: Batch) -> list[RandomSums]:
         return [optimistically(design, accumulate, witness, batch)]
 
-    return _merged(Pass(design, source, READING, kernel.uses_blas).reduced(work, _gathered))
+    reading = Pass(design, source, READING, kernel.uses_blas)
+    return _merged(reading.reduced(work, partial(_gathered, design)))
 
 
 def _add_at(totals: Floats, places: Integers, values: Floats) -> None:
