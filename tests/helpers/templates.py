@@ -13,7 +13,7 @@ SOURCE = Path(esquadro.__file__).parent
 # Here a template is a parameter, or comes from a saved model.
 _PASSING_ON = {
     "message.py",
-    "errors.py",
+    "errors.py:EsquadroError",
     "blocks.py:headers",
     "translation.py",
     "localised.py:localised",
