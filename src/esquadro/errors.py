@@ -29,6 +29,10 @@ class AbsentError(EsquadroError, AttributeError):
     """Of an attribute that only some results have, so that `hasattr` and debuggers work."""
 
 
+def no_rows() -> EsquadroError:
+    return EsquadroError("The data have no rows.")
+
+
 def data_changed() -> EsquadroError:
     return EsquadroError("The data changed between two readings. Fit a copy that holds still.")
 

@@ -44,7 +44,7 @@ class LevelSums(NamedTuple):
             totals = [np.zeros((size, len(moments.shift))) for size in crossing.sizes]
             for part, own in zip((self, other), places, strict=True):
                 for total, sums, rows in zip(totals, part.sums, own, strict=True):
-                    total[rows] += moved_sums(sums, part.moments, moments)
+                    add_at(total, rows, moved_sums(sums, part.moments, moments))
         return LevelSums(moments, crossing, totals, tally)
 
 
@@ -161,6 +161,14 @@ def corrected(found: Demeaned, guess: Absorption) -> tuple[ExactMoments, Absorpt
         products[i, j] -= math.floor(Fraction(value) * (1 << int(halves[i] + halves[j] + 128)))
     products[0, 1:] = products[1:, 0] = 0
     return ExactMoments(cells, products, exponents - 64), guess.plus(np.ldexp(change, units))
+
+
+def add_at(totals: Floats, places: Integers, values: Floats) -> None:
+    """Rows that are sorted by group have their places in one run, which is far quicker."""
+    if (np.diff(places) == 1).all():
+        totals[places[0] : places[-1] + 1] += values
+    else:
+        totals[places] = totals.take(places, axis=0) + values
 
 
 def moved_sums(sums: Floats, old: FastMoments, new: FastMoments) -> Floats:

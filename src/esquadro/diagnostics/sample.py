@@ -1,7 +1,7 @@
 """Rows held in memory: all of them up to a limit, and past it, runs spread through the data."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from operator import add
 from typing import Any, NamedTuple, TypeVar
@@ -63,6 +63,7 @@ class Sample:
     """The columns that the model does not use."""
     least_response: float
     """Of all the rows."""
+    _codes: dict[tuple[str, ...], Integers] = field(default_factory=dict, init=False)
 
     @property
     def size(self) -> int:
@@ -105,6 +106,11 @@ class Sample:
 
     def codes(self, *keys: str) -> Integers:
         """For each row, its group by these columns, from 0. Gaps are groups of their own."""
+        if keys not in self._codes:
+            self._codes[keys] = self._numbered(keys)
+        return self._codes[keys]
+
+    def _numbered(self, keys: Sequence[str]) -> Integers:
         frame = key_frame(self.rows, keys).fill_nan(None)
         _, codes = numbered(frame)
         has_gap = frame.select(pl.any_horizontal(pl.all().is_null())).to_series().to_numpy()

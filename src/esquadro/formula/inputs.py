@@ -11,7 +11,7 @@ import polars as pl
 from esquadro import doubled
 from esquadro.arrays import Integers, Mask
 from esquadro.doubled import Doubled
-from esquadro.errors import EsquadroError, data_changed
+from esquadro.errors import data_changed, no_rows
 from esquadro.formula.syntax import Name, Node, walk
 from esquadro.formula.timeline import Timeline, TimeStep, Timing, require_orderable
 from esquadro.sources import Batch, Source, Values, as_series, number_parser
@@ -133,7 +133,7 @@ def _whole(source: Source, keys: Sequence[str]) -> list[pl.Series]:
         for batch in read_inputs(source, list(dict.fromkeys(keys)))
     ]
     if not frames:
-        raise EsquadroError("The data have no rows.")
+        raise no_rows()
     return pl.concat(frames, how="vertical_relaxed", rechunk=True).get_columns()
 
 

@@ -59,20 +59,8 @@ def ols_by(
         raise EsquadroError("{option.by} takes the name of a column, or a list of them.")
     estimator = estimator_of(ar1, fgls)
     request = Request(
-        formula,
-        data,
-        estimator,
-        where,
-        weights,
-        freq,
-        cov,
-        order,
-        level,
-        reading,
-        client,
-        names,
-        panel,
-    )
+        formula, data, estimator, where, weights, freq, cov, order, panel, level, reading, client
+    )._replace(by=names)
     return fit_groups(request, request.opened())
 
 

@@ -139,7 +139,8 @@ def anova(fit: Model, other: Model | None = None, *, type: int | str = 2) -> Res
         model if isinstance(model, Mixed) else require_fit(model, _ANOVA, Support.LEAST_SQUARES)
         for model in ([fit] if other is None else [fit, other])
     )
-    for two in others:
+    if others:
+        (two,) = others
         if isinstance(one, Mixed) or isinstance(two, Mixed):
             return compared_by_likelihood(one, two)
         return _compared(*sorted((one, two), key=lambda own: own.rank))

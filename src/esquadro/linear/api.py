@@ -54,18 +54,7 @@ def ols(
     """
     estimator = estimator_of(ar1, fgls)
     request = Request(
-        formula,
-        data,
-        estimator,
-        where,
-        weights,
-        freq,
-        cov,
-        order,
-        level,
-        reading,
-        client,
-        panel=panel,
+        formula, data, estimator, where, weights, freq, cov, order, panel, level, reading, client
     )
     return fit_request(request, request.opened())
 
@@ -116,18 +105,7 @@ def iv(
         raise EsquadroError('iv needs endog and instruments, and its method is "2sls" or "gmm".')
     estimator = Instrumental(endog, instruments, is_gmm=method == "gmm")
     request = Request(
-        formula,
-        data,
-        estimator,
-        where,
-        weights,
-        freq,
-        cov,
-        order,
-        level,
-        reading,
-        client,
-        panel=panel,
+        formula, data, estimator, where, weights, freq, cov, order, panel, level, reading, client
     )
     return fit_request(request, request.opened())
 

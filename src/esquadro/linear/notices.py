@@ -65,7 +65,6 @@ def likely_codes(fit: LinearModel) -> list[str]:
     design = fit.design
     projection = fit.projection
     uses = Counter(key for term in design.terms for key in keys_of_term(term))
-    grouping = {key for term in design.random for key in term.group}
     means = projection.means()
     found = []
     for j, node in enumerate(design.dense[:-1], start=1):
@@ -76,9 +75,8 @@ def likely_codes(fit: LinearModel) -> list[str]:
         mean = float(means[place])
         variance = projection.deviation(place) ** 2 if abs(mean) < 1e15 else 0.0
         is_named = own.kind == "integer" and _CODE_NAME.fullmatch(node.name) and variance > 0.26
-        is_spread = (uses[node.name] == 1 or node.name in grouping) and _is_one_to_k(
-            mean, variance, fit.n
-        )
+        may_be_codes = uses[node.name] == 1 or node.name in design.group_keys
+        is_spread = may_be_codes and _is_one_to_k(mean, variance, fit.n)
         if (is_named or is_spread) and not own.labels and node.name != design.order:
             found.append(node.name)
     return found

@@ -60,11 +60,11 @@ class Request(NamedTuple):
     freq: str | None = None
     cov: str | None = None
     order: str | None = None
+    panel: str | None = None
     level: float = DEFAULT_LEVEL
     reading: Mapping[str, Any] = {}
     client: Any = None
     by: Sequence[str] = ()
-    panel: str | None = None
 
     @property
     def covariance_kind(self) -> CovarianceKind:

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol, Self, TypeVar
 import numpy as np
 
 from esquadro.arrays import Floats
-from esquadro.errors import EsquadroError
+from esquadro.errors import EsquadroError, no_rows
 from esquadro.formula.blocks import Block, check_width, checked_block, unchecked_block
 from esquadro.formula.design import Design
 from esquadro.formula.inputs import is_lagged, read_inputs
@@ -69,7 +69,7 @@ class Pass(NamedTuple):
             of_part, lambda a, b: [merge(a[0], b[0])] if a and b else a + b
         )
         if not found:
-            raise _no_rows()
+            raise no_rows()
         return found[0]
 
     def mapped(self, work: Callable[[Batch], Value]) -> Iterator[Value]:
@@ -165,11 +165,7 @@ def _reported(batches: Iterable[Batch], bar: Bar) -> Iterator[Batch]:
         yield batch
         bar.reach(batch.share)
     if batch is None:
-        raise _no_rows()
-
-
-def _no_rows() -> EsquadroError:
-    return EsquadroError("The data have no rows.")
+        raise no_rows()
 
 
 def require_rows(design: Design, tally: Tally) -> None:

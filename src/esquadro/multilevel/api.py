@@ -37,18 +37,7 @@ def mixed(
     """
     estimator = estimator_of(ml=ml, df=df, is_mixed=True)
     request = Request(
-        formula,
-        data,
-        estimator,
-        where,
-        weights,
-        freq,
-        None,
-        order,
-        level,
-        reading,
-        client,
-        panel=panel,
+        formula, data, estimator, where, weights, freq, None, order, panel, level, reading, client
     )
     return fit_mixed(request, request.opened())
 

@@ -19,6 +19,9 @@ from esquadro.sources import reading_line
 
 _FEW_LEVELS = 5
 _FIGURES = ("log_likelihood", "aic", "bic", "icc", "marginal_r2", "conditional_r2")
+ABOUT_REML = Message(
+    "Under REML, the likelihood, AIC and BIC compare only models of the same fixed terms."
+)
 ABOUT_TESTS = {
     SATTERTHWAITE: Message("Tests have Satterthwaite's degrees of freedom."),
     KENWARD_ROGER: Message("Errors and tests are Kenward and Roger's."),
@@ -137,9 +140,7 @@ def method_notes(model: MixedModel) -> Iterator[Message]:
         text = "Weights: {name}. The residual variance is for a weight of 1."
         yield Message(text, name=quoted(weights))
     if not model.method.ml:
-        yield Message(
-            "Under REML, the likelihood, AIC and BIC compare only models of the same fixed terms."
-        )
+        yield ABOUT_REML
 
 
 def _notes(model: MixedModel) -> list[Note]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from esquadro.absorption.passes import moved_sums, sums_by_level
+from esquadro.absorption.passes import add_at, moved_sums, sums_by_level
 from esquadro.arrays import Floats, Integers
 from esquadro.formula.blocks import Block, check_width, compact, usable_rows
 from esquadro.formula.design import Design, RandomTerm
@@ -102,9 +102,9 @@ def _merged(parts: list[RandomSums]) -> RandomSums:
             grams = np.zeros((keys.height, *each[0].grams.shape[1:]))
             sums = np.zeros((*grams.shape[:2], len(moments.shift)))
             for one, part, rows in zip(each, parts, own, strict=True):
-                _add_at(grams, rows, one.grams)
+                add_at(grams, rows, one.grams)
                 flat = moved_sums(one.sums.reshape(-1, one.sums.shape[2]), part.moments, moments)
-                _add_at(sums, rows, flat.reshape(len(rows), *sums.shape[1:]))
+                add_at(sums, rows, flat.reshape(len(rows), *sums.shape[1:]))
             groupings.append(GroupSums(keys, grams, sums))
             places.append(own)
     meetings = {}
@@ -182,14 +182,6 @@ def random_pass(
 
     reading = Pass(design, source, READING, kernel.uses_blas)
     return _merged(reading.reduced(work, partial(_gathered, design)))
-
-
-def _add_at(totals: Floats, places: Integers, values: Floats) -> None:
-    """Rows that are sorted by group have their places in one run, which is far quicker."""
-    if (np.diff(places) == 1).all():
-        totals[places[0] : places[-1] + 1] += values
-    else:
-        totals[places] = totals.take(places, axis=0) + values
 
 
 def _first_rows(design: Design, source: Source) -> Rows | None:

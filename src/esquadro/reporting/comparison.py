@@ -15,6 +15,7 @@ from esquadro.message import Message
 from esquadro.models.describe import term_cell
 from esquadro.models.model import Model
 from esquadro.models.support import Support
+from esquadro.multilevel.describe import ABOUT_REML
 
 _FIGURES = {
     "sigma": (Message("Residual std. deviation"), None),
@@ -91,14 +92,7 @@ class SideBySide(Result):
             blocks.append(Note(Message("{name} {what}", name=name, what=model.document()[0].text)))  # type: ignore[union-attr]
         blocks.append(Note(Message("Standard errors are in parentheses.")))
         if any(model.design.random for model in models):
-            blocks.append(
-                Note(
-                    Message(
-                        "Under REML, the likelihood, AIC and BIC compare only models of the same "
-                        "fixed terms."
-                    )
-                )
-            )
+            blocks.append(Note(ABOUT_REML))
         if not all(model.supports(Support.COMBINATIONS) for model in models):
             blocks.append(
                 Note(Message("Those of biased estimates leave out the bias, and give no interval."))

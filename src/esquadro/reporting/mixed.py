@@ -80,7 +80,7 @@ class MixedReport(Result):
             if len(names)
         ]
         diagnosis = self.collinearity
-        if diagnosis and not (sections.is_collinear(diagnosis) or diagnosis.exact_dependencies):
+        if diagnosis and not sections.needs_verdict(diagnosis):
             diagnosis = None
         rest = sections.cautioned(said, is_clear.any(), model.linear, self.study, diagnosis)
         warnings = () if self.study else random_warnings(model)

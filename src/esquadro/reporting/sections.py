@@ -116,7 +116,7 @@ def cautioned(
     if diagnosis:
         said = [
             dependence.verdict(diagnosis)
-            if is_collinear(diagnosis) or diagnosis.exact_dependencies
+            if needs_verdict(diagnosis)
             else dependence.harm(diagnosis)
         ]
         if biased:
@@ -148,6 +148,10 @@ def is_collinear(diagnosis: Collinearity) -> bool:
     return diagnosis.max_vif > TROUBLESOME_VIF and not all(
         one.harmless for one in diagnosis.dependencies
     )
+
+
+def needs_verdict(diagnosis: Collinearity) -> bool:
+    return is_collinear(diagnosis) or bool(diagnosis.exact_dependencies)
 
 
 def _untested(check: Check) -> Note:

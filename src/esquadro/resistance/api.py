@@ -32,7 +32,7 @@ def resistant(
     The arguments are as for `ols`. `order` and `panel` serve only lags.
     """
     request = Request(
-        formula, data, Mm(), where, weights, freq, None, order, level, reading, client, panel=panel
+        formula, data, Mm(), where, weights, freq, None, order, panel, level, reading, client
     )
     return fit_resistant(request, request.opened())
 
