@@ -96,8 +96,11 @@ def insteval():
 
 
 def million():
-    frame, fixed = with_groups(3_000_000, 5, g=np.arange(3_000_000) // 3)
-    beside_rs(*ours("A million levels", fixed + " + (1|g)", frame), fixed, frame, "g", None, 2)
+    in_order = np.arange(3_000_000) // 3
+    shuffled = np.random.default_rng(9).permutation(in_order)
+    for title, g in (("A million levels", in_order), ("The same, shuffled", shuffled)):
+        frame, fixed = with_groups(3_000_000, 5, g=g)
+        beside_rs(*ours(title, fixed + " + (1|g)", frame), fixed, frame, "g", None, 2)
 
 
 def nested():
