@@ -10,6 +10,12 @@ _HOMES = {
     "diagnostics.check": ("check",),
     "diagnostics.result": ("Check",),
     "diagnostics.influence": ("Influence", "influence"),
+    "effects.means": ("means",),
+    "effects.slopes": ("slopes",),
+    "effects.curve": ("curve",),
+    "trials.api": ("trial",),
+    "trials.simulation": ("simulate_trial",),
+    "linear.responses": ("ols_each",),
     "hypotheses.anova": ("anova",),
     "hypotheses.wald": ("test",),
     "errors": ("EsquadroError",),
@@ -42,6 +48,9 @@ if TYPE_CHECKING:
     from esquadro.diagnostics.check import check as check
     from esquadro.diagnostics.influence import Influence as Influence, influence as influence
     from esquadro.diagnostics.result import Check as Check
+    from esquadro.effects.curve import curve as curve
+    from esquadro.effects.means import means as means
+    from esquadro.effects.slopes import slopes as slopes
     from esquadro.errors import EsquadroError as EsquadroError
     from esquadro.grouped.api import ols_by as ols_by
     from esquadro.grouped.result import GroupFits as GroupFits
@@ -57,6 +66,7 @@ if TYPE_CHECKING:
         ols_arrays as ols_arrays,
     )
     from esquadro.linear.fit import Fit as Fit
+    from esquadro.linear.responses import ols_each as ols_each
     from esquadro.loading import load as load, loads as loads
     from esquadro.models.model import Model as Model
     from esquadro.multilevel.api import mixed as mixed
@@ -75,6 +85,8 @@ if TYPE_CHECKING:
     from esquadro.shrinkage.api import pcr as pcr, ridge as ridge, ridge_trace as ridge_trace
     from esquadro.shrinkage.results import Pcr as Pcr, Ridge as Ridge, RidgeTrace as RidgeTrace
     from esquadro.speech import language as language
+    from esquadro.trials.api import trial as trial
+    from esquadro.trials.simulation import simulate_trial as simulate_trial
 else:
     __all__ = sorted(name for names in _HOMES.values() for name in names)
 

@@ -10,10 +10,12 @@ from typing import Any
 _CALLS = {
     "any_name": "",
     "collinearity": "eq.collinearity(fit)",
+    "curve": "eq.curve()",
     "effects": "fit.effects",
     "influence": "eq.influence(fit)",
     "iv": "eq.iv()",
     "json": "to_dict()",
+    "means": "eq.means()",
     "mixed": "eq.mixed()",
     "ols_by": "eq.ols_by()",
     "outest": "outest()",

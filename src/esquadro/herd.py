@@ -46,13 +46,9 @@ def simulate_herd(calves: int = CALVES, seed: int = 0) -> pl.DataFrame:
     heterozygosities and HM the maternal one; cimp is the dam's age class, and gc the
     contemporary group.
     """
-    for value, least, most in ((calves, 1, _MOST_CALVES), (seed, 0, 2**63)):
-        if isinstance(value, bool) or not (isinstance(value, Integral) and least <= value <= most):
-            raise EsquadroError(
-                "A herd has from 1 to {most:,} calves, and its seed is a whole number from 0.",
-                most=_MOST_CALVES,
-            )
-    random = np.random.default_rng(seed)
+    if not _is_whole(calves, 1, _MOST_CALVES):
+        raise EsquadroError("A herd has from 1 to {most:,} calves.", most=_MOST_CALVES)
+    random = seeded(seed)
     sire, dam, dam_heterozygosity = _parents(random, calves)
     shares = {name: (sire[:, i] + dam[:, i]) / 2 for i, name in enumerate(_TYPES) if i}
     for i, j in combinations(range(4), 2):
@@ -68,6 +64,18 @@ def simulate_herd(calves: int = CALVES, seed: int = 0) -> pl.DataFrame:
     weight = np.clip(np.rint(29.1 + genetic + 0.25 * age + noise), 20, 44).astype(np.int64)
     label = "g" + pl.Series(group + 1).cast(pl.String).str.zfill(len(str(groups)))
     return pl.DataFrame({"PESNAS": weight, **percent, "cimp": age, "gc": label})
+
+
+def seeded(seed: int) -> np.random.Generator:
+    if not _is_whole(seed, 0, 2**63):
+        raise EsquadroError("A seed is a whole number from 0.")
+    return np.random.default_rng(seed)
+
+
+def _is_whole(value: object, least: int, most: int) -> bool:
+    return (
+        isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) <= most
+    )
 
 
 def _parents(random: np.random.Generator, calves: int) -> tuple[Floats, Floats, Floats]:

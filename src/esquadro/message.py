@@ -10,9 +10,12 @@ from typing import Any
 
 from esquadro.front_end import Option, option_in_template
 from esquadro.translation import punctuated, translated
+from esquadro.typography import named, with_power_of_ten
 
 _LONGEST_QUOTE = 60
 _OPTION = "option."
+_AS_TYPED = ("bare", "formula", "level", "reference", "where")
+"""Fields that are to be typed again, or that name no term, and so take no label."""
 _PLAIN_FIELD = re.compile(r"\{(?:option\.)?\w+(?::z?,?(?:\.[0-9]{1,2})?[fg]?)?\}")
 
 
@@ -20,7 +23,8 @@ class _Localising(Formatter):
     def get_field(self, name: str, args: Sequence[Any], values: Mapping[str, Any]) -> Any:
         if name.startswith(_OPTION):
             return Option(name.removeprefix(_OPTION)), name
-        return super().get_field(name, args, values)
+        value, key = super().get_field(name, args, values)
+        return named(value) if isinstance(value, str) and name not in _AS_TYPED else value, key
 
     def format_field(self, value: Any, specification: str) -> str:
         if isinstance(value, Option):
@@ -28,7 +32,7 @@ class _Localising(Formatter):
         text = format(value, specification)
         if not isinstance(value, Real):
             return text
-        return punctuated(f"{float(text):.0f}" if "e+0" in text else text)
+        return with_power_of_ten(punctuated(f"{float(text):.0f}" if "e+0" in text else text))
 
 
 @dataclass(frozen=True, init=False)

@@ -7,7 +7,7 @@ other levels is the Schur complement, which conjugate gradients solve.
 from collections.abc import Callable
 from functools import cached_property
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,15 @@ _MOST_FACTOR_FLOPS = 3e11
 _MOST_SCHUR_PRODUCTS = 5e8
 _THREADED_MEETINGS = 100_000
 _GATHERED_AT_ONCE = 1 << 21
+
+
+class Average(NamedTuple):
+    """Of the absorbed effects."""
+
+    shares: Floats
+    """Of each level."""
+    leverage: float
+    is_even: bool
 
 
 class Dummies:
@@ -92,6 +101,17 @@ class Dummies:
             for one in others:
                 total += sum(inverse[one, other] for other in others) - 2 * self._mean(own, one)
         return total
+
+    @cached_property
+    def average(self) -> Average:
+        """With each factor's levels alike; or, where the rows cannot tell that, by their rows."""
+        sizes = np.array(self.crossing.sizes)[self._order]
+        even = np.repeat(1 / sizes, sizes)
+        if self.first == self.size or np.abs(self._null_probes @ even).max() < 1e-9:
+            solved = self.solve(even[:, None], np.zeros(1))[:, 0]
+            return Average(even, float(even @ solved), is_even=True)
+        total = float(self.crossing.weights.sum())
+        return Average(self.level_weights / total, 1 / total, is_even=False)
 
     def connected(self, levels: Integers) -> Mask:
         """Whether each row's levels are linked by the fitted rows, so that their sum is known."""

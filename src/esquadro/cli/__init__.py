@@ -12,6 +12,8 @@ import click
 
 from esquadro.cli.analyses import anova, check, influence
 from esquadro.cli.collinearity import collinearity
+from esquadro.cli.compare import compare
+from esquadro.cli.effects import curve, means, slopes
 from esquadro.cli.example import example
 from esquadro.cli.fit import fit
 from esquadro.cli.inspect import inspect
@@ -25,6 +27,7 @@ from esquadro.cli.select import select
 from esquadro.cli.shell import unescaped
 from esquadro.cli.spelling import CommandLine
 from esquadro.cli.terminal import ask, complain, spell_out
+from esquadro.cli.trial import trial
 from esquadro.errors import EsquadroError
 from esquadro.front_end import through
 from esquadro.message import Message
@@ -92,13 +95,18 @@ class _Commands(click.Group):
     commands=[
         fit,
         report,
+        trial,
         check,
         anova,
+        means,
+        slopes,
+        curve,
         influence,
         collinearity,
         ridge,
         select,
         predict,
+        compare,
         merge,
         inspect,
         example,

@@ -1,5 +1,6 @@
 """`esquadro check`, `anova` and `influence`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -40,13 +41,11 @@ def check(
     \b
     esquadro check consumo.tsv "Consumo ~ Renda" --order i --plot check.png
     """
-    from esquadro.cli.model import fitted
+    from esquadro.cli.model import analysed
     from esquadro.diagnostics import check as checks
 
-    result = checks.check(fitted([plot, output], **model), break_at=break_at)
-    if plot:
-        result.plot(plot)
-    show(result, as_json, output, decimal_comma)
+    result = analysed(partial(checks.check, break_at=break_at), [plot, output], **model)
+    show(result, as_json, output, decimal_comma, plot)
 
 
 @click.command()
@@ -63,14 +62,15 @@ def anova(
     **model: Any,
 ) -> None:
     """Test each term by its sum of squares, or compare two models."""
-    from esquadro.cli.model import fitted, with_random
+    from esquadro.cli.model import analysed, fitted, with_random
     from esquadro.hypotheses import anova as analysis
     from esquadro.multilevel.api import on_the_same_rows
 
-    fit = fitted([output], **model)
     if against is None:
-        show(analysis.anova(fit, type=kind), as_json, output, decimal_comma)
+        result = analysed(partial(analysis.anova, type=kind), [output], **model)
+        show(result, as_json, output, decimal_comma)
     else:
+        fit = fitted([output], **model)
         against = with_random(against, model["random"], fit.rows().finder)
         show(analysis.anova(*on_the_same_rows(fit, against)), as_json, output, decimal_comma)
 
@@ -99,6 +99,4 @@ def influence(
     result = measures.influence(
         fit, id=id, dfbetas=dfbetas, output=rows, decimal_comma=decimal_comma
     )
-    if plot:
-        result.plot(plot)
-    show(result, as_json, document)
+    show(result, as_json, document, plot=plot)

@@ -32,6 +32,4 @@ def collinearity(
     from esquadro.dependence import result as diagnosis
 
     result = diagnosis.collinearity(fitted([plot, output], **model), matrices=matrices or None)
-    if plot:
-        result.plot(plot)
-    show(result, as_json, output, decimal_comma)
+    show(result, as_json, output, decimal_comma, plot)

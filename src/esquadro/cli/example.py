@@ -30,17 +30,20 @@ _CONSUMPTION = {
     metavar="N",
     default=0,
     show_default=True,
-    help="Another gives another herd.",
+    help="Another gives other data.",
 )
 def example(folder: Path, rows: int, seed: int) -> None:
-    """Write example data: a simulated herd, and a table of consumption."""
+    """Write example data: a simulated herd and field trial, and a table of consumption."""
     from esquadro.herd import simulate_herd
+    from esquadro.trials.simulation import simulate_trial
 
     herd = folder / "herd_simulated.csv"
+    trial = folder / "trial_simulated.csv"
     consumption = folder / "consumo.tsv"
     lines = [_CONSUMPTION, *zip(*map(str.split, _CONSUMPTION.values()), strict=True)]
     contents = {
         herd: simulate_herd(rows, seed).write_csv().encode(),
+        trial: simulate_trial(seed).write_csv().encode(),
         consumption: "".join("\t".join(line) + "\n" for line in lines).encode(),
     }
     for path, content in contents.items():
@@ -57,8 +60,14 @@ def example(folder: Path, rows: int, seed: int) -> None:
     fit = ["fit", str(consumption), "-y", "Consumo", "-x", "Renda", "-x", "Taxa de Juros"]
     simulated = Message("{path}: {rows:,} simulated calves, none real. Try:", path=herd, rows=rows)
     worked = Message("{path}: a classroom example of 10 rows. Try:", path=consumption)
+    roles = ["-y", "prod", "--treatment", "cultivar", "--dose", "dose", "--block", "bloco"]
+    field = Message("{path}: a simulated trial of cultivars and doses. Try:", path=trial)
     notes = [
         Note(text, command=Command(command_line(arguments)))
-        for text, arguments in ((simulated, diagnose), (worked, fit))
+        for text, arguments in (
+            (simulated, diagnose),
+            (field, ["trial", str(trial), *roles]),
+            (worked, fit),
+        )
     ]
     print(render_text([Heading(Message("Written:")), *notes]))

@@ -13,6 +13,7 @@ from esquadro.cli.options import (
     plot_option,
     rows_path,
     save_option,
+    style_options,
     together,
 )
 from esquadro.cli.terminal import show
@@ -38,6 +39,7 @@ fit_options = together(
         help="Write the absorbed or random effects.",
     ),
     save_option,
+    style_options,
     decimal_comma_option,
 )
 
@@ -69,7 +71,8 @@ def fit(
     esquadro fit herd_simulated.csv "PESNAS ~ A + B + C + C(cimp) | gc"
     esquadro fit herd_simulated.csv "PESNAS ~ A + B + C + C(cimp) + (1|gc)"
     """
-    from esquadro.cli.model import fitted, requested
+    from esquadro.cli.model import fitted_each, requested, require_one_response
+    from esquadro.document.several import Responses
 
     if by:
         from esquadro.grouped.api import fit_groups
@@ -82,25 +85,31 @@ def fit(
         show(fit_groups(*requested([output], by=by, **model)), as_json, output, decimal_comma)
         return
     outputs = [save, effects, output, plot]
-    result = _resistant(outputs, model) if resistant else fitted(outputs, **model)
+    if save or effects:
+        require_one_response(model)
+    fits = [_resistant(outputs, model)] if resistant else fitted_each(outputs, **model)
+    results = {own.design.response.label: _followed(own, steps, test) for own in fits}
+    result = Responses(results) if fits[1:] else next(iter(results.values()))
+    if plot:
+        result.plot(plot)
+    write_fit(fits[0], effects, save, decimal_comma)
+    show(result, as_json, output, decimal_comma)
+
+
+def _followed(fit: "Model", steps: bool, test: tuple[str, ...]) -> Illustrated:
+    from esquadro.document.several import Followed
+
     more = dict[str, Any]()
     if steps:
         from esquadro.linear.fit import require_fit
         from esquadro.reporting import steps as derivation
 
-        more["steps"] = derivation.steps(require_fit(result, Message("The derivation")))
+        more["steps"] = derivation.steps(require_fit(fit, Message("The derivation")))
     if test:
         from esquadro.hypotheses import wald
 
-        more["tests"] = [wald.test(result, text) for text in test]
-    if plot and not isinstance(result, Illustrated):
-        raise EsquadroError(
-            "Here --plot draws the effects of a mixed model. For residuals, use check --plot."
-        )
-    if plot and isinstance(result, Illustrated):
-        result.plot(plot)
-    write_fit(result, effects, save, decimal_comma)
-    show(result, as_json, output, decimal_comma, **more)
+        more["tests"] = [wald.test(fit, text) for text in test]
+    return Followed(fit, more)
 
 
 def _resistant(outputs: list[Path | None], model: dict[str, Any]) -> "Model":

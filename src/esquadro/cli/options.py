@@ -1,13 +1,15 @@
 """The options that several commands share."""
 
+import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import click
 
+from esquadro.document.style import Stars, styled
 from esquadro.errors import EsquadroError
 from esquadro.message import quoted
 from esquadro.output import check_document, check_export, check_picture, check_rows
@@ -119,6 +121,31 @@ def _level(_context: click.Context, _option: click.Parameter, text: str | None) 
         raise EsquadroError(message, text=quoted(text)) from None
 
 
+def pairs(_context: click.Context, option: click.Parameter, given: Sequence[str]) -> dict[str, str]:
+    found = {}
+    for text in given:
+        name, sign, value = text.partition("=")
+        if not (sign and name.strip() and value.strip()):
+            message = (
+                '{option} takes a name and its new text, as in "dose=Dose (kg/ha)"; not {text}.'
+            )
+            raise EsquadroError(message, option=option.opts[0], text=quoted(text))
+        found[name.strip()] = value.strip()
+    return found
+
+
+def _labels(context: click.Context, option: click.Parameter, given: Sequence[str]) -> None:
+    context.with_resource(styled(labels=pairs(context, option, given)))
+
+
+def _stars(context: click.Context, option: click.Parameter, given: str | bool | None) -> None:
+    stars: Stars = bool(given)
+    if isinstance(given, str):
+        words = re.split(r"[;\s]+|,(?=\s|0?\.)", given.strip())
+        stars = [number(context, option, word) or 0.0 for word in words if word]
+    context.with_resource(styled(stars=stars))
+
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, in full precision.")
 where_option = click.option(
     "--where",
@@ -147,10 +174,42 @@ output_option = click.option(
     callback=_export,
     help="Write it too: .html, .docx, .xlsx, .md, .tex, .csv or .parquet.",
 )
-output_options = together(output_option, decimal_comma_option, json_option)
+style_options = together(
+    click.option(
+        "--label",
+        metavar="COLUMN=TEXT",
+        multiple=True,
+        expose_value=False,
+        callback=_labels,
+        help='Its name in documents and figures: "dose=Dose (kg/ha)". Repeatable.',
+    ),
+    click.option(
+        "--stars",
+        is_flag=True,
+        expose_value=False,
+        is_eager=True,
+        callback=_stars,
+        help="Mark p-values under 0.05, 0.01 and 0.001.",
+    ),
+    click.option(
+        "--star-levels",
+        metavar="LEVELS",
+        expose_value=False,
+        callback=_stars,
+        help='Mark those under other levels: "0.1 0.05 0.01".',
+    ),
+)
+output_options = together(output_option, style_options, decimal_comma_option, json_option)
+
 _MODEL = [
     click.argument("arguments", nargs=-1, metavar="FILE... [FORMULA]"),
-    click.option("-y", "response", metavar="COLUMN", help="The response, in place of a formula."),
+    click.option(
+        "-y",
+        "responses",
+        metavar="COLUMN",
+        multiple=True,
+        help="The response, in place of a formula. Repeatable.",
+    ),
     click.option(
         "-x",
         "predictors",

@@ -1,5 +1,6 @@
 """`esquadro select`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -41,14 +42,12 @@ def select(
     plot: Path | None, output: Path | None, decimal_comma: bool, as_json: bool, **model: Any
 ) -> None:
     """Choose terms: best subsets, steps, or dropping by VIF."""
-    from esquadro.cli.model import fitted
+    from esquadro.cli.model import analysed
     from esquadro.selection import result as selection
 
     own = {
         key: model.pop(key)
         for key in ("method", "criterion", "keep", "best", "enter", "stay", "max_vif")
     }
-    result = selection.select(fitted([plot, output], **model), **own)
-    if plot:
-        result.plot(plot)
-    show(result, as_json, output, decimal_comma)
+    result = analysed(partial(selection.select, **own), [plot, output], **model)
+    show(result, as_json, output, decimal_comma, plot)

@@ -13,12 +13,15 @@ if TYPE_CHECKING:
 _MENTIONS: dict[str, object] = {
     "any_name": Message(" On the command line, -y and -x take any name."),
     "collinearity": "esquadro collinearity",
+    "curve": "esquadro curve",
     "influence": "esquadro influence",
     "iv": Message("--endog and --instruments"),
+    "means": "esquadro means",
     "mixed": "esquadro fit",
     "output": Message("-o FILE"),
 }
-_GRIDS = ("k", "trace")
+_FLAGS = {"labels": "--label", "response": "-y", "stars": "--star-levels"}
+_GRIDS = ("k", "trace", "stars")
 
 
 class CommandLine(FrontEnd):
@@ -36,16 +39,18 @@ class CommandLine(FrontEnd):
         files = [_not_an_option(pattern) for pattern in request.data or ["FILE"]]
         options = {**request.reading, **request.keywords(), **remedy.options}
         flags = (one for name, value in options.items() for one in _arguments(name, value))
-        return command_line([remedy.analysis, *files, request.formula, *flags])
+        return command_line([remedy.analysis, *files, *filter(None, [request.formula]), *flags])
 
 
 def _flag(name: str) -> str:
-    return "--" + name.removesuffix("_at").replace("_", "-")
+    return _FLAGS.get(name) or "--" + name.removesuffix("_at").replace("_", "-")
 
 
 def _arguments(name: str, given: Any) -> list[str]:
     """Those that give a keyword its value, or each of its values."""
-    if name in _GRIDS and isinstance(given, Mapping):
+    if name == "labels" and given:
+        given = [f"{column}={text}" for column, text in given.items()]
+    elif name in _GRIDS and isinstance(given, Mapping):
         given = " ".join(f"{term}={k}" for term, k in given.items())
     elif name in _GRIDS and isinstance(given, Iterable) and not isinstance(given, str):
         given = " ".join(map(str, given))

@@ -4,10 +4,9 @@ import json
 import sys
 from pathlib import Path
 
-from esquadro.document import Result
+from esquadro.document import Illustrated, Result
 from esquadro.document.text import wrap
 from esquadro.message import Message, printable
-from esquadro.output import is_document
 from esquadro.questions import Question
 
 _SPELT_OUT = {"≈": "~", "θ": "theta", "λ": "lambda", "ρ": "rho", "η": "eta", "σ": "sigma", "²": "2"}
@@ -26,24 +25,17 @@ def show(
     as_json: bool,
     output: Path | None = None,
     decimal_comma: bool = False,
-    **more: Result | list[Result],
+    plot: Path | None = None,
+    fragment: bool = False,
 ) -> None:
-    """`more` results follow it, or in JSON go under their keyword."""
-    others = [one for own in more.values() for one in (own if isinstance(own, list) else [own])]
-    if output and others and is_document(output):
-        from esquadro.document.formats import write_document
-
-        write_document([b for one in (result, *others) for b in one.pages()], output, result.inputs)
-    elif output:
-        result.export(output, decimal_comma=decimal_comma)
-    if as_json:
-        found = {
-            k: [one.to_dict() for one in own] if isinstance(own, list) else own.to_dict()
-            for k, own in more.items()
-        }
-        print(json.dumps(result.to_dict() | found, indent=2, allow_nan=False), flush=True)
-    else:
-        print(result, *others, sep="\n\n", flush=True)
+    if plot:
+        assert isinstance(result, Illustrated)
+        result.plot(plot)
+    if output:
+        result.export(output, decimal_comma=decimal_comma, fragment=fragment)
+    print(
+        json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else result, flush=True
+    )
 
 
 def print_rows(text: str) -> None:

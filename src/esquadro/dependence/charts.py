@@ -1,5 +1,7 @@
 """Pictures of a diagnosis."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from esquadro.dependence.diagnosis import Diagnosis
@@ -15,14 +17,7 @@ def collinearity_charts(result: Diagnosis) -> list[Chart]:
     terms = result.centered.terms
     if len(terms) < 2:
         raise EsquadroError("There is nothing to plot with fewer than two predictors that vary.")
-    correlations = Chart(
-        Message("Correlations of the columns"),
-        Message(
-            "Pale is good. A dark cell is a pair that moves together; a dependency among three or "
-            "more columns need not show here."
-        ),
-        [Heatmap(result.correlations, terms, terms, signed=True)],
-    )
+    correlations = correlation_chart(result, range(len(terms)))
     indices = result.centered.condition_indices[-_MOST_COMPONENTS:]
     shares = result.centered.proportions[-_MOST_COMPONENTS:].T
     proportions = Chart(
@@ -43,6 +38,18 @@ def collinearity_charts(result: Diagnosis) -> list[Chart]:
     )
     has_errors = result.fit.df_residual and not result.fit.projection.is_perfect
     return [correlations, proportions, *([_ellipse(result)] if has_errors else [])]
+
+
+def correlation_chart(result: Diagnosis, columns: Sequence[int]) -> Chart:
+    terms = [result.centered.terms[j] for j in columns]
+    return Chart(
+        Message("Correlations of the columns"),
+        Message(
+            "Pale is good. A dark cell is a pair that moves together; a dependency among three or "
+            "more columns need not show here."
+        ),
+        [Heatmap(result.correlations[np.ix_(columns, columns)], terms, terms, signed=True)],
+    )
 
 
 def _ellipse(result: Diagnosis) -> Chart:

@@ -81,6 +81,8 @@ class Table:
     """What a page calls it, where a terminal needs no title."""
     number: int = 0
     continued: bool = False
+    rules: Sequence[int] = ()
+    """The rows that have a line above them."""
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,8 @@ class Line:
     faint: bool = False
     trend: bool = False
     """Whether it only guides the eye through points."""
+    group: int | None = None
+    """Marks of one group share their pen, and an entry of the chart's `key`."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,19 @@ class Band:
     low: Floats
     high: Floats
     label: Text | None = None
+    group: int | None = None
+
+
+@dataclass(frozen=True)
+class Estimated:
+    """Estimates side by side, each with its interval, and perhaps letters above it."""
+
+    x: Floats
+    y: Floats
+    low: Floats
+    high: Floats
+    letters: Sequence[str] = ()
+    group: int = 0
 
 
 @dataclass(frozen=True)
@@ -66,7 +81,7 @@ class Intervals:
     labels: Sequence[Text] = ()
 
 
-Mark = Line | Points | Intervals | Band | Rule | Heatmap
+Mark = Line | Points | Estimated | Intervals | Band | Rule | Heatmap
 
 
 @dataclass(frozen=True)
@@ -79,3 +94,9 @@ class Chart:
     y_label: Text = ""
     log_x: bool = False
     log_y: bool = False
+    x_names: Sequence[Text] = ()
+    """Of the places 0, 1, 2 and so on, where x is no quantity."""
+    key: Sequence[Text] = ()
+    """What each group is."""
+    is_for_print: bool = False
+    """Whether it stands with no title or caption, which the paper that takes it will give."""

@@ -26,7 +26,6 @@ from esquadro.document.numbers import Number, PValue
 from esquadro.document.spelling import equation_pieces, spell
 from esquadro.errors import EsquadroError
 from esquadro.message import Message
-from esquadro.translation import speaking
 
 _MOST_ROWS = 1_048_576
 _TEXT_WIDTH = 68
@@ -125,8 +124,8 @@ def _number_format(cell: Cell) -> str:
     """As many digits as elsewhere. Excel itself supplies the reader's decimal mark."""
     if isinstance(cell, int):
         return "#,##0"
-    with speaking("en"):
-        digits, exponent, _ = spell(cell).strip("()<").partition("e")
+    assert isinstance(cell, Number | PValue)
+    digits, exponent, _ = cell.plain().partition("e")
     decimals = len(digits.partition(".")[2])
     mantissa = "0." + "0" * decimals if decimals else "0"
-    return mantissa + "E+00" if exponent else mantissa
+    return mantissa + ("E+00" if exponent else "") + (f'"{cell.stars}"' if cell.stars else "")

@@ -13,12 +13,15 @@ from esquadro.document.paper import Rendered
 from esquadro.output import DOCUMENT_FORMATS, atomic_write, check_document, figure_stem
 
 
-def write_document(document: Document, path: Path, inputs: Sequence[Path]) -> None:
+def write_document(
+    document: Document, path: Path, inputs: Sequence[Path], is_fragment: bool = False
+) -> None:
     """Nothing is replaced until every file has been written."""
     module = import_module(
         f"esquadro.document.{DOCUMENT_FORMATS[check_document(path).suffix.lower()]}"
     )
-    rendered: Rendered = module.render(document, figure_stem(path))
+    render = module.render_fragment if is_fragment else module.render
+    rendered: Rendered = render(document, figure_stem(path))
     files = {path: rendered.content} | {
         path.with_name(n): own for n, own in rendered.beside.items()
     }

@@ -3,6 +3,7 @@
 import json
 import math
 from base64 import b64encode
+from collections.abc import Iterator, Mapping, Sequence
 from hashlib import sha256
 from html import escape
 from pathlib import Path
@@ -26,15 +27,18 @@ from esquadro.document.blocks import (
 )
 from esquadro.document.numbers import Number, PValue
 from esquadro.document.spelling import equation_pieces, spell
+from esquadro.document.style import starred
 from esquadro.message import Message
 from esquadro.translation import current
 
 _DPI = 130
+_FEWEST_CHAPTERS = 3
+_PRINTED_CHARACTERS = 104
 
 
 def render_html(document: Document) -> str:
     # The classes keep MathJax from reading a name with dollar signs as a formula.
-    blocks = "\n".join(map(_block, document))
+    blocks = "\n".join(map(_block, starred(document)))
     return f'<div class="tex2jax_ignore mathjax_ignore">\n{blocks}\n</div>'
 
 
@@ -50,10 +54,42 @@ def render(document: Document, _stem: str) -> paper.Rendered:
         f'<meta http-equiv="Content-Security-Policy" content="{policy}">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>{escape(paper.title_of(document))}</title>\n<style>{style}</style>\n</head>\n<body>",
-        *map(_block, paper.on_paper(document)),
+        *_body(list(paper.on_paper(document))),
         f"<script>{script}</script>\n</body>\n</html>\n",
     ]
     return paper.Rendered("\n".join(lines).encode())
+
+
+def _body(blocks: Sequence[Block]) -> Iterator[str]:
+    chapters = {
+        place: block.text
+        for place, block in enumerate(blocks)
+        if isinstance(block, Section) and block.depth == 1
+    }
+    for place, block in enumerate(blocks):
+        if len(chapters) >= _FEWEST_CHAPTERS and place == min(chapters):
+            yield _contents(chapters)
+        if place in chapters:
+            yield f'<h2 id="part-{place}">{_text(chapters[place])}</h2>'
+        elif isinstance(block, Table):
+            yield _on_screen_and_paper(block)
+        else:
+            yield _block(block)
+
+
+def _contents(chapters: Mapping[int, Message]) -> str:
+    title = _text(Message("Contents"))
+    links = (f'<li><a href="#part-{at}">{_text(text)}</a></li>' for at, text in chapters.items())
+    return f'<nav aria-label="{title}"><strong>{title}</strong><ol>{"".join(links)}</ol></nav>'
+
+
+def _on_screen_and_paper(table: Table) -> str:
+    """Paper cannot scroll, so a wide table is there again, in parts."""
+    parts = list(paper.parts(table, _PRINTED_CHARACTERS))
+    if len(parts) < 2:
+        return _table(table)
+    printed = "".join(map(_table, parts))
+    return f'<div class="screen">{_table(table)}</div><div class="printed">{printed}</div>'
 
 
 def _block(block: Block) -> str:
@@ -94,27 +130,33 @@ def _table(table: Table) -> str:
         f'<th scope="col" style="text-align:{s}">{_text(h)}</th>'
         for h, s in zip(table.headers, sides, strict=True)
     )
-    body = "\n".join(f"<tr>{''.join(map(_cell, row, sides))}</tr>" for row in table.rows)
+    rows = zip(table.rows, paper.paddings(table), strict=True)
+    starts = ['<tr class="ruled">' if i in table.rules else "<tr>" for i in range(len(table.rows))]
+    cells = ("".join(map(_cell, row, sides, room)) for row, room in rows)
+    body = "\n".join(f"{start}{own}</tr>" for start, own in zip(starts, cells, strict=True))
     title = "".join(paper.caption_parts(table)) if table.number else table.title
     caption = f"<caption>{_text(title)}</caption>" if title else ""
     parts = f"{caption}<thead><tr>{head}</tr></thead>\n<tbody>{body}</tbody>"
-    return f'<div class="table"><table>{parts}</table></div>'
+    hint = _text(Message("Scroll sideways for more columns"))
+    return f'<div class="table" data-hint="{hint}"><div><table>{parts}</table></div></div>'
 
 
-def _cell(cell: Cell, side: str) -> str:
+def _cell(cell: Cell, side: str, padding: float) -> str:
     value = cell.value if isinstance(cell, Number | PValue) else cell
     key = (
         f' data-value="{float(value)!r}"'
         if isinstance(value, int | float) and math.isfinite(value)
         else ""
     )
-    return f'<td style="text-align:{side}"{key}>{_text(cell)}</td>'
+    room = f"--after:{padding:.3g}ch;" if padding else ""
+    return f'<td style="{room}text-align:{side}"{key}>{_text(cell)}</td>'
 
 
 def _slider(slider: Slider) -> str:
     """Every table is spelt here, so that the page needs no arithmetic of its own."""
     frames = [
-        [spell(k), [list(map(spell, row[1:])) for row in table.rows]] for k, table in slider.frames
+        [spell(k), [list(map(spell, row[1:])) for row in table.rows], paper.paddings(table)]
+        for k, table in slider.frames
     ]
     k, table = slider.frames[slider.start]
     return (

@@ -1,6 +1,7 @@
-"""Documents as LaTeX, with booktabs. Letters outside Western scripts need LuaLaTeX or XeLaTeX."""
+"""Documents as LaTeX, with booktabs."""
 
 import re
+from collections.abc import Iterator
 
 from esquadro.document import paper
 from esquadro.document.blocks import (
@@ -16,6 +17,7 @@ from esquadro.document.blocks import (
     Section,
     Table,
 )
+from esquadro.document.latex_text import FOREIGN_LETTER, escaped
 from esquadro.document.spelling import equation_pieces, is_numeric, spell
 from esquadro.message import Message
 
@@ -30,32 +32,6 @@ _PREAMBLE = r"""\documentclass[11pt,a4paper]{article}
 \setlength{\parindent}{0pt}\setlength{\parskip}{6pt}\setlength{\emergencystretch}{4em}
 \newcommand{\room}{\par\vskip 0pt plus 12em\penalty-100\vskip 0pt plus -12em\relax}
 \setlength{\tabcolsep}{4.5pt}\setlength{\LTcapwidth}{\textwidth}"""
-_COMMANDS = {
-    "\\": "textbackslash",
-    "~": "textasciitilde",
-    "^": "textasciicircum",
-    "<": "textless",
-    ">": "textgreater",
-    "|": "textbar",
-    "`": "textasciigrave",
-    "'": "textquotesingle",
-    '"': "textquotedbl",
-}
-_MATH = {
-    "θ": r"\theta",
-    "λ": r"\lambda",
-    "ρ": r"\rho",
-    "η": r"\eta",
-    "σ": r"\sigma",
-    "Σ": r"\Sigma",
-}
-_MATH |= {"≈": r"\approx", "−": "-", "′": "'", "⁻": "^{-}", "√": r"\surd", "χ": r"\chi"}
-_ESCAPES = str.maketrans(
-    {sign: "\\" + sign for sign in "&%$#_{}"}
-    | {sign: "{" + sign + "}" for sign in "[]*"}
-    | {sign: f"\\{name}{{}}" for sign, name in _COMMANDS.items()}
-    | {sign: f"${symbol}$" for sign, symbol in _MATH.items()}
-)
 
 
 def render(document: Document, stem: str) -> paper.Rendered:
@@ -66,8 +42,25 @@ def render(document: Document, stem: str) -> paper.Rendered:
         _block(block, stem, figures) for block in paper.on_paper(document, paper.PAGE_CHARACTERS)
     )
     body = "\n\n".join(filter(None, blocks)).replace("\\end{itemize}\n\n\\begin{itemize}\n", "")
-    lines = (_PREAMBLE, names, r"\begin{document}", body, "\\end{document}\n")
+    lines = (_PREAMBLE, FOREIGN_LETTER, names, r"\begin{document}", body, "\\end{document}\n")
     return paper.Rendered("\n".join(lines).encode(), figures)
+
+
+def render_fragment(document: Document, _stem: str) -> paper.Rendered:
+    """Its tables alone, each with the notes under it, for a paper that loads booktabs."""
+    lines = []
+    for block in paper.on_paper(document):
+        if isinstance(block, Table):
+            sides = "".join("r" if numeric else "l" for numeric in paper.numeric_columns(block))
+            head, *body = _lines(block)
+            lines += [rf"\begin{{tabular}}{{{sides}}}", r"\toprule", head, r"\midrule", *body]
+            lines += [r"\bottomrule", r"\end{tabular}\par"]
+        elif isinstance(block, Note) and lines:
+            lines.append(rf"{{\footnotesize {_text(block.text)}\par}}")
+    text = "\n".join(lines) + "\n"
+    return paper.Rendered(
+        (f"{FOREIGN_LETTER}\n{text}" if r"\foreignletter" in text else text).encode()
+    )
 
 
 def _block(block: Block, stem: str, figures: dict[str, bytes]) -> str:
@@ -113,7 +106,7 @@ def _table(table: Table) -> str:
         rf"p{{\dimexpr {width / total:.3f}\textwidth-2\tabcolsep}}"
         for width, right in zip(widths, numeric, strict=True)
     )
-    head, *body = (" & ".join(map(_text, row)) + r" \\" for row in (table.headers, *table.rows))
+    head, *body = _lines(table)
     caption = rf"\caption{{{_text(table.caption)}}}"
     top = rf"\toprule {head} \midrule"
     if len(body) < _LONGEST_WHOLE_TABLE:
@@ -130,8 +123,18 @@ def _table(table: Table) -> str:
     return r"\addtocounter{table}{-1}" * table.continued + "\n".join(lines)
 
 
+def _lines(table: Table) -> Iterator[str]:
+    yield " & ".join(map(_text, table.headers)) + r" \\"
+    for index, (row, room) in enumerate(zip(table.rows, paper.paddings(table), strict=True)):
+        cells = (
+            _text(cell) + (rf"\hbox to{after / 2:.2f}em{{}}" if after else "")
+            for cell, after in zip(row, room, strict=True)
+        )
+        yield (r"\midrule " if index in table.rules else "") + " & ".join(cells) + r" \\"
+
+
 def _text(cell: Cell) -> str:
-    text = spell(cell).translate(_ESCAPES).replace("--", "-{}-")
+    text = escaped(spell(cell))
     if is_numeric(cell):
-        return text.replace("-", "$-$")
+        return text.replace("-", "$-$", text.lstrip("(").startswith("-")).replace(" ", "~")
     return re.sub(r"[0-9a-f]{16}(?=[0-9a-f]{16})", r"\g<0>\\allowbreak ", text)

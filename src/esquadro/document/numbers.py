@@ -1,12 +1,15 @@
 """Figures, with how much of each is worth showing."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from esquadro.translation import punctuated
+from esquadro.typography import with_power_of_ten
 
 _SMALLEST_SHOWN_P = 1e-300
 _ABSENT = "."
+_MOST_SHARED_DECIMALS = 8
 
 
 @dataclass(frozen=True)
@@ -19,12 +22,15 @@ class Number:
     trim: bool = False
     """Whether it is a value as typed, which needs no trailing zeros."""
     bracketed: bool = False
+    stars: str = ""
+    """Or other marks after it, such as the letters of a mean."""
 
     def __format__(self, _specification: str) -> str:
-        text = punctuated(self._in_english()) if math.isfinite(self.value) else _ABSENT
-        return f"({text})" if self.bracketed else text
+        text = with_power_of_ten(punctuated(self.plain())) if math.isfinite(self.value) else _ABSENT
+        return (f"({text})" if self.bracketed else text) + self.stars
 
-    def _in_english(self) -> str:
+    def plain(self) -> str:
+        """As a program would read it."""
         value = self.value
         if self.decimals is not None and abs(value) < 1e9:
             return f"{value:z.{self.decimals}f}"
@@ -41,13 +47,27 @@ class Number:
 @dataclass(frozen=True)
 class PValue:
     value: float
+    stars: str = ""
 
     def __format__(self, _specification: str) -> str:
         if math.isnan(self.value):
             return _ABSENT
+        bound = "<" if self.value < _SMALLEST_SHOWN_P else ""
+        return bound + with_power_of_ten(punctuated(self.plain())) + self.stars
+
+    def plain(self) -> str:
         if self.value < _SMALLEST_SHOWN_P:
-            return f"<{_SMALLEST_SHOWN_P:.0e}"
-        return punctuated(f"{self.value:.4f}" if self.value >= 1e-4 else f"{self.value:.1e}")
+            return f"{_SMALLEST_SHOWN_P:.0e}"
+        return f"{self.value:.4f}" if self.value >= 1e-4 else f"{self.value:.1e}"
+
+
+def shared_decimals(values: Iterable[float], digits: int) -> int | None:
+    """Those that give the smallest of the values so many digits. None if they would be too many."""
+    sizes = [abs(value) for value in values if math.isfinite(value) and value]
+    rounding = 1e-9 * max(sizes, default=0.0)
+    smallest = min((size for size in sizes if size > rounding), default=1.0)
+    decimals = max(digits - 1 - math.floor(math.log10(smallest)), 0)
+    return decimals if decimals <= _MOST_SHARED_DECIMALS else None
 
 
 def brief(value: float, digits: int = 4) -> Number:

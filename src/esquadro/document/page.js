@@ -30,12 +30,32 @@ function makeSliding(slider) {
   const frames = JSON.parse(slider.dataset.frames);
   const input = slider.querySelector("input");
   const rows = slider.querySelector("tbody").rows;
-  input.addEventListener("input", () => {
-    const [k, cells] = frames[input.value];
+  const show = () => {
+    const [k, cells, paddings] = frames[input.value];
     slider.querySelector("output").textContent = k;
-    cells.forEach((texts, i) => texts.forEach((text, j) => (rows[i].cells[j + 1].textContent = text)));
-  });
+    cells.forEach((texts, i) =>
+      texts.forEach((text, j) => {
+        const cell = rows[i].cells[j + 1];
+        cell.textContent = text;
+        cell.style.setProperty("--after", `${paddings[i][j + 1]}ch`);
+      }),
+    );
+  };
+  input.addEventListener("input", show);
+  // After Back, the browser puts the knob where it was, and fires no event on it.
+  window.addEventListener("pageshow", () => setTimeout(show));
 }
 
-document.querySelectorAll("body > .table table").forEach(makeSortable);
+function showScrolling(frame) {
+  const view = frame.firstElementChild;
+  const measure = () => {
+    const scrolls = view.scrollWidth > view.clientWidth + 1;
+    frame.classList.toggle("scrolls", scrolls);
+    view.tabIndex = scrolls ? 0 : -1;
+  };
+  new ResizeObserver(measure).observe(view);
+}
+
+document.querySelectorAll(":is(body, .screen) > .table table").forEach(makeSortable);
 document.querySelectorAll(".slider").forEach(makeSliding);
+document.querySelectorAll(".table").forEach(showScrolling);

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
+from esquadro.document import Cell
 from esquadro.document.blocks import (
     Block,
     Document,
@@ -16,11 +17,15 @@ from esquadro.document.blocks import (
     headers,
 )
 from esquadro.document.spelling import is_numeric, spell
+from esquadro.document.style import starred
 from esquadro.message import Message
+from esquadro.typography import names_on_paper
 
 PAGE_CHARACTERS = 92
 _FEWEST_NAME_CHARACTERS = 15
 _NAME_CHARACTERS = 30
+_WIDTHS = dict.fromkeys("., ", 0.5) | dict.fromkeys("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", 0.6) | {")": 0.67, "×": 1.13}
+"""As in Times, and nearly so in the others, where a digit has 1."""
 
 
 class Rendered(NamedTuple):
@@ -34,7 +39,7 @@ def on_paper(document: Document, width: int | None = None) -> Iterator[Block]:
     tables = count(1)
     figures = count(1)
     subject = Message("Results")
-    for index, block in enumerate(document):
+    for index, block in enumerate(starred(document)):
         if isinstance(block, Facts):
             block = Table(headers("Measure", "Value"), block.items, caption=block.caption)
         if isinstance(block, Heading) and not index:
@@ -43,7 +48,7 @@ def on_paper(document: Document, width: int | None = None) -> Iterator[Block]:
             block = replace(
                 block, caption=block.caption or block.title or subject, number=next(tables)
             )
-            yield from _parts(block, width) if width else [block]
+            yield from parts(block, width) if width else [block]
         else:
             subject = block.text if isinstance(block, Section) else subject
             yield replace(block, number=next(figures)) if isinstance(block, Figure) else block
@@ -62,7 +67,7 @@ def caption_parts(block: Table | Figure) -> tuple[str, str, str]:
 
 def legend(figure: Figure) -> str:
     """How to read each of its charts."""
-    if len(figure.charts) == 1:
+    if len({str(chart.caption) for chart in figure.charts}) == 1:
         return str(figure.charts[0].caption)
     return " ".join(f"{chart.title}: {chart.caption}" for chart in figure.charts)
 
@@ -76,8 +81,12 @@ def numeric_columns(table: Table) -> list[bool]:
 def column_widths(table: Table) -> list[int]:
     """In characters. Words may wrap, and figures may not."""
     widths = []
+    room = paddings(table)
     for j, (header, numeric) in enumerate(zip(table.headers, numeric_columns(table), strict=True)):
-        longest = max((len(spell(row[j])) for row in table.rows), default=0)
+        lengths = (
+            len(spell(row[j])) + round(own[j]) for row, own in zip(table.rows, room, strict=True)
+        )
+        longest = max(lengths, default=0)
         words = max(map(len, spell(header).split()), default=0)
         widths.append(max(longest if numeric else min(longest, _NAME_CHARACTERS), words) + 3)
     if (excess := sum(widths) - PAGE_CHARACTERS) > 0:
@@ -85,13 +94,30 @@ def column_widths(table: Table) -> list[int]:
     return widths
 
 
+def paddings(table: Table) -> list[list[float]]:
+    """The room to leave after each figure, in widths of a digit, so that decimal marks line up."""
+    columns = []
+    for cells in zip(*table.rows, strict=True):
+        tails = [_after_units(cell) if is_numeric(cell) else None for cell in cells]
+        longest = max(filter(None, tails), default=0.0)
+        columns.append([0.0 if tail is None else longest - tail for tail in tails])
+    return [list(row) for row in zip(*columns, strict=True)]
+
+
+def _after_units(cell: Cell) -> float:
+    if isinstance(cell, int):
+        return 0.0
+    tail = spell(cell).lstrip("(<-").lstrip("0123456789")
+    return sum(_WIDTHS.get(sign, 1.0) for sign in tail)
+
+
 def png_of(figure: Figure, dpi: int) -> bytes:
     from esquadro.document.drawing import Picture
 
-    return Picture(figure.charts, (), on_page=True).small_png(dpi)
+    return Picture(figure.charts, (), names_on_paper(), on_page=True).small_png(dpi)
 
 
-def _parts(table: Table, width: int) -> Iterator[Table]:
+def parts(table: Table, width: int) -> Iterator[Table]:
     first, *widths = column_widths(table)
     panels = [[0]]
     used = 0

@@ -2,17 +2,20 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from esquadro.document.blocks import Document, Figure
+from esquadro.document.style import Labels, Stars, current_style, styled
 from esquadro.document.text import render_text
 from esquadro.errors import EsquadroError, path_of
+from esquadro.message import listed, quoted
 from esquadro.output import check_export, is_document
 from esquadro.speech import language
+from esquadro.typography import typeset
 
 if TYPE_CHECKING:
     import polars as pl
@@ -24,7 +27,7 @@ if TYPE_CHECKING:
 class Result(ABC):
     """A result gives its numbers and its document; printing follows from the latter."""
 
-    _PLUMBING: ClassVar[tuple[str, ...]] = ("charts", "document", "inputs", "pages")
+    _PLUMBING: ClassVar[tuple[str, ...]] = ("charts", "document", "inputs", "pages", "paper_names")
     """Names that serve other parts of the library, and that completion leaves out."""
 
     @abstractmethod
@@ -49,21 +52,54 @@ class Result(ABC):
         """The document for a file, which has room for more."""
         return self.document()
 
+    def paper_names(self, labels: Mapping[str, str]) -> dict[str, str]:
+        """What each of its columns and terms is called on paper."""
+        return {}
+
     def export(
-        self, path: str | PathLike[str], *, lang: str | None = None, decimal_comma: bool = False
+        self,
+        path: str | PathLike[str],
+        *,
+        lang: str | None = None,
+        decimal_comma: bool = False,
+        labels: Labels = None,
+        stars: Stars = False,
+        fragment: bool = False,
     ) -> None:
         """Write it as .html, .docx, .xlsx, .md or .tex; or its `table` as .csv, .tsv or .parquet.
 
-        `decimal_comma` makes a .csv file for Brazilian Excel.
+        Args:
+            path: The file.
+            lang: pt or en; by default, that of the user's locale.
+            decimal_comma: Make a .csv file for Brazilian Excel.
+            labels: What to call columns or terms: ``{"dose": "Dose (kg/ha)"}``.
+            stars: Mark p-values under 0.05, 0.01 and 0.001, or under the levels given.
+            fragment: In a .tex file, write only the tables, to be put in a paper.
         """
         from esquadro.document.export import write_rows
         from esquadro.document.formats import write_document
 
-        with language(lang):
-            if is_document(path := check_export(path_of(path))):
-                write_document(self.pages(), path, self.inputs)
+        with language(lang), styled(labels, stars):
+            path = check_export(path_of(path))
+            if fragment and path.suffix.lower() != ".tex":
+                raise EsquadroError("A fragment is of LaTeX. End the file's name in .tex.")
+            if is_document(path):
+                with typeset(self._names()):
+                    write_document(self.pages(), path, self.inputs, fragment)
             else:
                 write_rows([self.table], path, self.inputs, decimal_comma)
+
+    def _names(self) -> dict[str, str]:
+        labels = current_style().labels
+        names = self.paper_names(labels)
+        known = {name.casefold() for name in names}
+        if unknown := [name for name in labels if name.casefold() not in known]:
+            raise EsquadroError(
+                "There is no column or term {name} to label. There are {names}.",
+                name=quoted(unknown[0]),
+                names=listed(names, 20),
+            )
+        return names
 
     def __dir__(self) -> list[str]:
         return [name for name in super().__dir__() if name not in self._PLUMBING]
@@ -98,12 +134,14 @@ class Illustrated(Result):
             return [*self.document(), *(Figure([chart], chart.title) for chart in self.charts())]
         return self.document()
 
-    def plot(self, path: str | Path | None = None, *, lang: str | None = None) -> "Picture":
+    def plot(
+        self, path: str | Path | None = None, *, lang: str | None = None, labels: Labels = None
+    ) -> "Picture":
         """The pictures, which show in Jupyter; with a path, also written as .png, .svg or .pdf."""
         from esquadro.document.drawing import Picture
 
-        with language(lang):
-            picture = Picture(self.charts(), self.inputs)
+        with language(lang), styled(labels), typeset(names := self._names()):
+            picture = Picture(self.charts(), self.inputs, names)
         if path is not None:
             picture.save(path)
         return picture

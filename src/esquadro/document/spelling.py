@@ -4,6 +4,7 @@ from esquadro.document.blocks import Cell, Equation, Note
 from esquadro.document.numbers import Number, PValue
 from esquadro.message import printable
 from esquadro.translation import punctuated, speaking
+from esquadro.typography import named, with_power_of_ten
 
 _LONGEST_EQUATION = 30
 
@@ -11,6 +12,8 @@ _LONGEST_EQUATION = 30
 def spell(cell: Cell) -> str:
     if isinstance(cell, int):
         return punctuated(f"{cell:,}")
+    if isinstance(cell, str):
+        return printable(named(cell))
     return "" if cell is None else printable(format(cell))
 
 
@@ -31,16 +34,16 @@ def plain_note(note: Note) -> str:
 
 def equation_pieces(equation: Equation, most: int = _LONGEST_EQUATION) -> list[str]:
     """The equation cut at the places where a line may break."""
-    pieces = [f"{printable(equation.left)} {'≈' if equation.approximate else '='}"]
+    pieces = [f"{spell(equation.left)} {'≈' if equation.approximate else '='}"]
     for coefficient, name in equation.terms[:most]:
         size = f"{abs(coefficient):.{equation.digits}g}"
         size = f"{float(size):.0f}" if 1 <= abs(coefficient) < 1e9 and "e" in size else size
-        size = punctuated(size)
-        product = printable(name if name and size == "1" else f"{size} {name}".rstrip())
+        size = with_power_of_ten(punctuated(size))
+        product = spell(name) if name and size == "1" else f"{size} {spell(name)}".rstrip()
         signs = ("", "-") if len(pieces) == 1 else ("+ ", "- ")
         pieces.append(signs[coefficient < 0] + product)
     if len(equation.terms) > most:
         pieces.append("+ ...")
     for name in equation.effects:
-        pieces.append(f"+ [{printable(name)}]" if pieces[1:] else f"[{printable(name)}]")
+        pieces.append(f"+ [{spell(name)}]" if pieces[1:] else f"[{spell(name)}]")
     return pieces if pieces[1:] else [*pieces, "0"]

@@ -3,8 +3,21 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from esquadro.document.blocks import Block, Document, Equation, Facts, Heading, Note, Section, Table
+from esquadro.document import Cell, Command, Number
+from esquadro.document.blocks import (
+    Block,
+    Document,
+    Equation,
+    Facts,
+    Heading,
+    Note,
+    Paragraph,
+    Section,
+    Table,
+)
+from esquadro.document.numbers import PValue
 from esquadro.document.spelling import equation_pieces, is_numeric, spell
+from esquadro.document.style import starred
 
 WIDTH = 80
 _GAP = "  "
@@ -14,7 +27,7 @@ _NARROWEST_NAMES = 4
 def render_text(document: Document) -> str:
     lines: list[str] = []
     previous: Block | None = None
-    for block in document:
+    for block in starred(document):
         if previous and not (isinstance(block, Note | Equation) and type(previous) is type(block)):
             lines.append("")
         lines.extend(_lines(block))
@@ -37,12 +50,16 @@ def _lines(block: Block) -> Iterator[str]:
     match block:
         case Section(text) | Heading(text):
             yield from wrap(str(text), rest="  ")
+        case Paragraph(text):
+            yield from wrap(str(text))
         case Note(text, equation, command):
             yield from wrap(str(text), "* ", "  ")
             if equation:
                 yield from _equation(equation, indent=4)
             if command:
                 yield "    " + spell(command.text)
+        case Command(text):
+            yield "  " + spell(text)
         case Equation():
             yield from _equation(block, indent=2)
         case Facts():
@@ -76,7 +93,7 @@ def _facts(facts: Facts) -> Iterator[str]:
 
 def _table(table: Table) -> Iterator[str]:
     header = list(map(spell, table.headers))
-    rows = [[spell(cell) for cell in row] for row in table.rows]
+    rows = _spelt_rows(table)
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     numeric = [any(is_numeric(row[j]) for row in table.rows) for j in range(len(header))]
     # A name too long for the narrowed column takes a line of its own; no figure is cut.
@@ -105,6 +122,22 @@ def _table(table: Table) -> Iterator[str]:
                 yield from wrap(name)
                 name = ""
             yield join([name, *figures], panel)
+
+
+def _spelt_rows(table: Table) -> list[list[str]]:
+    """Stars hang beyond the figures."""
+    most = [max(len(_stars(cell)) for cell in column) for column in zip(*table.rows, strict=True)]
+    return [
+        [
+            spell(cell) + " " * (stars - len(_stars(cell))) if is_numeric(cell) else spell(cell)
+            for cell, stars in zip(row, most, strict=True)
+        ]
+        for row in table.rows
+    ]
+
+
+def _stars(cell: Cell) -> str:
+    return cell.stars if isinstance(cell, Number | PValue) else ""
 
 
 def _panels(widths: Sequence[int]) -> Iterator[list[int]]:

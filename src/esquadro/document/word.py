@@ -27,6 +27,7 @@ from esquadro.translation import current
 
 _TEXT_CM = 16.0
 _DPI = 220
+_DIGIT_POINTS = 5
 _FONT = "Times New Roman"
 _TABLE = "Table Text"
 _CODE = "Command"
@@ -37,6 +38,7 @@ _STYLES = {
     "Title": (16, True, 0, 12),
     "Heading 1": (13, True, 16, 6),
     "Heading 2": (12, True, 10, 3),
+    "Heading 3": (12, False, 8, 3),
     "Caption": (10, False, 10, 3),
     "List Bullet": (12, False, 0, 3),
     _TABLE: (10, False, 1, 1),
@@ -81,6 +83,7 @@ def _blank() -> Any:
         spacing.space_before = Pt(before)
         spacing.space_after = Pt(after)
         spacing.line_spacing = 1.0
+    file.styles["Heading 3"].font.italic = True
     file.styles["Caption"].paragraph_format.keep_with_next = True
     file.styles[_CODE].paragraph_format.left_indent = Cm(0.65)
     for language in file.styles.element.xpath("w:docDefaults//w:lang"):
@@ -149,13 +152,17 @@ def _table(file: Any, table: Table) -> None:
     for column, size in zip(grid.columns, sizes, strict=True):
         column.width = size
     last = len(table.rows)
+    paddings = [[0.0] * len(widths), *paper.paddings(table)]
     for index, (row, cells) in enumerate(
         zip(grid._tbl.tr_lst, [table.headers, *table.rows], strict=True)
     ):
         properties = ["cantSplit"] if index else ["cantSplit", "tblHeader"]
         row.get_or_add_trPr().extend(map(_element, properties))
         rules = {"top": 8, "bottom": 4} if not index else {"bottom": 8} if index == last else {}
-        for place, cell, size, right in zip(row.tc_lst, cells, sizes, numeric, strict=True):
+        if index - 1 in table.rules:
+            rules = {"top": 4} | rules
+        places = zip(row.tc_lst, cells, sizes, numeric, paddings[index], strict=True)
+        for place, cell, size, right, padding in places:
             place.width = size
             paragraph = place.p_lst[0]
             if rules:
@@ -166,6 +173,8 @@ def _table(file: Any, table: Table) -> None:
             paragraph.style = style
             paragraph.pPr.keepNext_val = index < last and (last < 30 or index < 3)
             paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT if right else WD_ALIGN_PARAGRAPH.LEFT
+            if padding:
+                paragraph.pPr.ind_right = Pt(padding * _DIGIT_POINTS)
             paragraph.add_r().text = spell(cell)
 
 

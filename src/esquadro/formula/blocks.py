@@ -156,7 +156,7 @@ def coded_columns(design: Design, rows: Rows, precise: bool) -> list[Coded]:
         return []
     levels = {key: levels_of(key, rows.values(key)) for key in design.factor_keys}
     coded = [
-        _coded(index, part, [levels[key] for key in part.factors], rows, precise)
+        coded_column(index, part, [levels[key] for key in part.factors], rows, precise)
         for index, part in enumerate(design.coded)
     ]
     check_width(design, sum(len(columns.cells) for columns in coded))
@@ -207,7 +207,9 @@ def too_many_levels(name: str, count: int) -> EsquadroError:
     )
 
 
-def _coded(index: int, part: Part, factors: Sequence[Levels], rows: Rows, precise: bool) -> Coded:
+def coded_column(
+    index: int, part: Part, factors: Sequence[Levels], rows: Rows, precise: bool
+) -> Coded:
     codes = factors[0].codes
     cells: list[tuple[str, ...]] = [(name,) for name in factors[0].names]
     for factor in factors[1:]:

@@ -43,7 +43,7 @@ class Rows:
         self.batch = batch
         self.chosen = chosen
         self.size = batch.size if chosen is None else len(chosen)
-        self._learnt = learnt
+        self.learnt = learnt
         self._bases: dict[Node, Floats] = {}
         self._strict = strict
         self._columns: dict[str, Doubled] = {}
@@ -151,16 +151,16 @@ class Rows:
                 return self._value(spelt_out)
             case "spline_column", (Call() as spline, Constant(column)):
                 return Doubled(self._basis(spline)[int(column)])
-        learnt = self._learnt.get(call)
+        learnt = self.learnt.get(call)
         assert not isinstance(learnt, Knots)
         return TRANSFORMS[call.function].apply(self._value(call.arguments[0]), learnt)
 
     def _basis(self, spline: Call) -> Floats:
         if spline not in self._bases:
-            knots = self._learnt[spline]
+            knots = self.learnt[spline]
             assert isinstance(knots, Knots)
             values = self.column(spline.arguments[0]).high
-            self._bases[spline] = SPLINES[spline.function].basis(values, knots)
+            self._bases[spline] = SPLINES[spline.function].basis(values, knots, 0)
         return self._bases[spline]
 
     def _text(self, node: Node) -> pl.Series | str:

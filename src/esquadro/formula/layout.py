@@ -26,6 +26,8 @@ class Column(NamedTuple):
     """The position of its term in the design; None for the intercept."""
     source: int | Cell
     """A position among the ones and the dense columns, or a cell, which may have had no rows."""
+    choices: tuple[str | int, ...] = ()
+    """For each variable of its term: the level, or the position of the power."""
 
 
 @dataclass(frozen=True)
@@ -190,4 +192,5 @@ def _columns(
                 labels.append(f"{variable.label}[{chosen + 1}]" if several else variable.label)
                 part = part + stride * chosen
                 stride = stride * len(variable.nodes)
-        yield Column(":".join(labels), index, (places[part], tuple(cell)) if cell else places[part])
+        source = (places[part], tuple(cell)) if cell else places[part]
+        yield Column(":".join(labels), index, source, choice[::-1])

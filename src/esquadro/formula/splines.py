@@ -18,8 +18,8 @@ class Knots(NamedTuple):
 
 
 class Spline(NamedTuple):
-    basis: Callable[[Floats, Knots], Floats]
-    """A row for each column."""
+    basis: Callable[[Floats, Knots, int], Floats]
+    """A row for each column: its values, or with an order of 1 its slopes."""
     fewest_df: int
     """Its columns with no inner knot."""
 
@@ -38,14 +38,19 @@ def _b_splines(knots: Knots) -> Any:
 
 
 def _standard(values: Floats, knots: Knots) -> Floats:
-    return (values - knots.places[0]) / (knots.places[-1] - knots.places[0])
+    return (values - knots.places[0]) / _width(knots)
 
 
-def _plain(values: Floats, knots: Knots) -> Floats:
-    return np.ascontiguousarray(_b_splines(knots)(_standard(values, knots)).T)
+def _width(knots: Knots) -> float:
+    return knots.places[-1] - knots.places[0]
 
 
-def _natural(values: Floats, knots: Knots) -> Floats:
+def _plain(values: Floats, knots: Knots, order: int) -> Floats:
+    basis = _b_splines(knots)(_standard(values, knots), order).T
+    return np.ascontiguousarray(basis / _width(knots) if order else basis)
+
+
+def _natural(values: Floats, knots: Knots, order: int) -> Floats:
     """The combinations that have no curvature at either end, and run straight beyond."""
     splines = _b_splines(knots)
     ends = np.array([0.0, 1.0])
@@ -53,6 +58,9 @@ def _natural(values: Floats, knots: Knots) -> Floats:
     straight = np.linalg.qr(splines(ends, 2).T + 0.0, "complete").Q[:, 2:]
     values = _standard(values, knots)
     inside = values.clip(*ends)
+    if order:
+        slopes: Floats = straight.T @ splines(inside, 1).T / _width(knots)
+        return slopes
     beyond = np.array([np.minimum(values, 0), np.maximum(values - 1, 0)])
     basis: Floats = straight.T @ (splines(inside).T + splines(ends, 1).T @ beyond)
     return basis

@@ -35,8 +35,11 @@ class Smearing(NamedTuple):
 
 class Transform(NamedTuple):
     apply: Callable[[Doubled, Standard | None], Doubled]
+    slope: Callable[[Floats, Standard | None], Floats | float]
+    """Its derivative."""
     learns: bool = False
     """Whether it needs a `Standard`, and so a pass of its own."""
+    is_linear: bool = False
     needs_variation: bool = False
     log_of_base: float | None = None
     """For a logarithm, by which a coefficient is read as a percentage."""
@@ -47,10 +50,16 @@ class Transform(NamedTuple):
 
 def _of_each(
     function: Callable[[Floats], Floats],
+    slope: Callable[[Floats], Floats],
     inverse: Callable[[Floats], Floats] | None = None,
     smearing: Smearing | None = None,
 ) -> Transform:
-    return Transform(lambda x, _: Doubled(function(x.high)), inverse=inverse, smearing=smearing)
+    return Transform(
+        lambda x, _: Doubled(function(x.high)),
+        lambda x, _: slope(x),
+        inverse=inverse,
+        smearing=smearing,
+    )
 
 
 def _logarithm(function: Callable[[Floats], Floats], log_of_base: float) -> Transform:
@@ -58,7 +67,8 @@ def _logarithm(function: Callable[[Floats], Floats], log_of_base: float) -> Tran
         return np.exp(values * log_of_base)
 
     smearing = Smearing(lambda e: inverse(e)[None], lambda y, means: inverse(y) * means[0])
-    return _of_each(function, inverse, smearing)._replace(log_of_base=log_of_base)
+    own = _of_each(function, lambda x: 1 / (x * log_of_base), inverse, smearing)
+    return own._replace(log_of_base=log_of_base)
 
 
 _OF_LOG1P = Smearing(lambda e: np.exp(e)[None], lambda y, means: np.exp(y) * means[0] - 1)
@@ -81,20 +91,33 @@ def _scaled(values: Doubled, learnt: Standard | None) -> Doubled:
     return doubled.divide(_centred(values, learnt), Doubled(np.array([learnt.deviation])))
 
 
+def _slope_of_scaled(_: Floats, learnt: Standard | None) -> float:
+    assert learnt is not None
+    return 1 / learnt.deviation
+
+
 TRANSFORMS = {
     "log": _logarithm(np.log, 1.0),
     "log2": _logarithm(np.log2, math.log(2)),
     "log10": _logarithm(np.log10, math.log(10)),
-    "log1p": _of_each(np.log1p, np.expm1, _OF_LOG1P),
-    "exp": _of_each(np.exp, np.log),
-    "sqrt": _of_each(np.sqrt, lambda y: np.square(np.maximum(y, 0)), _OF_ROOT),
-    "abs": _of_each(np.abs),
-    "sin": _of_each(np.sin),
-    "cos": _of_each(np.cos),
-    "asin": _of_each(np.arcsin, lambda y: np.sin(np.clip(y, -math.pi / 2, math.pi / 2))),
-    "asinh": _of_each(np.arcsinh, np.sinh, _OF_ASINH),
-    "center": Transform(_centred, learns=True),
-    "scale": Transform(_scaled, learns=True, needs_variation=True),
+    "log1p": _of_each(np.log1p, lambda x: 1 / (1 + x), np.expm1, _OF_LOG1P),
+    "exp": _of_each(np.exp, np.exp, np.log),
+    "sqrt": _of_each(
+        np.sqrt, lambda x: 0.5 / np.sqrt(x), lambda y: np.square(np.maximum(y, 0)), _OF_ROOT
+    ),
+    "abs": _of_each(np.abs, np.sign),
+    "sin": _of_each(np.sin, np.cos),
+    "cos": _of_each(np.cos, lambda x: -np.sin(x)),
+    "asin": _of_each(
+        np.arcsin,
+        lambda x: (1 - x * x) ** -0.5,
+        lambda y: np.sin(np.clip(y, -math.pi / 2, math.pi / 2)),
+    ),
+    "asinh": _of_each(np.arcsinh, lambda x: 1 / np.hypot(1, x), np.sinh, _OF_ASINH),
+    "center": Transform(_centred, lambda *_: 1.0, learns=True, is_linear=True),
+    "scale": Transform(
+        _scaled, _slope_of_scaled, learns=True, is_linear=True, needs_variation=True
+    ),
 }
 
 

@@ -12,9 +12,8 @@ from esquadro.formula.inputs import read_inputs
 from esquadro.formula.selection import select
 from esquadro.moments.keys import key_frame, places_in
 from esquadro.sources import Batch, ColumnType, Source, as_series
+from esquadro.sources.base import HELD_CELLS
 from esquadro.sources.frames import Numbered
-
-HELD_CELLS = 20_000_000
 
 
 class _Chosen(Source):

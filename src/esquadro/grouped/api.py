@@ -1,7 +1,7 @@
 """Fitting each group: all at once where that keeps the digits, and else one by one."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -11,7 +11,7 @@ from esquadro.arrays import Integers
 from esquadro.document.tables import table_of
 from esquadro.errors import EsquadroError
 from esquadro.formula.design import Design
-from esquadro.formula.layout import lay_out
+from esquadro.formula.layout import Column, lay_out
 from esquadro.grouped.apart import each_group
 from esquadro.grouped.result import GroupFits
 from esquadro.grouped.together import GroupMoments, Solved, group_pass, solve_together
@@ -21,6 +21,7 @@ from esquadro.inference.estimates import Estimates, estimates_of
 from esquadro.linear.estimators import LEAST_SQUARES, estimator_of
 from esquadro.linear.fit import Fit, fit_design
 from esquadro.message import Message
+from esquadro.models.naming import titles_of
 from esquadro.models.request import Request
 from esquadro.moments.keys import spelt_keys
 from esquadro.moments.passes import require_rows
@@ -97,7 +98,20 @@ def fit_groups(request: Request, source: Source) -> GroupFits:
     figures = _named(pl.concat(one.summary for one in tables), moments.keys, by)
     coefficients = _named(pl.concat(one.coefficients for one in tables), moments.keys, by)
     reading = source.unusual(list(design.types))
-    return GroupFits(design, by, figures, reasons, coefficients, tally, reading, source.paths)
+    columns = {column.label: column for one in tables for column in one.columns}
+    return GroupFits(
+        design,
+        by,
+        figures,
+        reasons,
+        coefficients,
+        tally,
+        reading,
+        source.paths,
+        moments.keys,
+        titles_of(design, source),
+        list(columns.values()),
+    )
 
 
 class _Tables(NamedTuple):
@@ -105,6 +119,7 @@ class _Tables(NamedTuple):
 
     summary: pl.DataFrame
     coefficients: pl.DataFrame
+    columns: Collection[Column]
 
 
 def _attempt(request: Request, design: Design, source: Source) -> Fit | Message:
@@ -138,14 +153,15 @@ def _together(
     }
     fine = table_of(summary).with_columns(status=pl.lit("ok"), reason=pl.lit(None, pl.String))
     figures = estimates_of(estimates, np.sqrt(variances) * sigma, df, level)
-    labels = pl.Series(lay_out(design, [], 0).labels)
+    layout = lay_out(design, [], 0)
+    labels = pl.Series(layout.labels)
     coefficients = {
         "place": places.repeat(width),
         "term": labels.gather(np.tile(np.arange(width), len(places))),
         **{name: values.T.ravel() for name, values in figures._asdict().items()},
         "df": df.astype(np.int64).repeat(width),
     }
-    return _Tables(fine.select(*_SUMMARY), table_of(coefficients))
+    return _Tables(fine.select(*_SUMMARY), table_of(coefficients), layout.columns)
 
 
 def _apart(
@@ -155,7 +171,7 @@ def _apart(
     rows: list[dict[str, Any]] = [{"place": place, "status": "no_rows", "n": 0} for place in empty]
     reasons = {}
     owners: list[int] = []
-    terms: list[str] = []
+    columns: list[Column] = []
     dfs: list[float | None] = []
     figures = [np.zeros((len(Estimates._fields), 0))]
     for place, fit in fits:
@@ -167,15 +183,17 @@ def _apart(
         rows.append({"place": place, "status": _status(fit), **own})
         owners += [place] * len(fit.terms)
         dfs += fit.term_dfs()
-        terms += fit.terms
+        columns += fit.layout.columns
         figures.append(np.array(fit.figures()))
     coefficients = {
         "place": pl.Series(owners, dtype=pl.Int64),
-        "term": pl.Series(terms, dtype=pl.String),
+        "term": pl.Series([column.label for column in columns], dtype=pl.String),
         **dict(zip(Estimates._fields, np.hstack(figures), strict=True)),
         "df": pl.Series(dfs, dtype=pl.Float64 if float in map(type, dfs) else pl.Int64),
     }
-    return _Tables(pl.DataFrame(rows, _SUMMARY).fill_nan(None), table_of(coefficients)), reasons
+    return _Tables(
+        pl.DataFrame(rows, _SUMMARY).fill_nan(None), table_of(coefficients), columns
+    ), reasons
 
 
 def _status(fit: Fit) -> str:

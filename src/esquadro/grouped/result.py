@@ -22,11 +22,13 @@ from esquadro.document import (
 )
 from esquadro.document.tables import rows_of
 from esquadro.formula.design import Design
+from esquadro.formula.layout import Column
 from esquadro.formula.selection import Tally
 from esquadro.inference.estimates import Estimates
 from esquadro.linear.notes import row_notes
 from esquadro.message import Message, listed
 from esquadro.models.describe import term_cell
+from esquadro.models.naming import Naming
 from esquadro.sources import reading_line
 
 _MOST_SHOWN = 60
@@ -52,8 +54,24 @@ class GroupFits(Result):
     tally: Tally
     reading: Sequence[Message]
     paths: Sequence[Path]
+    keys: pl.DataFrame
+    """The values of `by`, for each row of `figures`."""
+    titles: Mapping[str, str]
+    columns: Sequence[Column]
+    """Those of any group's fit."""
 
-    _PLUMBING = (*Result._PLUMBING, "design", "figures", "paths", "reading", "reasons", "tally")
+    _PLUMBING = (
+        *Result._PLUMBING,
+        "columns",
+        "design",
+        "figures",
+        "keys",
+        "titles",
+        "paths",
+        "reading",
+        "reasons",
+        "tally",
+    )
 
     @property
     def summary(self) -> pl.DataFrame:
@@ -71,6 +89,9 @@ class GroupFits(Result):
     @property
     def table(self) -> pl.DataFrame:
         return self.coefficients
+
+    def paper_names(self, labels: Mapping[str, str]) -> dict[str, str]:
+        return Naming(self.design, self.titles, labels).names(self.columns, ())
 
     def to_dict(self) -> dict[str, Any]:
         groups: dict[Any, Any] = {

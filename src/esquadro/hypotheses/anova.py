@@ -1,9 +1,7 @@
 """The analysis of variance by term, and the comparison of nested fits."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple, overload
 
 import numpy as np
@@ -22,11 +20,12 @@ from esquadro.document import (
     finite,
     headers,
 )
+from esquadro.document.several import Composite
 from esquadro.document.tables import rows_of, strict, table_of
 from esquadro.errors import EsquadroError
 from esquadro.hypotheses.mixed import MixedAnova, compared_by_likelihood, mixed_anova
 from esquadro.hypotheses.nesting import require_nested
-from esquadro.hypotheses.terms import TYPE_MEANINGS, term_directions
+from esquadro.hypotheses.terms import about_type, term_directions
 from esquadro.inference.evidence import Evidence, chi_square_test, evidence_table, f_test
 from esquadro.linear.fit import Fit, OfFit, require_fit
 from esquadro.message import Message
@@ -45,6 +44,7 @@ class TermAnova(OfFit):
     type: int
     terms: pl.DataFrame
     """A row for each term: df, ss, ms, f, p_value and partial_eta2."""
+    by_degree: bool
 
     @property
     def table(self) -> pl.DataFrame:
@@ -69,27 +69,26 @@ class TermAnova(OfFit):
         titles = headers(
             "Term", "df", "Sum of squares", "Mean square", "F", "p-value", "Partial η²"
         )
-        notes = [TYPE_MEANINGS[self.type]]
+        notes = about_type(self.fit.design, self.type, self.by_degree)
         if self.fit.robust:
             notes += [
                 Message("F is Wald's, so it is no ratio of mean squares."),
                 *self.fit.robust.notes,
                 *self.fit.robust.warnings,
             ]
-        table = Table(titles, rows)
+        table = Table(titles, rows, caption=Message("Analysis of variance, by term"))
         return [heading(Message("Analysis of variance"), self.fit), table, *map(Note, notes)]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class NestedModels(Result):
+class NestedModels(Composite):
     smaller: Fit
     larger: Fit
     f: Evidence
     likelihood_ratio: Evidence
 
-    @property
-    def inputs(self) -> Sequence[Path]:
-        return [*self.smaller.inputs, *self.larger.inputs]
+    def parts(self) -> list[Fit]:
+        return [self.smaller, self.larger]
 
     @property
     def table(self) -> pl.DataFrame:
@@ -146,16 +145,23 @@ def anova(fit: Model, other: Model | None = None, *, type: int | str = 2) -> Res
         return _compared(*sorted((one, two), key=lambda own: own.rank))
     if (kind := _TYPES.get(str(type).upper())) is None:
         raise EsquadroError("The type of the sums of squares is 1, 2 or 3, not {type}.", type=type)
-    return mixed_anova(one, kind) if isinstance(one, Mixed) else _by_term(one, kind)
+    return by_term(one, kind, by_degree=False)
 
 
-def _by_term(fit: Fit, kind: int) -> TermAnova:
+def by_term(model: Fit | Mixed, kind: int, by_degree: bool) -> TermAnova | MixedAnova:
+    """`by_degree`, type 2 does not adjust a power for higher ones."""
+    if isinstance(model, Mixed):
+        return mixed_anova(model, kind, by_degree)
+    return _of_fit(model, kind, by_degree)
+
+
+def _of_fit(fit: Fit, kind: int, by_degree: bool) -> TermAnova:
     projection = fit.projection
     target = np.ascontiguousarray(projection.coordinates()[:, -1])
-    rows = [_term_row(fit, target, own) for own in term_directions(projection, kind)]
+    rows = [_term_row(fit, target, own) for own in term_directions(projection, kind, by_degree)]
     figures = np.array(rows, np.float64).reshape(-1, len(_TermRow._fields)).T
     columns = dict(zip(_TermRow._fields, figures, strict=True)) | {"df": [row.df for row in rows]}
-    return TermAnova(fit, kind, table_of({"term": fit.design.term_labels, **columns}))
+    return TermAnova(fit, kind, table_of({"term": fit.design.term_labels, **columns}), by_degree)
 
 
 class _TermRow(NamedTuple):

@@ -27,7 +27,7 @@ from esquadro.document.tables import rows_of
 from esquadro.errors import EsquadroError
 from esquadro.formula.design import RandomTerm
 from esquadro.hypotheses.nesting import is_nested, require_same_rows
-from esquadro.hypotheses.terms import TYPE_MEANINGS, term_directions
+from esquadro.hypotheses.terms import about_type, term_directions
 from esquadro.inference.criteria import penalised
 from esquadro.inference.evidence import Evidence, evidence_table
 from esquadro.linear.estimation import Estimation
@@ -54,6 +54,7 @@ class MixedAnova(OfModel):
     """A row for each fixed term: df, ss, ms, f, p_value, df_denominator and ms_error."""
     random: pl.DataFrame
     """A row for each random effect: its likelihood-ratio test. A loaded model has none."""
+    by_degree: bool
 
     @property
     def table(self) -> pl.DataFrame:
@@ -86,7 +87,11 @@ class MixedAnova(OfModel):
             "Each term has its own error. In a balanced design with no variance at 0 these are the "
             "classical ones; otherwise they are what F implies."
         )
-        notes = [TYPE_MEANINGS[self.type], Message(text), ABOUT_TESTS[self.fit.method.df]]
+        notes = [
+            *about_type(self.fit.design, self.type, self.by_degree),
+            Message(text),
+            ABOUT_TESTS[self.fit.method.df],
+        ]
         if self.random.height:
             rows = [
                 [group, term_cell(term), Number(statistic, decimals=3), df, PValue(p_value)]
@@ -99,11 +104,11 @@ class MixedAnova(OfModel):
         return [*blocks, *map(Note, (*notes, *random_warnings(self.fit)))]
 
 
-def mixed_anova(model: Mixed, kind: int) -> MixedAnova:
+def mixed_anova(model: Mixed, kind: int, by_degree: bool) -> MixedAnova:
     projection = model.linear.projection
     target = np.ascontiguousarray(projection.coordinates()[:, -1])
     rows = []
-    for index, directions in enumerate(term_directions(projection, kind)):
+    for index, directions in enumerate(term_directions(projection, kind, by_degree)):
         along = target @ directions
         label = model.design.term_labels[index]
         if not len(along):
@@ -126,7 +131,7 @@ def mixed_anova(model: Mixed, kind: int) -> MixedAnova:
         for group, term, test in random_tests(model)
     ]
     random = pl.DataFrame(tests, ["group", "term", "statistic", "df", "p_value"], orient="row")
-    return MixedAnova(model, kind, terms, random)
+    return MixedAnova(model, kind, terms, random, by_degree)
 
 
 def _as_lmer_test_asks(projection: Projection, index: int, kind: int, directions: Floats) -> Floats:

@@ -1,7 +1,10 @@
-"""Text such as "A = B, 2*C + D = 1" as linear equations in the coefficients."""
+"""Text such as "A = B, 2*C + D = 1" as equations in the coefficients.
+
+A ratio, or any other function, is replaced by its tangent at the estimates: the delta method.
+"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,13 +12,16 @@ import numpy as np
 
 from esquadro import limits
 from esquadro.arrays import Floats
+from esquadro.doubled import Doubled
 from esquadro.errors import EsquadroError
 from esquadro.formula.layout import Layout
+from esquadro.formula.transforms import TRANSFORMS
 from esquadro.message import quoted
 from esquadro.sources import NameFinder
 
 _NUMBER = r"(?:[0-9]+(?:[.,][0-9]+|\.)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _LONGEST = 100_000
+_FUNCTIONS = [name for name, own in TRANSFORMS.items() if not own.learns]
 
 
 class Restriction(NamedTuple):
@@ -24,6 +30,9 @@ class Restriction(NamedTuple):
     text: str
     weights: Floats
     value: float
+    is_linear: bool = True
+    divisors: Sequence[Floats] = ()
+    """Each as its weights, and then its constant."""
 
 
 class _Token(NamedTuple):
@@ -31,7 +40,7 @@ class _Token(NamedTuple):
     text: str
 
 
-def restrictions(text: str, layout: Layout) -> list[Restriction]:
+def restrictions(text: str, layout: Layout, estimates: Floats) -> list[Restriction]:
     """A term or coefficient on its own, with no "=", is set to 0."""
     if not isinstance(text, str) or not text.strip() or len(text) > _LONGEST:
         raise EsquadroError('A hypothesis is text such as "A = B, C = 0".')
@@ -44,10 +53,16 @@ def restrictions(text: str, layout: Layout) -> list[Restriction]:
             statements[-1].append(token)
     with np.errstate(all="ignore"):
         found = [
-            one for tokens in statements if tokens for one in _statement(tokens, names, layout)
+            one
+            for tokens in statements
+            if tokens
+            for one in _statement(tokens, names, layout, estimates)
         ]
     for one in found or [Restriction(text, np.zeros(1), 0.0)]:
-        if not (one.weights.any() and np.isfinite([*one.weights, one.value]).all()):
+        is_finite = np.isfinite([*one.weights, one.value]).all()
+        if not (is_finite or one.is_linear):
+            raise EsquadroError("{text} is undefined at the estimates.", text=quoted(one.text))
+        if not (one.weights.any() and is_finite):
             raise EsquadroError("{text} says nothing about a coefficient.", text=quoted(one.text))
     return found
 
@@ -64,8 +79,9 @@ def _tokens(text: str, names: dict[str, list[int]]) -> Iterator[_Token]:
     """Names go as the table of coefficients prints them, so the longest that fits is the one."""
     spellings = (re.escape(n).replace(r"\ ", r"\s*") for n in sorted(names, key=len, reverse=True))
     pattern = rf"""\s*(?:`(?P<quoted>[^`]+)`(?![\[:])|(?P<number>{_NUMBER})(?![^\W\d])
-        |(?P<name>(?:{"|".join(spellings)})(?![\w\[.]))|(?P<symbol>==?|[-+−*/(),;])
-        |(?P<digits>{_NUMBER})|(?P<quoted_not>[^\s=+*/,;()-]+))"""
+        |(?P<name>(?:{"|".join(spellings)})(?![\w\[.]))|(?P<symbol>==?|\*\*|[-+−*/^(),;])
+        |(?P<function>(?:{"|".join(_FUNCTIONS)})(?=\())
+        |(?P<digits>{_NUMBER})|(?P<quoted_not>[^\s=+*/^,;()-]+))"""
     finder = NameFinder(names)
     packed = {"".join(name.split()): name for name in names}
     for match in re.finditer(pattern, text, re.VERBOSE | re.IGNORECASE):
@@ -74,7 +90,9 @@ def _tokens(text: str, names: dict[str, list[int]]) -> Iterator[_Token]:
         if kind in ("number", "digits"):
             yield _Token("number", typed)
         elif kind == "symbol":
-            yield _Token(kind, {"==": "=", "−": "-"}.get(typed, typed))
+            yield _Token(kind, {"==": "=", "−": "-", "**": "^"}.get(typed, typed))
+        elif kind == "function":
+            yield _Token(kind, typed.lower())
         elif finder.matches(typed) or "".join(typed.split()) not in packed:
             try:
                 yield _Token("name", finder.find(typed))
@@ -86,7 +104,7 @@ def _tokens(text: str, names: dict[str, list[int]]) -> Iterator[_Token]:
 
 
 def _statement(
-    tokens: list[_Token], names: dict[str, list[int]], layout: Layout
+    tokens: list[_Token], names: dict[str, list[int]], layout: Layout, estimates: Floats
 ) -> Iterator[Restriction]:
     size = len(layout.columns)
     sides = [list[_Token]()]
@@ -102,19 +120,30 @@ def _statement(
             yield Restriction(f"{layout.labels[j]} = 0", np.eye(1, size, j)[0], 0.0)
         return
     for left, right in pairwise(sides if sides[1:] else [*sides, [_Token("number", "0")]]):
-        difference = _Sum(left, names, size).value - _Sum(right, names, size).value
-        text = " = ".join(" ".join(token.text for token in side) for side in (left, right))
-        yield Restriction(text, difference[:-1], -float(difference[-1]))
+        one, other = (_Sum(side, names, estimates) for side in (left, right))
+        difference = one.value - other.value
+        yield Restriction(
+            text=f"{one.text} = {other.text}",
+            weights=difference[:-1],
+            value=-float(difference[-1]),
+            is_linear=one.is_linear and other.is_linear,
+            divisors=[*one.divisors, *other.divisors],
+        )
 
 
 class _Sum:
     """One side of an equation, as a weight for each coefficient and then a constant."""
 
-    def __init__(self, tokens: list[_Token], names: dict[str, list[int]], size: int) -> None:
-        self._text = " ".join(token.text for token in tokens)
+    def __init__(
+        self, tokens: list[_Token], names: dict[str, list[int]], estimates: Floats
+    ) -> None:
+        spaced = " ".join(token.text + "\0" * (token.kind == "function") for token in tokens)
+        self.text = spaced.replace("\0 ", "").replace("( ", "(").replace(" )", ")")
+        self.is_linear = True
+        self.divisors: list[Floats] = []
         self._tokens = [_Token("end", ""), *reversed(tokens)]
         self._names = names
-        self._size = size
+        self._point = np.append(np.nan_to_num(estimates), 1.0)
         self.value = self._sum(0)
         self._require(len(self._tokens) == 1)
 
@@ -129,30 +158,62 @@ class _Sum:
         return total
 
     def _product(self, depth: int) -> Floats:
-        value = self._factor(depth)
+        value = self._power(depth)
         while (operator := self._accept("*", "/")) or self._tokens[-1].kind == "name":
-            other = self._factor(depth)
-            if other[:-1].any() and (operator == "/" or value[:-1].any()):
-                raise EsquadroError(
-                    "{text} is not linear in the coefficients. Multiply them only by numbers, and "
-                    "part hypotheses with commas.",
-                    text=quoted(self._text),
-                )
-            number, value = (value[-1], other) if other[:-1].any() else (other[-1], value)
-            value = value / number if operator == "/" else value * number
+            # Two names side by side are two hypotheses that lack their comma.
+            self._require(bool(operator) or not value[:-1].any())
+            other = self._power(depth)
+            value = self._divided(value, other) if operator == "/" else self._times(value, other)
         return value
+
+    def _times(self, one: Floats, other: Floats) -> Floats:
+        if not (one[:-1].any() and other[:-1].any()):
+            product: Floats = other * one[-1] if other[:-1].any() else one * other[-1]
+            return product
+        a, b = one @ self._point, other @ self._point
+        return self._tangent(a * b, one * b + other * a)
+
+    def _divided(self, one: Floats, other: Floats) -> Floats:
+        if not other[:-1].any():
+            quotient: Floats = one / other[-1]
+            return quotient
+        self.divisors.append(other)
+        a, b = one @ self._point, other @ self._point
+        return self._tangent(a / b, (one - other * (a / b)) / b)
+
+    def _power(self, depth: int) -> Floats:
+        base = self._factor(depth)
+        if not self._accept("^"):
+            return base
+        exponent = self._power(depth + 1)
+        a, b = base @ self._point, exponent @ self._point
+        slopes = base * (b * a ** (b - 1))
+        if exponent[:-1].any():
+            slopes = slopes + exponent * (a**b * np.log(a))
+        return self._tangent(a**b, slopes)
+
+    def _tangent(self, value: float, slopes: Floats) -> Floats:
+        self.is_linear &= not slopes[:-1].any()
+        return np.append(slopes[:-1], value - slopes[:-1] @ self._point[:-1])
 
     def _factor(self, depth: int) -> Floats:
         self._require(depth < limits.FORMULA_NESTING)
         if sign := self._accept("+", "-"):
-            return self._factor(depth + 1) * (1 if sign == "+" else -1)
+            return self._power(depth + 1) * (1 if sign == "+" else -1)
+        if self._tokens[-1].kind == "function":
+            function = TRANSFORMS[self._tokens.pop().text]
+            inner = self._factor(depth + 1)
+            x = np.array([inner @ self._point])
+            return self._tangent(
+                function.apply(Doubled(x), None).high[0], inner * function.slope(x, None)
+            )
         if self._accept("("):
             value = self._sum(depth + 1)
             self._require(bool(self._accept(")")))
             return value
         self._require(self._tokens[-1].kind in ("number", "name"))
         kind, text = self._tokens.pop()
-        value = np.zeros(self._size + 1)
+        value = np.zeros(len(self._point))
         if kind == "number":
             value[-1] = float(text.replace(",", "."))
         elif len(self._names[text]) == 1:
@@ -167,5 +228,5 @@ class _Sum:
         if not holds:
             raise EsquadroError(
                 'Cannot understand {text}. Write equations such as "A = B, 2*C + D = 1".',
-                text=quoted(self._text),
+                text=quoted(self.text),
             )

@@ -1,31 +1,65 @@
 """What each term's sum of squares measures, as orthonormal directions in the fit's basis."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 
 from esquadro.arrays import Floats
 from esquadro.errors import EsquadroError
-from esquadro.formula.binding import Factor
+from esquadro.formula.binding import Factor, Numeric
+from esquadro.formula.design import Design
 from esquadro.formula.layout import Column, Layout, reference_level
-from esquadro.formula.syntax import Node
+from esquadro.formula.syntax import Constant, Node, Power
+from esquadro.formula.terms import Term
 from esquadro.message import Message, quoted
 from esquadro.solving.projection import Projection
 
 _NO_NEW_DIRECTION = 1e-9
 
 
-TYPE_MEANINGS = {
+_TYPE_MEANINGS = {
     1: Message("Type I: each term after those typed before it."),
     2: Message("Type II: each term after all those that do not contain it."),
     3: Message(
         "Type III: each term after all the others, with every level of a factor counting alike."
     ),
 }
+_BY_DEGREE = Message("A power counts as containing the lower ones, which are not adjusted for it.")
 
 
-def term_directions(projection: Projection, kind: int) -> Iterator[Floats]:
+def _variables_of(term: Term, by_degree: bool) -> Counter[object]:
+    """One term contains another if it has all of these. `by_degree`, x² is x twice."""
+    found = Counter[object]()
+    for variable in term:
+        match variable:
+            case Numeric((Power(base, Constant(float(power))),)) if (
+                by_degree and power.is_integer() and power > 0
+            ):
+                found[(base,)] += int(power)
+            case Numeric(nodes):
+                found[nodes] += 1
+            case _:
+                found[variable] += 1
+    return found
+
+
+def _has_powers(design: Design) -> bool:
+    return any(_variables_of(term, True) != _variables_of(term, False) for term in design.terms)
+
+
+def about_type(design: Design, kind: int, by_degree: bool) -> list[Message]:
+    if kind == 1 or not _has_powers(design):
+        return [_TYPE_MEANINGS[kind]]
+    text = (
+        "A power is tested after the higher ones too, so its test depends on where 0 is. For the "
+        "degrees in turn, use {option.curve}."
+    )
+    return [_TYPE_MEANINGS[kind], _BY_DEGREE if by_degree else Message(text)]
+
+
+def term_directions(projection: Projection, kind: int, by_degree: bool) -> Iterator[Floats]:
     """For each term, a column for each of its degrees of freedom."""
     layout = projection.layout
     kept = projection.kept
@@ -38,10 +72,11 @@ def term_directions(projection: Projection, kind: int) -> Iterator[Floats]:
             "Type III needs every cell of the factors, and {name} is aliased. Use {option.type:2}.",
             name=quoted(layout.labels[int(in_part.argmax())]),
         )
-    terms = [set(term) for term in layout.design.terms]
+    terms = [_variables_of(term, by_degree) for term in layout.design.terms]
+    containing = [(i, other) for i, other in enumerate(terms) if other.total() > 1]
     for index, term in enumerate(terms):
         own = owners == index
-        higher = np.isin(owners, [i for i, other in enumerate(terms) if term < other])
+        higher = np.isin(owners, [i for i, other in containing if term < other])
         if kind == 1 or not (own & kept).any():
             yield np.eye(len(directions.T))[:, own[kept]]
         elif kind == 3:

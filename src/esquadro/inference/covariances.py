@@ -8,8 +8,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from esquadro import limits
-from esquadro.arrays import Floats, Mask
+from esquadro.arrays import Floats, Integers, Mask
 from esquadro.errors import EsquadroError
+from esquadro.formula.blocks import row_chunks
 from esquadro.inference.evidence import Evidence, f_test
 from esquadro.message import Message, quoted
 
@@ -37,6 +38,23 @@ class Freedom(Protocol):
 
     def joint(self, hypotheses: Floats) -> tuple[float, float]:
         """For q × r: the factor on Wald's F, and its denominator's degrees of freedom."""
+
+
+class _Widened(NamedTuple):
+    """It leaves the last direction out of account."""
+
+    freedom: Freedom
+    df: int
+
+    def dfs(self, directions: Floats) -> Floats:
+        own = directions[:, :-1]
+        dfs = np.full(len(own), float(self.df))
+        if (has_any := own.any(axis=1)).any():
+            dfs[has_any] = self.freedom.dfs(own[has_any])
+        return dfs
+
+    def joint(self, hypotheses: Floats) -> tuple[float, float]:
+        return self.freedom.joint(hypotheses[:, :-1])
 
 
 class Covariance(NamedTuple):
@@ -76,6 +94,31 @@ class Covariance(NamedTuple):
         if self.freedom is None:
             return self.df
         return np.where(self.is_unmeasured(directions), np.nan, self.freedom.dfs(directions))
+
+    def of_differences(
+        self, directions: Floats, first: Integers, second: Integers
+    ) -> tuple[Floats, Floats]:
+        """The deviations and the degrees of freedom of so many differences of two combinations."""
+        if self.freedom is None and self.unmeasured is None:
+            matrix = directions @ self.matrix @ directions.T
+            both = matrix.diagonal()[first] + matrix.diagonal()[second]
+            variances = both - 2 * matrix[first, second]
+            deviations = np.sqrt(np.where(variances > 1e-13 * both, variances, np.nan))
+            return deviations, np.full(len(first), float(self.df))
+        figures = np.empty((2, len(first)))
+        for part in row_chunks(len(first), directions.shape[1]):
+            own = directions[first[part]] - directions[second[part]]
+            figures[0, part] = self.deviations(own)
+            figures[1, part] = self.dfs(own)
+        return figures[0], figures[1]
+
+    def widened(self, variance: float) -> "Covariance":
+        """With a last direction more, independent of the others."""
+        matrix = np.pad(self.matrix, (0, 1))
+        matrix[-1, -1] = variance
+        unmeasured = None if self.unmeasured is None else np.pad(self.unmeasured, (0, 1))
+        freedom = self.freedom and _Widened(self.freedom, self.df)
+        return self._replace(matrix=matrix, unmeasured=unmeasured, freedom=freedom)
 
     def joint_test(self, columns: Floats, gaps: Floats, as_asked: Floats | None = None) -> Evidence:
         """Wald's F, for a fit `gaps` from the hypothesis along r × q orthonormal columns.

@@ -27,7 +27,7 @@ def f_tail(f: Any, df: int, df_denominator: Any) -> Floats:
     return tail
 
 
-def chi_square_tail(statistic: float, df: int) -> float:
+def chi_square_tail(statistic: float, df: float) -> float:
     from scipy.special import chdtrc
 
     return max(float(chdtrc(df, statistic)), SMALLEST_P)

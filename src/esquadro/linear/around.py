@@ -1,6 +1,6 @@
 """A model whose estimates are held, with their covariance, as a step from a least-squares fit."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -14,9 +14,10 @@ from esquadro.document.tables import rows_of
 from esquadro.formula.layout import Layout
 from esquadro.inference.combinations import Combinations
 from esquadro.inference.estimates import Estimates
-from esquadro.linear.fit import Fit
+from esquadro.linear.fit import Fit, require_fit
+from esquadro.message import Message
 from esquadro.models.describe import fitted_equation
-from esquadro.models.model import Model
+from esquadro.models.model import Model, require
 from esquadro.models.request import Request
 from esquadro.models.support import Support
 from esquadro.sources import Source
@@ -42,6 +43,10 @@ class AroundFit(Model):
     @property
     def inputs(self) -> Sequence[Path]:
         return self.linear.inputs
+
+    @property
+    def titles(self) -> Mapping[str, str]:
+        return self.linear.titles
 
     @property
     def n(self) -> int:
@@ -100,3 +105,9 @@ class AroundFit(Model):
             "coefficients": rows_of(self.coefficients),
             "reading": list(map(str, self.linear.reading)),
         }
+
+
+def fixed_part(model: object, analysis: Message) -> Fit:
+    """What answers for the estimates of any model that has `Support.COMBINATIONS`."""
+    model = require(model, analysis, Support.COMBINATIONS)
+    return model.linear if isinstance(model, AroundFit) else require_fit(model, analysis)

@@ -1,7 +1,7 @@
 """The figures of a fitted linear model."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -25,6 +25,7 @@ from esquadro.message import Message
 from esquadro.models.model import Model
 from esquadro.models.request import Request
 from esquadro.models.support import Support
+from esquadro.rows.averages import Averages, ByCell, Wanted, averaged, evident
 from esquadro.rows.extent import Extent, extent_of
 from esquadro.rows.observations import Observations
 from esquadro.rows.whiteners import Ar1
@@ -34,6 +35,23 @@ from esquadro.sources import Source
 
 _DIGITS_OF_ROBUST_ERRORS = 10
 _WEIGHTED = Message("Weighted least squares")
+_ABBREVIATIONS = {
+    "ols": Message("OLS"),
+    "wls": Message("WLS"),
+    "gls": Message("GLS"),
+    "fgls": Message("FGLS"),
+    "ar1": Message("Prais-Winsten"),
+    "2sls": Message("2SLS"),
+    "gmm": Message("GMM"),
+}
+
+
+@dataclass
+class Kept:
+    """What a loaded model has in place of its rows, and a fit remembers of them."""
+
+    titles: Mapping[str, str] = field(default_factory=dict)
+    averages: dict[Wanted, ByCell] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,17 +67,20 @@ class LinearModel(Model):
     """Where its rows came from, if it no longer has them."""
     extents: list[Extent | None] = field(default_factory=list)
     """Its one `extent`, once known. Copies at another level share the list."""
+    kept: Kept = field(default_factory=Kept)
 
     _PLUMBING = (
         *Model._PLUMBING,
         *(
             "absorbed_norm",
+            "averages",
             "basis_covariance",
             "criteria_of",
             "earlier_files",
             "estimation",
             "extent",
             "extents",
+            "kept",
         ),
         *("has_collinearity_measures", "overall_test", "method", "projection", "reading", "robust"),
         *("require_error_variance", "response_deviation", "scalings", "title"),
@@ -87,6 +108,10 @@ class LinearModel(Model):
         return self.method.kind
 
     @property
+    def abbreviation(self) -> Message:
+        return _ABBREVIATIONS[self.estimator]
+
+    @property
     def support(self) -> Collection[Support]:
         support = self.method.support | {Support.PROJECTION, Support.COMBINATIONS}
         return support - {Support.MERGING} if self.robust else support
@@ -94,6 +119,10 @@ class LinearModel(Model):
     @property
     def inputs(self) -> Sequence[Path]:
         return self.source.paths if self.source else self.earlier_files
+
+    @property
+    def titles(self) -> Mapping[str, str]:
+        return super().titles if self.source else self.kept.titles
 
     def extent(self) -> Extent | None:
         """It takes a pass. Without the rows as they were fitted, there may be none."""
@@ -103,6 +132,15 @@ class LinearModel(Model):
             with suppress(EsquadroError):
                 self.extents.append(extent_of(rows, self.estimator in ("ols", "ar1")))
         return next(iter(self.extents), None)
+
+    def averages(self, wanted: Sequence[Wanted]) -> Averages:
+        """With one pass for those that are not yet known. A loaded model may lack some."""
+        known = evident(self.projection) | self.kept.averages
+        if self.source and (others := [one for one in wanted if one not in known]):
+            (found,) = averaged(self.projection, self.source, others, [{}])
+            self.kept.averages.update(found)
+            known |= found
+        return known
 
     @property
     def estimator(self) -> str:
@@ -213,9 +251,12 @@ class LinearModel(Model):
         matrix = np.eye(self.projection.size) * self.projection.sigma**2
         return Covariance(CLASSICAL, matrix, self.df_residual)
 
-    def combinations(self, weights: Floats, constants: Floats) -> Combinations:
+    def combinations(
+        self, weights: Floats, constants: Floats, absorbed: Floats | None = None
+    ) -> Combinations:
+        """Each may also hold the average of the `absorbed` effects so many times."""
         self.require_error_variance()
-        return combinations_of(self.projection, self.basis_covariance, weights, constants)
+        return combinations_of(self.projection, self.basis_covariance, weights, constants, absorbed)
 
     def require_error_variance(self) -> None:
         if self.projection.is_perfect or not self.df_residual:

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from esquadro.arrays import Floats
-from esquadro.document import Document
+from esquadro.document import Document, Illustrated
+from esquadro.document.charts import Chart
 from esquadro.doubled import Doubled
 from esquadro.errors import AbsentError, EsquadroError
 from esquadro.formula.design import Design
@@ -18,6 +19,7 @@ from esquadro.linear.estimation import LinearEstimator
 from esquadro.linear.estimators import for_mixed_models
 from esquadro.linear.figures import LinearModel
 from esquadro.message import Message, listed
+from esquadro.models.describe import coefficient_chart
 from esquadro.models.model import OfModel, require
 from esquadro.models.prediction import Predicted, Predictor
 from esquadro.models.request import Request
@@ -26,10 +28,11 @@ from esquadro.rows.observations import Observations
 from esquadro.rows.plans import Summary
 from esquadro.rows.projector import Projector
 from esquadro.solving.from_rows import project
+from esquadro.solving.projection import Projection
 from esquadro.sources import ReadOptions, Source
 
 
-class Fit(LinearModel):
+class Fit(LinearModel, Illustrated):
     """A fitted linear model. A figure that does not exist is NaN here, and null in tables."""
 
     _PLUMBING = (*LinearModel._PLUMBING, "classical", "observations")
@@ -101,6 +104,12 @@ class Fit(LinearModel):
     def document(self) -> Document:
         return fit_document(self)
 
+    def pages(self) -> Document:
+        return self.document()
+
+    def charts(self) -> list[Chart]:
+        return [coefficient_chart(self)]
+
     def saved(self) -> str:
         from esquadro.linear.saving import model_text
 
@@ -163,15 +172,22 @@ def fit_request(request: Request, source: Source) -> Fit:
 
 
 def fit_design(request: Request, design: Design, source: Source) -> Fit:
-    estimator = cast("LinearEstimator", request.estimator)
+    require_linear(request, design)
+    return fit_projection(request, project(design, source), source)
+
+
+def require_linear(request: Request, design: Design) -> None:
     if design.random:
         raise for_mixed_models()
-    if design.absorbed and not estimator.can_absorb:
+    if design.absorbed and not cast("LinearEstimator", request.estimator).can_absorb:
         raise EsquadroError(
             "Generalised least squares cannot absorb factors. Add them as terms, with C(); or "
             "keep them absorbed, and use {option.weights} or {option.cov}."
         )
     checked_level(request.level)
-    plain = project(design, source)
-    reading = source.unusual(list(design.types))
+
+
+def fit_projection(request: Request, plain: Projection, source: Source) -> Fit:
+    estimator = cast("LinearEstimator", request.estimator)
+    reading = source.unusual(list(plain.design.types))
     return Fit(request, estimator.estimate(plain, source, request), source, reading)

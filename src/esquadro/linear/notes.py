@@ -22,7 +22,7 @@ from esquadro.solving.standardised import TROUBLESOME_VIF
 from esquadro.sources import looks_numeric
 
 _MOST_ALIASES = 20
-_TIME_UNITS = {
+TIME_UNITS = {
     "date": Message("{name} is a date, counted in days since 1970-01-01."),
     "datetime": Message("{name} is a date and time, counted in seconds since 1970-01-01."),
     "time": Message("{name} is a time, counted in seconds."),
@@ -175,8 +175,8 @@ def _variables(layout: Layout) -> Iterator[Message]:
             continue
         kind = design.types[name].kind
         labels = design.types[name].labels
-        if kind in _TIME_UNITS:
-            yield _TIME_UNITS[kind].filled(name=quoted(name))
+        if kind in TIME_UNITS:
+            yield TIME_UNITS[kind].filled(name=quoted(name))
         elif labels:
             yield Message(
                 "{name} has value labels, and enters as its numeric codes, as in Stata and SPSS. "

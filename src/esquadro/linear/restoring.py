@@ -39,6 +39,7 @@ from esquadro.models.request import Request
 from esquadro.models.support import Support
 from esquadro.moments.exact import ExactMoments
 from esquadro.moments.fast import FastMoments
+from esquadro.rows.averages import worth_saving
 from esquadro.rows.extent import Extent, ranged_keys
 from esquadro.rows.whiteners import Ar1, Given, Variance, Whitener
 from esquadro.solving.projection import Projection
@@ -97,6 +98,15 @@ def _fit(model: dict[str, Any]) -> Fit:
     fit = Fit(request, estimation, reading=_texts(model["reading"]))
     if extent := model.get("extent"):
         fit.extents.append(_extent(extent, projection.design))
+    fit.kept.titles = {str(name): str(text) for name, text in model.get("titles", {}).items()}
+    wanted = worth_saving(projection.design)
+    for name, cells in model.get("averages", {}).items():
+        _require(
+            bool(cells) and all(len(cell) == len(wanted[name].part.factors) for cell, _ in cells)
+        )
+        fit.kept.averages[wanted[name]] = {
+            tuple(map(str, cell)): float(mean) for cell, mean in cells
+        }
     _require(projection.moments is not None or not fit.supports(Support.MERGING))
     return fit
 

@@ -4,10 +4,13 @@ Every key is written out here, so that no renaming elsewhere can change it.
 """
 
 import json
+import math
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from esquadro.errors import EsquadroError
 from esquadro.formula.selection import Tally
 from esquadro.formula.splines import Knots
 from esquadro.formula.transforms import Learnt
@@ -18,6 +21,7 @@ from esquadro.linear.figures import LinearModel
 from esquadro.message import Message
 from esquadro.moments.exact import ExactMoments
 from esquadro.moments.fast import FastMoments
+from esquadro.rows.averages import Averages, evident, worth_saving
 from esquadro.rows.extent import Extent
 from esquadro.rows.whiteners import Ar1, Variance, Whitener
 from esquadro.solving.merging import ready_to_merge
@@ -60,6 +64,8 @@ def model_text(fit: LinearModel, **more: Any) -> str:
             test.to_dict() | {"reason": test.reason} for test in fit.instrument_tests
         ],
         "extent": (extent := fit.extent()) and _extent(extent),
+        "titles": dict(fit.titles),
+        "averages": _averages(fit),
         "shrinkage": None,
         **more,
     }
@@ -108,6 +114,17 @@ def _extent(extent: Extent) -> dict[str, Any]:
         "highs": extent.highs,
         "residual_means": extent.residual_means,
     }
+
+
+def _averages(fit: LinearModel) -> dict[str, list[Any]]:
+    """Those that the moments do not hold, each as its cells with their means."""
+    held = evident(fit.projection)
+    wanted = {name: one for name, one in worth_saving(fit.design).items() if one not in held}
+    known: Averages = {}
+    with suppress(EsquadroError):  # The rows may be gone.
+        known = fit.averages(list(dict.fromkeys(wanted.values())))
+    found = {name: known[one] for name, one in wanted.items() if one in known}
+    return {name: [*own.items()] for name, own in found.items() if math.isfinite(sum(own.values()))}
 
 
 def _tally(tally: Tally) -> dict[str, Any]:

@@ -6,12 +6,14 @@ import numpy as np
 
 from esquadro.document import Cell, Equation, Heading, Number, Table
 from esquadro.document.blocks import headers
+from esquadro.document.charts import Chart, Intervals, Mark, Rule
 from esquadro.document.numbers import PValue
 from esquadro.formula.design import INTERCEPT
 from esquadro.message import Message
 from esquadro.models.model import Model
 
 _LONGEST_FORMULA = 300
+_MOST_NAMED = 80
 
 
 def heading(title: Message, model: Model) -> Heading:
@@ -40,16 +42,36 @@ def term_names(model: Model) -> list[Cell]:
     return list(map(term_cell, model.terms))
 
 
+def coefficient_chart(model: Model) -> Chart:
+    """The intercept is on another scale, and is drawn only if it is alone."""
+    figures = model.figures()
+    (known,) = np.nonzero(np.isfinite(figures.estimate))
+    shown = known[int(model.design.intercept and len(known) > 1) :][::-1]
+    names = [term_cell(model.terms[j]) for j in shown] if len(shown) <= _MOST_NAMED else []
+    marks: list[Mark] = [
+        Intervals(figures.estimate[shown], figures.ci_low[shown], figures.ci_high[shown], names),
+        Rule(0, vertical=True),
+    ]
+    caption = Message("Bars are {percent:.10g}% intervals.", percent=100 * model.level)
+    x_label = Message("Coefficient, for {name}", name=model.design.response.label)
+    return Chart(Message("Coefficients"), caption, marks, x_label, is_for_print=True)
+
+
+def interval_headers(level: float) -> list[Cell]:
+    return [
+        Message("{percent:.10g}% low", percent=100 * level),
+        Message("{percent:.10g}% high", percent=100 * level),
+    ]
+
+
 def coefficient_table(model: Model) -> Table:
-    percent = 100 * model.level
     dfs = model.term_dfs()
     has_own_dfs = any(isinstance(df, float) for df in dfs)
     titles = [
         *headers("Term", "Estimate", "Std. error", "t"),
         *(headers("df") if has_own_dfs else ()),
         Message("p-value"),
-        Message("{percent:.10g}% low", percent=percent),
-        Message("{percent:.10g}% high", percent=percent),
+        *interval_headers(model.level),
     ]
     rows: list[list[Cell]] = []
     figures = np.transpose(model.figures()).tolist()

@@ -3,7 +3,7 @@
 import math
 import pkgutil
 from abc import abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from operator import call
 from os import PathLike
 from pathlib import Path
@@ -20,6 +20,7 @@ from esquadro.inference.combinations import Combinations
 from esquadro.inference.covariances import CLASSICAL
 from esquadro.inference.estimates import Estimates
 from esquadro.message import Message, listed, quoted
+from esquadro.models.naming import Naming, titles_of
 from esquadro.models.prediction import Interval, Predictions, Predictor
 from esquadro.models.request import Request
 from esquadro.models.support import Support
@@ -54,7 +55,7 @@ class Model(Result):
     _PLUMBING = (
         *Result._PLUMBING,
         *("combinations", "design", "figures", "kind", "layout", "predictor", "request", "rows"),
-        *("saved", "source", "support", "supports", "term_dfs"),
+        *("abbreviation", "saved", "source", "support", "supports", "term_dfs", "titles"),
     )
 
     @property
@@ -65,6 +66,11 @@ class Model(Result):
     @abstractmethod
     def kind(self) -> Message:
         """What it is, for a refusal, as a plural noun: "instruments"."""
+
+    @property
+    @abstractmethod
+    def abbreviation(self) -> Message:
+        """Of its method, to head a narrow column."""
 
     @property
     @abstractmethod
@@ -152,6 +158,15 @@ class Model(Result):
     def terms(self) -> list[str]:
         """The name of each coefficient."""
         return list(self.layout.labels)
+
+    @property
+    def titles(self) -> Mapping[str, str]:
+        """The labels that the file has for its columns."""
+        return titles_of(self.design, self.source)
+
+    def paper_names(self, labels: Mapping[str, str]) -> dict[str, str]:
+        naming = Naming(self.design, self.titles, labels)
+        return naming.names(self.layout.columns, self.source.names if self.source else ())
 
     def __getitem__(self, term: str) -> Coefficient:
         """The figures of one coefficient: ``fit["educ"].p_value``."""
@@ -244,6 +259,9 @@ class OfModel(Result):
     @property
     def inputs(self) -> Sequence[Path]:
         return self.fit.inputs
+
+    def paper_names(self, labels: Mapping[str, str]) -> dict[str, str]:
+        return self.fit.paper_names(labels)
 
 
 def residuals_by_prediction(model: Model, plain: Model) -> pl.DataFrame:

@@ -32,20 +32,38 @@ class Remedy:
         return self.request.clash() is None
 
     def in_python(self) -> str:
+        if not self.request.formula:
+            return self._from_roles()
         if self.analysis == "fit":
             return self._fitting()
         # A report may be read far from the session that has the fit.
         fit = self._fitting() if self.analysis == "report" else "fit"
-        return _call(self.analysis, [fit, *_keywords(self.options)])
+        return _call(f"eq.{self.analysis}", [fit, *_keywords(self.options)])
+
+    def _from_roles(self) -> str:
+        """With no formula, the analysis takes the data itself."""
+        style = {key: self.options.get(key) for key in ("lang", "labels", "stars")}
+        options = {key: value for key, value in self.options.items() if key not in style}
+        arguments = [self._data, *_keywords(options), *self._settings]
+        call = _call(f"eq.{self.analysis}", arguments)
+        exported = _call("export", [repr(f"{self.analysis}.docx"), *_keywords(style)])
+        return f"{call}.{exported}" if style["lang"] else call
 
     def _fitting(self) -> str:
         request = self.request
-        files = request.data
-        data = "data" if files is None else repr(files if files[1:] else files[0])
+        arguments = [repr(request.formula), self._data, *request.estimator.python_arguments()]
+        return _call(f"eq.{request.estimator.function}", [*arguments, *self._settings])
+
+    @property
+    def _data(self) -> str:
+        files = self.request.data
+        return "data" if files is None else repr(files if files[1:] else files[0])
+
+    @property
+    def _settings(self) -> list[str]:
+        request = self.request
         level = None if request.level == DEFAULT_LEVEL else request.level
-        keywords = _keywords({**request.settings(), "level": level, **request.reading})
-        arguments = [repr(request.formula), data, *request.estimator.python_arguments(), *keywords]
-        return _call(request.estimator.function, arguments)
+        return _keywords({**request.settings(), "level": level, **request.reading})
 
 
 class Advice(NamedTuple):
@@ -82,7 +100,7 @@ def _without_rows(request: Request) -> Request:
 
 
 def _call(function: str, arguments: list[str]) -> str:
-    return f"eq.{function}({', '.join(arguments)})"
+    return f"{function}({', '.join(arguments)})"
 
 
 def _keywords(options: Mapping[str, Any]) -> list[str]:

@@ -1,6 +1,7 @@
 """A pass over the rows: map each batch to a small value, and merge the values."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple, Protocol, Self, TypeVar
 
@@ -90,13 +91,15 @@ class Pass(NamedTuple):
 
 
 def fast_pass(design: Design, source: Source, kernel: Kernel) -> tuple[FastMoments, Tally]:
+    work = partial(fast_batch, design, kernel)
+    return Pass(design, source, READING, kernel.uses_blas).reduced(work, merger(design))
+
+
+def fast_batch(design: Design, kernel: Kernel, batch: Batch) -> tuple[FastMoments, Tally]:
     def accumulate(block: Block, tally: Tally) -> tuple[FastMoments, Tally]:
         return fast_moments(design, block, kernel), tally
 
-    def work(batch: Batch) -> tuple[FastMoments, Tally]:
-        return optimistically(design, accumulate, lambda found: found[0].error, batch)
-
-    return Pass(design, source, READING, kernel.uses_blas).reduced(work, _merger(design))
+    return optimistically(design, accumulate, lambda found: found[0].error, batch)
 
 
 def residual_pass(
@@ -121,7 +124,7 @@ def exact_pass(design: Design, source: Source, clean: bool = False) -> tuple[Exa
         block, tally = checked_block(design, batch, precise=True)
         return exact_moments(block, kernel), tally
 
-    return Pass(design, source, READING_EXACTLY).reduced(work, _merger(design))
+    return Pass(design, source, READING_EXACTLY).reduced(work, merger(design))
 
 
 def optimistically(
@@ -140,7 +143,7 @@ def optimistically(
         return accumulate(*checked_block(design, batch, precise=False))
 
 
-def _merger(
+def merger(
     design: Design,
 ) -> Callable[[tuple[Sums, Tally], tuple[Sums, Tally]], tuple[Sums, Tally]]:
     def merge(one: tuple[Sums, Tally], other: tuple[Sums, Tally]) -> tuple[Sums, Tally]:

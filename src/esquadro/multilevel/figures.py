@@ -65,6 +65,10 @@ class MixedModel(AroundFit):
         return self.method.kind
 
     @property
+    def abbreviation(self) -> Message:
+        return Message("Mixed, {method}", method="ML" if self.method.ml else "REML")
+
+    @property
     def method(self) -> RandomEffects:
         assert isinstance(self.request.estimator, RandomEffects)
         return self.request.estimator

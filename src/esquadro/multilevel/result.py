@@ -12,6 +12,7 @@ from esquadro.linear.estimators import RandomEffects
 from esquadro.linear.fit import Fit
 from esquadro.linear.saving import model_text
 from esquadro.message import Message
+from esquadro.models.describe import coefficient_chart
 from esquadro.models.model import refusal
 from esquadro.models.request import Request
 from esquadro.models.support import Support
@@ -37,7 +38,7 @@ class Mixed(MixedModel, Illustrated):
         return mixed_document(self)
 
     def charts(self) -> list[Chart]:
-        return effect_charts(self)
+        return [coefficient_chart(self), *effect_charts(self)]
 
     def saved(self) -> str:
         return model_text(self.linear, mixed=saving.saved_estimation(self.estimation))

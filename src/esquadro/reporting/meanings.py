@@ -1,7 +1,7 @@
 """Each coefficient in plain words, as a comparison of rows, or under instruments as an effect."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -32,21 +32,24 @@ class _Change(NamedTuple):
     """In units of the column."""
 
 
-def preamble(fit: Fit) -> Message:
+def preamble(fit: Fit, is_trial: bool) -> Message:
     if isinstance(fit.method, Instrumental):
         return Message(
             "The coefficient of an instrumented term is its effect, if the instruments move it and "
             "act on the response in no other way. Where effects differ, it is that for the rows "
             "which the instruments move."
         )
+    if is_trial:
+        return Message("Each comparison below is between rows that are alike in the other terms.")
     return Message(
         "Each comparison below is between rows that are alike in the other terms. It is an "
         "association in these data, and need not be a cause."
     )
 
 
-def meanings(fit: Fit) -> Iterator[Message]:
-    return _Reader(fit).sentences()
+def meanings(fit: Fit, skipped: Collection[int] = ()) -> Iterator[Message]:
+    """Where terms are `skipped`, so is the intercept, which is the mean of their first levels."""
+    return _Reader(fit).sentences({*skipped, None} if skipped else ())
 
 
 class _Reader:
@@ -63,10 +66,10 @@ class _Reader:
         if isinstance(fit.method, Instrumental):
             self._instrumented = endogenous_terms(design, fit.method.endogenous_terms)
 
-    def sentences(self) -> Iterator[Message]:
+    def sentences(self, skipped: Collection[int | None]) -> Iterator[Message]:
         curves = set()
         for j, column in enumerate(self._layout.columns):
-            if math.isnan(self._estimates[j]):
+            if math.isnan(self._estimates[j]) or column.term in skipped:
                 continue
             term = () if column.term is None else self._design.terms[column.term]
             if self._instrumented:

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from esquadro.document import Block, Note, Paragraph
+from esquadro.document import Block, Note
+from esquadro.document.style import current_style
 from esquadro.formula.inputs import read_inputs
 from esquadro.inference.covariances import CLASSICAL
 from esquadro.linear.fit import Fit
@@ -44,7 +45,7 @@ def checksums(fit: Fit) -> list[Message]:
     ]
 
 
-def methods(fit: Fit, again: Remedy, sums: list[Message]) -> Iterator[Block]:
+def methods(fit: Fit) -> Message:
     text = (
         "The model {formula} was fitted to {n:,} observations with esquadro {version}. Method: "
         "{method}. Covariance of the estimates: {covariance}. Tests are two-sided, and intervals "
@@ -57,20 +58,13 @@ def methods(fit: Fit, again: Remedy, sums: list[Message]) -> Iterator[Block]:
         "version": __version__,
         "digits": fit.digits,
     }
-    yield Paragraph(
-        Message(
-            text,
-            method=fit.title,
-            covariance=covariance,
-            level=100 * fit.level,
-            **values,
-        )
-    )
-    yield from repeating(again, sums)
+    return Message(text, method=fit.title, covariance=covariance, level=100 * fit.level, **values)
 
 
 def repeating(again: Remedy, sums: list[Message]) -> Iterator[Block]:
-    again = replace(again, options={**again.options, "lang": current()})
+    labels, levels = current_style()
+    style = {"labels": dict(labels) or None, "stars": list(levels) or None}
+    again = replace(again, options={**again.options, **style, "lang": current()})
     yield Advice(Message("To make this report again:"), again).note
     yield from map(Note, sums)
 

@@ -1,31 +1,37 @@
 """The report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from esquadro.dependence.result import Collinearity
 from esquadro.document import Block, Document, Result, Section
 from esquadro.document.numbers import brief
+from esquadro.document.style import Labels, Stars
 from esquadro.errors import EsquadroError, names_of, path_of
 from esquadro.front_end import Option
 from esquadro.hypotheses import wald
+from esquadro.hypotheses.anova import by_term
 from esquadro.linear.fit import Fit, require_fit
 from esquadro.message import Message
 from esquadro.models.model import Model
 from esquadro.models.remedy import Remedy, further
+from esquadro.models.request import Request
+from esquadro.models.support import Support
 from esquadro.multilevel.result import Mixed
 from esquadro.output import check_document, check_output
 from esquadro.reporting import provenance, sections, steps as derivation
-from esquadro.reporting.meanings import meanings
+from esquadro.reporting.base import ModelReport
+from esquadro.reporting.effects import effect_chapter, effects_of
+from esquadro.reporting.groups import GroupReport, group_report
 from esquadro.reporting.mixed import MixedReport, mixed_report
-from esquadro.reporting.study import Study, study
+from esquadro.reporting.study import study
 from esquadro.shrinkage import api as shrinkage
 from esquadro.shrinkage.results import Pcr, Ridge
 from esquadro.solving.standardised import TROUBLESOME_VIF
+from esquadro.sources import Source
 from esquadro.speech import language
 
 # Where collinearity calls for ridge, steady coefficients are the aim.
@@ -34,42 +40,23 @@ _OF_BIAS = ("k", "max_vif", "trace", "pcomit")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Report(Result):
+class Report(ModelReport):
     fit: Fit
-    study: Study | None
-    """None for a saved model, which has no rows."""
-    collinearity: Collinearity | None
     biased: Ridge | Pcr | None
-    tests: Sequence[wald.Hypothesis]
     steps: derivation.Steps | None
-    checksums: list[Message]
-    again: Remedy
-    """How to make it again."""
-
-    _PLUMBING = (*Result._PLUMBING, "again", "study")
-
-    @property
-    def inputs(self) -> Sequence[Path]:
-        return self.fit.inputs
 
     def to_dict(self) -> dict[str, Any]:
         parts: dict[str, Result | None] = {
-            "fit": self.fit,
-            "check": self.study.check if self.study else None,
             "influence": self.study.influence if self.study else None,
-            "collinearity": self.collinearity,
             "ridge": self.biased,
             "steps": self.steps,
         }
-        return {key: part and part.to_dict() for key, part in parts.items()} | {
-            "tests": [test.to_dict() for test in self.tests],
-            "meanings": list(map(str, meanings(self.fit))),
-            "checksums": list(map(str, self.checksums)),
-        }
+        return super().to_dict() | {key: part and part.to_dict() for key, part in parts.items()}
 
     def document(self) -> Document:
         """The summary alone. The whole goes to a file."""
-        return list(sections.summary(self.fit, self.study, self.collinearity, self.biased))
+        tests = self.anova.terms if self.anova else None
+        return list(sections.summary(self.fit, tests, self.study, self.collinearity, self.biased))
 
     def _reason_for_bias(self) -> Message:
         if self.collinearity is None or any(
@@ -83,21 +70,23 @@ class Report(Result):
         )
         return Message(text, vif=brief(self.collinearity.max_vif))
 
-    def pages(self) -> Document:
+    def chapters(self) -> Iterator[Block]:
         fit = self.fit
         rows = self.study
-        title = Message("Regression of {name}", name=fit.design.response.label)
-        blocks: list[Block] = [Section(title, 0), *self.document()]
-        blocks += [*sections.data(fit, rows), *sections.model(fit, rows)]
-        blocks += sections.hypotheses(self.tests)
-        blocks += sections.assumptions(rows) if rows else ()
-        blocks += sections.collinearity(self.collinearity) if self.collinearity else ()
-        blocks += sections.shrinkage(self.biased, self._reason_for_bias()) if self.biased else ()
-        blocks += sections.influence(rows) if rows else ()
+        yield from (*sections.data(fit, rows), *sections.model(fit, rows))
+        yield from sections.term_tests(self.anova)
+        yield from effect_chapter(self.effects, self.left_out)
+        yield from (*sections.coefficients(fit), *sections.notes(fit))
+        yield from sections.hypotheses(self.tests)
+        yield from sections.assumptions(rows) if rows else ()
+        yield from sections.collinearity(self.collinearity) if self.collinearity else ()
+        yield from sections.shrinkage(self.biased, self._reason_for_bias()) if self.biased else ()
+        yield from sections.influence(rows) if rows else ()
         if self.steps:
-            blocks += [Section(Message("Step by step")), *self.steps.document()[1:]]
-        methods = provenance.methods(fit, self.again, self.checksums)
-        return [*blocks, Section(Message("Methods")), *methods]
+            yield from (Section(Message("Step by step")), *self.steps.document()[1:])
+
+    def methods(self) -> Message:
+        return provenance.methods(self.fit)
 
 
 def report(
@@ -113,7 +102,10 @@ def report(
     break_at: object = None,
     id: str | None = None,
     steps: bool = False,
-) -> Report | MixedReport:
+    by: str | Sequence[str] = (),
+    labels: Labels = None,
+    stars: Stars = False,
+) -> Report | MixedReport | GroupReport:
     """Write a whole report on a fit, as .html, .docx, .xlsx, .md or .tex.
 
     Args:
@@ -127,37 +119,61 @@ def report(
         break_at: As for `check`.
         id: A column that names the influential rows.
         steps: Add the derivation.
+        by: Fit each group of this column or these, and report on each.
+        labels: As for `export`, and so is `stars`.
     """
-    model = fit if isinstance(fit, Mixed) else require_fit(fit, Message("The report"))
+    model = _reportable(fit)
     speaking = language(lang)
     path = None if output is None else check_document(path_of(output))
     if path:
         check_output(path, model.inputs)
-    shrinkage.require_one_remedy(pcomit, k, max_vif, trace)
-    hypotheses = names_of(test)
-    tests = [wald.test(model, text) for text in hypotheses]
-    options = {
-        "k": k,
-        "max_vif": max_vif,
-        "trace": trace,
-        "pcomit": pcomit,
-        "test": hypotheses or None,
-    }
-    options |= {"break_at": break_at, "id": id, "steps": steps or None}
-    again = further(model.request, "report", output=path.name if path else "report.html", **options)
-    result: Report | MixedReport
-    if isinstance(model, Mixed):
-        for name in (
-            name for name, value in options.items() if value is not None and name != "test"
-        ):
-            raise EsquadroError("The report of a mixed model takes no {name}.", name=Option(name))
-        result = mixed_report(model, tests, again)
+    options = report_options(
+        path,
+        k=k,
+        max_vif=max_vif,
+        trace=trace,
+        pcomit=pcomit,
+        test=test,
+        break_at=break_at,
+        id=id,
+        steps=steps,
+    )
+    result: Report | MixedReport | GroupReport
+    if groups := names_of(by):
+        result = report_by(model.request._replace(by=groups), model.rows(), options)
     else:
-        result = _of_fit(model, tests, again)
+        result = report_of(model, options)
     if path:
         with speaking:
-            result.export(path)
+            result.export(path, labels=labels, stars=stars)
     return result
+
+
+def report_options(path: Path | None, **given: Any) -> dict[str, Any]:
+    """As a command that makes it again has them, with None for those not given."""
+    shrinkage.require_one_remedy(*(given[key] for key in ("pcomit", "k", "max_vif", "trace")))
+    plain = {"test": names_of(given["test"]) or None, "steps": given["steps"] or None}
+    return {"output": path.name if path else "report.html", **given, **plain}
+
+
+def _reportable(fit: Model) -> Fit | Mixed:
+    return fit if isinstance(fit, Mixed) else require_fit(fit, Message("The report"))
+
+
+def report_by(request: Request, source: Source, options: Mapping[str, Any]) -> GroupReport:
+    return group_report(request, source, options, report_of)
+
+
+def report_of(fit: Model, options: Mapping[str, Any]) -> Report | MixedReport:
+    model = _reportable(fit)
+    tests = [wald.test(model, text) for text in options["test"] or ()]
+    again = further(model.request, "report", **options)
+    if not isinstance(model, Mixed):
+        return _of_fit(model, tests, again)
+    for name, value in options.items():
+        if value is not None and name not in ("test", "output"):
+            raise EsquadroError("The report of a mixed model takes no {name}.", name=Option(name))
+    return mixed_report(model, tests, again)
 
 
 def _of_fit(fit: Fit, tests: Sequence[wald.Hypothesis], again: Remedy) -> Report:
@@ -175,4 +191,13 @@ def _of_fit(fit: Fit, tests: Sequence[wald.Hypothesis], again: Remedy) -> Report
     with ThreadPoolExecutor(1) as pool:
         sums = pool.submit(provenance.checksums, fit)
         rows = study(fit, again.options["break_at"], again.options["id"]) if fit.source else None
-    return Report(fit, rows, diagnosis, biased, tests, derived, sums.result(), again)
+    can_test = fit.supports(Support.LEAST_SQUARES) and fit.design.terms and fit.df_residual
+    anova = by_term(fit, 2, by_degree=True) if can_test else None
+    effects = (
+        effects_of(fit, anova.terms if anova else None)
+        if fit.projection.has_residuals
+        else ([], [])
+    )
+    return Report(
+        fit, anova, rows, diagnosis, tests, sums.result(), again, *effects, biased, derived
+    )

@@ -6,8 +6,10 @@ from dataclasses import replace
 from itertools import islice
 
 import numpy as np
+import polars as pl
 
 from esquadro.dependence import describe as dependence
+from esquadro.dependence.charts import correlation_chart
 from esquadro.dependence.result import Collinearity, collinearity as diagnosed
 from esquadro.diagnostics.result import NAMES, NO_RESIDUALS, Check, verdict_title
 from esquadro.document import (
@@ -18,6 +20,7 @@ from esquadro.document import (
     Note,
     Number,
     Paragraph,
+    Result,
     Section,
     Slider,
     Table,
@@ -25,6 +28,8 @@ from esquadro.document import (
     headers,
 )
 from esquadro.document.charts import Chart
+from esquadro.formula.binding import Factor
+from esquadro.formula.design import keys_of_term
 from esquadro.hypotheses.wald import Hypothesis
 from esquadro.inference.evidence import evidence_table
 from esquadro.inspection import column_details
@@ -34,6 +39,7 @@ from esquadro.linear.notes import fit_notes, row_notes
 from esquadro.linear.notices import fit_notices, notices_of_terms
 from esquadro.message import Message, joined, listed
 from esquadro.models.describe import coefficient_table, fitted_equation, term_names
+from esquadro.reporting.effects import blocks_of, significance, whole_terms
 from esquadro.reporting.meanings import meanings, preamble
 from esquadro.reporting.study import Study
 from esquadro.shrinkage.charts import default_grid
@@ -43,6 +49,7 @@ from esquadro.solving.standardised import TROUBLESOME_VIF
 from esquadro.sources import reading_line
 
 _MOST_MEANINGS = 40
+_MOST_READ_LEVELS = 3
 _MOST_SLIDING_TERMS = 60
 _FRAMES = 60
 _QUIET = {
@@ -56,7 +63,11 @@ _QUIET = {
 
 
 def summary(
-    fit: Fit, study: Study | None, diagnosis: Collinearity | None, biased: Ridge | Pcr | None
+    fit: Fit,
+    tests: pl.DataFrame | None,
+    study: Study | None,
+    diagnosis: Collinearity | None,
+    biased: Ridge | Pcr | None,
 ) -> Iterator[Block]:
     yield Section(Message("Summary"))
     response = fit.design.response.label
@@ -78,14 +89,24 @@ def summary(
     if fit.projection.is_perfect or not fit.df_residual:
         yield Note(NO_RESIDUALS)
         return
-    yield from conclusions(fit, study, diagnosis, biased)
+    yield from conclusions(fit, tests, study, diagnosis, biased)
 
 
 def conclusions(
-    fit: Fit, study: Study | None, diagnosis: Collinearity | None, biased: Ridge | Pcr | None
+    fit: Fit,
+    tests: pl.DataFrame | None,
+    study: Study | None,
+    diagnosis: Collinearity | None,
+    biased: Ridge | Pcr | None,
 ) -> Iterator[Block]:
-    """The summary's part that any model of estimates with intervals has."""
-    slopes = fit.coefficients[fit.design.intercept :]
+    """Factors and curves go by their `tests`, since the sign of one column says little."""
+    design = fit.design
+    whole = [] if tests is None else whole_terms(design)
+    is_slope = [
+        column.term is not None and column.term not in whole for column in fit.layout.columns
+    ]
+    slopes = fit.coefficients.filter(is_slope)
+    p_values = {} if tests is None else dict(tests[whole].select("term", "p_value").rows())
     signs = []
     if len(above := slopes.filter(slopes["ci_low"] > 0)["term"]):
         signs.append(Message("Clearly above zero: {names}.", names=listed(above, 14)))
@@ -93,7 +114,9 @@ def conclusions(
         signs.append(Message("Clearly below zero: {names}.", names=listed(below, 14)))
     lead = Message("Coefficients, by their {level:g}% intervals.", level=100 * fit.level)
     said = [lead, *(signs or [Message("None is clearly apart from zero.")])]
-    yield from cautioned(said if slopes.height else [], bool(signs), fit, study, diagnosis, biased)
+    said = [*significance(p_values, fit.level), *(said if slopes.height else ())]
+    is_clear = any(p is not None and p < 1 - fit.level for p in p_values.values())
+    yield from cautioned(said, bool(signs) or is_clear, fit, study, diagnosis, biased)
 
 
 def cautioned(
@@ -188,7 +211,7 @@ def data(fit: Fit, study: Study | None) -> Iterator[Block]:
             *(Number(end, 6, trim=True) for end in (c.minimum, c.maximum)),
         ]
         for c in columns
-        if c.type == "number"
+        if c.type == "number" and c.name not in design.factor_keys
     ]
     if rows:
         caption = Message(
@@ -210,19 +233,41 @@ def model(fit: Fit, study: Study | None) -> Iterator[Block]:
     yield describe.overall_table(fit)
     if study and "line" in study.charts:
         yield Figure([study.charts["line"]], study.charts["line"].title)
-    yield from coefficients(fit)
-    if notes := fit_notes(fit, aliases(fit.projection), [], in_report=True):
+
+
+def notes(fit: Fit) -> Iterator[Block]:
+    if found := fit_notes(fit, aliases(fit.projection), [], in_report=True):
         yield Heading(Message("Notes"))
-        yield from notes
+        yield from found
 
 
 def coefficients(fit: Fit) -> Iterator[Block]:
     yield Section(Message("Coefficients"))
     yield coefficient_table(fit)
-    yield Paragraph(preamble(fit))
-    yield from map(Note, islice(sentences := meanings(fit), _MOST_MEANINGS))
+    sentences = meanings(fit, skipped=_unread_terms(fit))
+    if first := list(islice(sentences, _MOST_MEANINGS)):
+        yield Paragraph(preamble(fit, is_trial=bool(blocks_of(fit.design))))
+        yield from map(Note, first)
     if next(sentences, None):
         yield Note(Message("The other coefficients are read in the same way."))
+
+
+def _unread_terms(fit: Fit) -> list[int]:
+    """Blocks, and factors whose means say it better."""
+    blocks = blocks_of(fit.design)
+    levels = fit.layout.levels
+    return [
+        index
+        for index, term in enumerate(fit.design.terms)
+        if all(isinstance(variable, Factor) for variable in term)
+        and any(key in blocks or len(levels[key]) > _MOST_READ_LEVELS for key in keys_of_term(term))
+    ]
+
+
+def term_tests(anova: Result | None) -> Iterator[Block]:
+    if anova:
+        yield Section(Message("Analysis of variance"))
+        yield from anova.document()[1:]
 
 
 def hypotheses(tests: Sequence[Hypothesis]) -> Iterator[Block]:
@@ -258,8 +303,10 @@ def collinearity(diagnosis: Collinearity) -> Iterator[Block]:
     if not (diagnosis.max_vif > TROUBLESOME_VIF or diagnosis.exact_dependencies):
         return
     yield from dependence.findings(diagnosis, most=3)
-    if len(diagnosis.centered.terms) > 2:
-        yield figure_of(diagnosis.charts()[0])
+    dummies = {c.label for c in diagnosis.fit.layout.columns if not isinstance(c.source, int)}
+    shown = [j for j, term in enumerate(diagnosis.centered.terms) if term not in dummies]
+    if len(shown) > 2:
+        yield figure_of(correlation_chart(diagnosis, shown))
 
 
 def shrinkage(biased: Ridge | Pcr, reason: Message) -> Iterator[Block]:

@@ -9,14 +9,15 @@ import numpy as np
 import polars as pl
 
 from esquadro.arrays import Floats
-from esquadro.document import Cell, Document, Facts, Note, Number
+from esquadro.document import Cell, Document, Facts, Illustrated, Note, Number
+from esquadro.document.charts import Chart
 from esquadro.document.spelling import plain_note
 from esquadro.linear.around import AroundFit
 from esquadro.linear.fit import Fit
 from esquadro.linear.notes import design_notes
 from esquadro.linear.saving import VERSION, model_text
 from esquadro.message import Message, row_list
-from esquadro.models.describe import coefficient_table, fitted_equation, heading
+from esquadro.models.describe import coefficient_chart, coefficient_table, fitted_equation, heading
 from esquadro.models.prediction import Predictor
 from esquadro.models.request import Estimator
 from esquadro.resistance.bisquare import FOR_EFFICIENCY, Bisquare
@@ -41,7 +42,7 @@ class Mm(Estimator):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Resistant(AroundFit):
+class Resistant(AroundFit, Illustrated):
     """A fit by MM regression."""
 
     scale: float
@@ -53,6 +54,10 @@ class Resistant(AroundFit):
     @property
     def kind(self) -> Message:
         return Message("resistant fits")
+
+    @property
+    def abbreviation(self) -> Message:
+        return Message("MM")
 
     @property
     def sigma(self) -> float:
@@ -105,6 +110,12 @@ class Resistant(AroundFit):
             *reading,
             *self._notes(),
         ]
+
+    def pages(self) -> Document:
+        return self.document()
+
+    def charts(self) -> list[Chart]:
+        return [coefficient_chart(self)]
 
     def _notes(self) -> list[Note]:
         said = [self._about_outliers()]

@@ -1,7 +1,7 @@
 """A selection of terms."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral, Real
@@ -63,6 +63,9 @@ class Selection(Illustrated):
     def terms(self) -> list[str]:
         """Those of the model chosen."""
         return [self.candidates.labels[j] for j in sorted(self._chosen.terms)]
+
+    def paper_names(self, labels: Mapping[str, str]) -> dict[str, str]:
+        return self.candidates.fit.paper_names(labels)
 
     @property
     def formula(self) -> str:

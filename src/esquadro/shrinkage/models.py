@@ -1,7 +1,7 @@
 """The figures of ridge and principal-component estimates, and of the ridge trace."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -78,6 +78,9 @@ class Trace(Result):
     @property
     def table(self) -> pl.DataFrame:
         return self.coefficients
+
+    def paper_names(self, labels: Mapping[str, str]) -> dict[str, str]:
+        return self.problem.fit.paper_names(labels)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -176,6 +179,10 @@ class Biased(Model):
     @property
     def table(self) -> pl.DataFrame:
         return self.coefficients
+
+    @property
+    def titles(self) -> Mapping[str, str]:
+        return self.problem.fit.titles
 
     def saved(self) -> str:
         return model_text(self.problem.fit.at_level(self.level), shrinkage=self._settings())

@@ -7,6 +7,7 @@ import polars as pl
 
 from esquadro.document import Document, Illustrated
 from esquadro.document.charts import Chart
+from esquadro.message import Message
 from esquadro.shrinkage import describe
 from esquadro.shrinkage.charts import default_grid, trace_charts
 from esquadro.shrinkage.models import PcrModel, RidgeModel, Trace
@@ -31,6 +32,10 @@ class RidgeTrace(Trace, Illustrated):
 class Ridge(RidgeModel, Illustrated):
     trace: RidgeTrace | None
 
+    @property
+    def abbreviation(self) -> Message:
+        return Message("Ridge")
+
     def outest(self, *, seb: bool = False, stb: bool = False) -> pl.DataFrame:
         """PROC REG's OUTEST table, for the trace if there is one."""
         if self.trace:
@@ -50,6 +55,10 @@ class Ridge(RidgeModel, Illustrated):
 
 
 class Pcr(PcrModel):
+    @property
+    def abbreviation(self) -> Message:
+        return Message("PCR")
+
     def outest(self, *, seb: bool = False, stb: bool = False) -> pl.DataFrame:
         """PROC REG's OUTEST table under PCOMIT."""
         rows = OutestRows("IPC", np.array([self.omit]), self.outcome)

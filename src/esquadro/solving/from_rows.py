@@ -1,5 +1,6 @@
 """The passes that take rows to moments, and up the ladder."""
 
+from collections.abc import Sequence
 from functools import lru_cache, partial
 
 import numpy as np
@@ -12,6 +13,7 @@ from esquadro.moments.fast import FastMoments
 from esquadro.moments.kernels import Kernel, choose_kernel
 from esquadro.moments.learning import with_learnt
 from esquadro.moments.passes import exact_pass, fast_pass, require_rows, residual_pass
+from esquadro.moments.targets import shared_pass
 from esquadro.solving.ladder import Moments, solved
 from esquadro.solving.projection import Projection
 from esquadro.sources import Source
@@ -24,6 +26,15 @@ def project(design: Design, source: Source) -> Projection:
     if design.absorbed:
         return _within_groups(design, source, kernel)
     return solved_from(design, source, kernel, *fast_pass(design, source, kernel))
+
+
+def project_each(designs: Sequence[Design], source: Source) -> list[Projection]:
+    """For designs that differ only in their responses."""
+    if any(design.learners or design.absorbed for design in designs):
+        return [project(design, source) for design in designs]
+    kernel = choose_kernel(source.rows, len(designs[0].dense) + len(designs))
+    found = zip(designs, shared_pass(designs, source, kernel), strict=True)
+    return [solved_from(design, source, kernel, *sums) for design, sums in found]
 
 
 def solved_from(

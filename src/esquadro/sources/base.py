@@ -23,6 +23,7 @@ Values = pl.Series | NDArray[Any]
 MOST_BATCH_ROWS = 1 << 17
 _FEWEST_BATCH_ROWS = 1 << 13
 _BATCH_CELLS = 1 << 22
+HELD_CELLS = 20_000_000
 
 
 class ColumnType(NamedTuple):
@@ -99,6 +100,10 @@ class Source(ABC):
     def copy_as_typed(self, names: Sequence[str]) -> None:
         """Keep such columns of a text file as text, so that an identifier 007 stays so."""
         self.settings = self.settings._replace(copied=[*self.settings.copied, *names])
+
+    def hold(self, names: Sequence[str]) -> None:
+        """These columns will be read again and again, so keep them, if they are few enough."""
+        return
 
     def title_of(self, name: str) -> str | None:
         """The variable's label, where the file has one."""

@@ -16,7 +16,7 @@ from esquadro.errors import EsquadroError
 from esquadro.front_end import front_end
 from esquadro.message import Message, listed, quoted
 from esquadro.questions import Choice, Question, UnclearError
-from esquadro.sources.base import Batch, ColumnType, Decision, Source
+from esquadro.sources.base import HELD_CELLS, Batch, ColumnType, Decision, Source
 from esquadro.sources.binary import ColumnarFile
 from esquadro.sources.containers import Spool
 from esquadro.sources.formats import open_file
@@ -31,7 +31,7 @@ class Files(Source):
 
     def __init__(self, patterns: Sequence[str], settings: Settings) -> None:
         self._spools: list[Spool] = []
-        self.paths = [path for pattern in patterns for path in _expanded(pattern)]
+        self.paths = [path for pattern in patterns for path in expanded(pattern)]
         self.settings = settings._replace(files=max(settings.files, len(self.paths)))
         self._labels = [_label(path) for path in self.paths]
         self._readable = [self._rereadable(path) for path in self.paths]
@@ -41,6 +41,8 @@ class Files(Source):
         self.names = self._first.names
         self._types: dict[str, ColumnType] = {}
         self._later_decisions: dict[str, Decision] = {}
+        self._held_names: list[str] = []
+        self._held: list[Batch] | None = None
 
     def type_of(self, name: str) -> ColumnType:
         if name not in self._types:
@@ -75,7 +77,28 @@ class Files(Source):
     def title_of(self, name: str) -> str | None:
         return self._first.title_of(name)
 
+    def hold(self, names: Sequence[str]) -> None:
+        self._held_names = list(dict.fromkeys(names))
+        self._held = None
+
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        if not (self._held_names and set(names) <= set(self._held_names)):
+            return self._read(names)
+        held = self._read_and_held() if self._held is None else self._held
+        return (b._replace(columns={name: b.columns[name] for name in names}) for b in held)
+
+    def _read_and_held(self) -> Iterator[Batch]:
+        names = self._held_names
+        held = []
+        for batch in self._read(names):
+            held.append(batch)
+            if (batch.start + batch.size) * len(names) > HELD_CELLS:
+                held.clear()
+                self._held_names = []
+            yield batch
+        self._held = held
+
+    def _read(self, names: Sequence[str]) -> Iterator[Batch]:
         start = 0
         total = sum(size for size, _ in self._stamps) or 1
         done = 0
@@ -197,7 +220,7 @@ class _Part(Files):
             self._first.keep(*rows)
 
 
-def _expanded(pattern: str) -> list[Path]:
+def expanded(pattern: str) -> list[Path]:
     """Windows shells leave globs to us. A file that exists under the very name is no glob."""
     path = Path(os.path.expanduser(pattern))  # noqa: PTH111 (Path's raises on an unknown user)
     if pattern == STANDARD_INPUT:

@@ -116,7 +116,7 @@ def _splines(sample: Sample, residuals: Residuals, df: int) -> Iterator[Extensio
             and stands_alone(design, key)
         ):
             formula = respelt(design, {key: f"ns({design.spelt(term)}, {df})"})
-            columns = residuals.whiten(spline.basis(values, Knots(tuple(knots))))
+            columns = residuals.whiten(spline.basis(values, Knots(tuple(knots)), 0))
             text = "Let it curve freely. The intervals run narrow where the spline cannot follow:"
             yield Extension(key, columns, with_formula(Message(text), formula))
 

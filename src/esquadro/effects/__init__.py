@@ -1,0 +1,1 @@
+"""What a model says of one variable, averaged over the rest: means, slopes and curves."""

@@ -1,0 +1,1 @@
+"""Designed trials: from the roles of columns to the analyses that the others provide."""
