@@ -28,12 +28,14 @@ def names_on_paper() -> Mapping[str, str]:
 
 
 def named(text: str) -> str:
-    """A name, or a list of them in quotes."""
+    """A name, an interaction of names, or a list of names in quotes."""
     names = _NAMES.get()
     if not names or isinstance(text, Verbatim):
         return text
     if text.startswith('"'):
         return re.sub(r'(?<=")[^"]+(?=")', lambda name: names.get(name[0], name[0]), text)
+    if text not in names and ":" in text and all(part in names for part in text.split(":")):
+        return " × ".join(names[part] for part in text.split(":"))
     return names.get(text, text)
 
 

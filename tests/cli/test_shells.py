@@ -108,7 +108,12 @@ def test_a_report_makes_itself_again(paste, cli, write, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "more", [["-y", "x"], ["--sep", ",", "--sep=,"], ["-o", "a.csv", "--output", "b.csv"]]
+    "more",
+    [
+        ["--level", "0.9", "--level", "0.8"],
+        ["--sep", ",", "--sep=,"],
+        ["-o", "a.csv", "--output", "b.csv"],
+    ],
 )
 def test_an_option_of_one_value_is_not_given_twice(cli, write, more):
     run = cli("fit", write("x,y\n1,2\n2,3\n4,4\n"), "-y", "y", *more)

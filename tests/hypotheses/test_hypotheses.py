@@ -73,3 +73,37 @@ def test_nested_fits(cli, tmp_path):
 def test_any_hypothesis_is_tested_or_refused(pieces):
     with contextlib.suppress(eq.EsquadroError):
         assert 0 < eq.test(eq.ols(FORMULA, SERIES), "".join(pieces)).p_value <= 1
+
+
+@pytest.mark.parametrize(
+    ("text", "function"),
+    [
+        ("x / z", lambda b: b[1] / b[2]),
+        ("-x / (2 * I(x^2)) = 1", lambda b: -b[1] / (2 * b[3]) - 1),
+        ("100 * (exp(x) - 1)", lambda b: 100 * np.expm1(b[1])),
+        (
+            "x * z - x^2 + log(Intercept^2) = 2^z",
+            lambda b: b[1] * b[2] - b[1] ** 2 + np.log(b[0] ** 2) - 2 ** b[2],
+        ),
+    ],
+)
+def test_the_delta_method(text, function):
+    fit = eq.ols("y ~ x + z + I(x^2)", SERIES, cov="hc1")
+    result = eq.test(fit, text)
+    gradient = np.array([function(fit.estimates + 1e-30j * step).imag * 1e30 for step in np.eye(4)])
+    (row,) = result.restrictions.to_dicts()
+    assert row["estimate"] == pytest.approx(function(fit.estimates))
+    assert row["std_error"] == pytest.approx((gradient @ fit.covariance @ gradient) ** 0.5)
+    assert "delta method" in str(result) and "95% low" in str(result)
+
+
+def test_a_ratio_over_an_unclear_divisor_is_flagged():
+    fit = eq.ols(
+        "y ~ x + noise",
+        SERIES.with_columns(noise=np.random.default_rng(0).normal(size=SERIES.height)),
+    )
+    assert "divisor" in str(eq.test(fit, "x / noise")) and "divisor" not in str(
+        eq.test(fit, "noise / x")
+    )
+    with refused("undefined at the estimates"):
+        eq.test(fit, "log(-x^2)")

@@ -34,6 +34,9 @@ ANALYSES = {
     "compare": eq.compare,
     "augment": lambda model, _: model.augment(),
     "test": lambda model, _: eq.test(model, "x = z"),
+    "means": lambda model, _: eq.means(model, "x", at="x=0 1"),
+    "slopes": lambda model, _: eq.slopes(model, "x"),
+    "curve": lambda model, _: eq.curve(model, "x"),
     "report": lambda model, _: eq.report(model),
     "check": lambda model, _: eq.check(model, break_at=None if model.design.random else 24),
     "anova": lambda model, _: eq.anova(model, type=3),
@@ -79,7 +82,8 @@ def test_the_table_has_every_analysis_and_kind():
     assert TABLE.keys() == ANALYSES.keys()
     assert all(row.keys() == {"Needs", *KINDS} for row in TABLE.values())
     not_of_models = (
-        "gls iv language load loads mixed ols ols_arrays ols_by read resistant simulate_herd"
+        "gls iv language load loads mixed ols ols_arrays ols_by ols_each read resistant "
+        "simulate_herd simulate_trial trial"
     )
     functions = {name for name in eq.__all__ if name.islower()}
     assert functions - {*not_of_models.split()} <= TABLE.keys()
@@ -126,7 +130,15 @@ def test_odd_fits_refuse_only_what_they_must(name):
         np.testing.assert_allclose(predicted["predicted"], fit.fitted()["fitted"], 1e-9, 1e-9)
         assert "estimable" not in predicted or predicted["estimable"].all()
     refusals = set()
-    for analysis in ANALYSES.keys() - {"predict", "augment", "test", "merge"}:
+    for analysis in ANALYSES.keys() - {
+        "predict",
+        "augment",
+        "test",
+        "merge",
+        "means",
+        "slopes",
+        "curve",
+    }:
         try:
             assert_whole(ANALYSES[analysis](fit, fit))
         except eq.EsquadroError:

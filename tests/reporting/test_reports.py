@@ -1,7 +1,6 @@
 """Reports, exports and the steps."""
 
 import hashlib
-import json
 import re
 import shlex
 import shutil
@@ -13,6 +12,7 @@ import numpy as np
 import openpyxl
 import polars as pl
 import pytest
+from browser import in_browser, needs_browser
 from oracle import SERIES, refused
 from sas import assert_prints_as
 
@@ -21,7 +21,6 @@ from esquadro.reporting.meanings import meanings
 
 CONSUMPTION = ("-y", "Consumo", "-x", "Renda", "-x", "Taxa de Juros")
 HOSTILE = ["<script>alert(1)</script>", "=1+1", "&_%$#{}\\input", "\x1b[2J|*a*[b](c)", "<r>x</r>"]
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("chrome")
 
 
 def said(formula, data=SERIES):
@@ -176,42 +175,27 @@ def test_markdown_and_latex_keep_text_as_text(hostile, tmp_path):
         )
 
 
-PROBE = """<!DOCTYPE html><iframe src="r.html" width="360" height="700"></iframe><pre></pre><script>
-onload = () => {
-  const page = frames[0].document;
-  const column = (table, j) => [...table.tBodies[0].rows].map(row => row.cells[j].textContent);
-  const table = page.querySelectorAll("table")[3], slider = page.querySelector("input");
-  table.tHead.rows[0].cells[1].click();
-  const before = column(page.querySelector(".slider table"), 1);
-  slider.value = 0;
-  slider.dispatchEvent(new Event("input"));
-  document.querySelector("pre").textContent = JSON.stringify({
-    sorted: column(table, 1), before, after: column(page.querySelector(".slider table"), 1),
-    width: page.documentElement.scrollWidth,
-    images: [...page.images].map(image => image.naturalWidth)});
+PROBE = """
+const shown = table => [...table.tBodies[0].rows].map(row => row.cells[1].textContent);
+const tables = [...page.querySelectorAll("table")];
+const table = tables.find(one => /of the coef/.test(one.caption?.innerText));
+const slider = page.querySelector("input");
+table.tHead.rows[0].cells[1].click();
+const before = shown(page.querySelector(".slider table"));
+slider.value = 0;
+slider.dispatchEvent(new Event("input"));
+return {
+  sorted: shown(table), before, after: shown(page.querySelector(".slider table")),
+  width: page.documentElement.scrollWidth,
+  images: [...page.images].map(image => image.naturalWidth),
 };
-</script>"""
+"""
 
 
-@pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
+@needs_browser
 def test_the_page_in_a_browser(hostile, tmp_path):
     hostile.export(tmp_path / "r.html")
-    (probe := tmp_path / "probe.html").write_text(PROBE)
-    flags = [
-        "--headless",
-        "--no-sandbox",
-        "--allow-file-access-from-files",
-        "--disable-background-networking",
-    ]
-    command = [
-        CHROMIUM,
-        *flags,
-        f"--user-data-dir={tmp_path / 'profile'}",
-        "--dump-dom",
-        probe.as_uri(),
-    ]
-    page = subprocess.run(command, check=True, capture_output=True, text=True, timeout=120).stdout
-    found = json.loads(re.search("<pre>(.*?)</pre>", page)[1])
+    found = in_browser(tmp_path / "r.html", PROBE, width=360)
     expected = {"sorted": np.sort(hostile.fit.estimates), "after": hostile.fit.estimates}
     for key, values in (expected | {"before": hostile.biased.estimates}).items():
         np.testing.assert_allclose(np.array(found[key], float), values, 1e-4)

@@ -66,8 +66,8 @@ def example(folder: Path, rows: int, seed: int) -> None:
         Note(text, command=Command(command_line(arguments)))
         for text, arguments in (
             (simulated, diagnose),
-            (field, ["trial", str(trial), *roles]),
             (worked, fit),
+            (field, ["trial", str(trial), *roles]),
         )
     ]
     print(render_text([Heading(Message("Written:")), *notes]))

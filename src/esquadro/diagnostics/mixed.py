@@ -24,13 +24,13 @@ from esquadro.diagnostics.sample import MOST_SAMPLED, picks
 from esquadro.diagnostics.variance import koenker_test
 from esquadro.document.charts import Chart
 from esquadro.errors import EsquadroError
+from esquadro.formula.design import INTERCEPT
 from esquadro.formula.syntax import Constant, Name, Power, right_side, spell_name
 from esquadro.inference.evidence import Evidence
 from esquadro.linear.notices import notices_of_terms
 from esquadro.message import Message, listed
 from esquadro.models.remedy import Advice, Notice, refit
 from esquadro.multilevel.api import fit_mixed
-from esquadro.multilevel.components import RESIDUAL
 from esquadro.multilevel.describe import random_warnings
 from esquadro.multilevel.result import Mixed
 from esquadro.rows.chunks import Chunk
@@ -218,7 +218,7 @@ def _evened(rows: _Conditional) -> _Conditional:
 
 
 def _normality(model: Mixed, rows: _Conditional) -> Finding:
-    tests = [shapiro_wilk(rows.standard)._replace(term=RESIDUAL)]
+    tests = [shapiro_wilk(rows.standard)]
     is_large = _is_far_from_normal(rows.standard, tests[0])
     far = []
     for name, values in _standard_effects(model).items():
@@ -262,7 +262,8 @@ def _standard_effects(model: Mixed) -> dict[str, Floats]:
             if whole > 0 and is_known.sum() >= _FEWEST_LEVELS:
                 values = (group.effects @ row)[is_known] / np.sqrt(variances[is_known])
                 values = values[:: -(-len(values) // MOST_SAMPLED)] / model.estimation.sigma
-                found[f"{group.coding.factoring.label}, {label}"] = values
+                name = group.coding.factoring.label
+                found[name if label == INTERCEPT else f"{name}, {label}"] = values
     return found
 
 

@@ -1,13 +1,14 @@
 """What the formats for pages share: numbered captions, and tables that fit the page."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
-from esquadro.document import Cell
 from esquadro.document.blocks import (
     Block,
+    Cell,
     Document,
     Facts,
     Figure,
@@ -24,7 +25,11 @@ from esquadro.typography import names_on_paper
 PAGE_CHARACTERS = 92
 _FEWEST_NAME_CHARACTERS = 15
 _NAME_CHARACTERS = 30
-_WIDTHS = dict.fromkeys("., ", 0.5) | dict.fromkeys("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", 0.6) | {")": 0.67, "×": 1.13}
+_WIDTHS = (
+    dict.fromkeys("., ", 0.5)
+    | dict.fromkeys("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", 0.6)
+    | {")": 0.67, "-": 0.67, "×": 1.13}
+)
 """As in Times, and nearly so in the others, where a digit has 1."""
 
 
@@ -84,9 +89,9 @@ def column_widths(table: Table) -> list[int]:
     room = paddings(table)
     for j, (header, numeric) in enumerate(zip(table.headers, numeric_columns(table), strict=True)):
         lengths = (
-            len(spell(row[j])) + round(own[j]) for row, own in zip(table.rows, room, strict=True)
+            _width(spell(row[j])) + own[j] for row, own in zip(table.rows, room, strict=True)
         )
-        longest = max(lengths, default=0)
+        longest = math.ceil(max(lengths, default=0))
         words = max(map(len, spell(header).split()), default=0)
         widths.append(max(longest if numeric else min(longest, _NAME_CHARACTERS), words) + 3)
     if (excess := sum(widths) - PAGE_CHARACTERS) > 0:
@@ -108,7 +113,11 @@ def _after_units(cell: Cell) -> float:
     if isinstance(cell, int):
         return 0.0
     tail = spell(cell).lstrip("(<-").lstrip("0123456789")
-    return sum(_WIDTHS.get(sign, 1.0) for sign in tail)
+    return _width(tail)
+
+
+def _width(text: str) -> float:
+    return sum(_WIDTHS.get(sign, 1.0) for sign in text)
 
 
 def png_of(figure: Figure, dpi: int) -> bytes:

@@ -3,9 +3,10 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from esquadro.document import Cell, Command, Number
 from esquadro.document.blocks import (
     Block,
+    Cell,
+    Command,
     Document,
     Equation,
     Facts,
@@ -15,7 +16,7 @@ from esquadro.document.blocks import (
     Section,
     Table,
 )
-from esquadro.document.numbers import PValue
+from esquadro.document.numbers import Number, PValue
 from esquadro.document.spelling import equation_pieces, is_numeric, spell
 from esquadro.document.style import starred
 

@@ -13,7 +13,7 @@ from esquadro.errors import EsquadroError
 from esquadro.inference.evidence import Evidence
 
 
-class Pairs(NamedTuple):
+class MeanPairs(NamedTuple):
     """Each is first less second, with NaN for what cannot be estimated."""
 
     first: Integers
@@ -27,7 +27,7 @@ class Pairs(NamedTuple):
 
 
 class Slice(NamedTuple):
-    pairs: Pairs
+    pairs: MeanPairs
     letters: list[Lettering | None]
     test: Evidence
     """That all are equal."""
@@ -53,7 +53,7 @@ def compared(means: Estimands, estimates: Floats, method: str, control: int | No
     # What the means share, however large, is taken off before any rounding.
     differences = means.less(means[:1]).combinations.differences(first, second)
     unknown = np.full(len(first), np.nan)
-    pairs = Pairs(first, second, *differences, unknown, unknown.copy())
+    pairs = MeanPairs(first, second, *differences, unknown, unknown.copy())
     (tested,) = np.nonzero((pairs.std_error > 0) & (pairs.df > 0))
     adjust = ADJUSTMENTS[method].adjust
     if adjust and len(tested):
@@ -73,11 +73,11 @@ def compared(means: Estimands, estimates: Floats, method: str, control: int | No
     return Slice(pairs, letters, _equality(means, pairs))
 
 
-def _of_pairs(means: Estimands, pairs: Pairs, chosen: Integers) -> Estimands:
+def _of_pairs(means: Estimands, pairs: MeanPairs, chosen: Integers) -> Estimands:
     return means[pairs.first[chosen]].less(means[pairs.second[chosen]])
 
 
-def _equality(means: Estimands, pairs: Pairs) -> Evidence:
+def _equality(means: Estimands, pairs: MeanPairs) -> Evidence:
     """Each mean is tied to the first that it can be compared with."""
     (known,) = np.nonzero(np.isfinite(pairs.estimate))
     later = np.maximum(pairs.first, pairs.second)[known]
@@ -87,7 +87,7 @@ def _equality(means: Estimands, pairs: Pairs) -> Evidence:
 
 
 def _letters(
-    estimates: Floats, pairs: Pairs, alpha: float, has_p_values: bool
+    estimates: Floats, pairs: MeanPairs, alpha: float, has_p_values: bool
 ) -> list[Lettering | None]:
     """For the means that have an estimate, and a test against each of the others."""
     count = len(estimates)

@@ -14,11 +14,11 @@ from esquadro.effects.conditions import At, Choices, key_named, keys_named, numb
 from esquadro.effects.curve_result import Curves, LevelCurve
 from esquadro.effects.doses import MOST_DRAWN, doses_of, with_free_means
 from esquadro.effects.estimands import Estimands
-from esquadro.effects.grid import Grid
+from esquadro.effects.grid import ReferenceGrid
 from esquadro.effects.means import interacting, require_apart
 from esquadro.effects.optimum import optimum_of
 from esquadro.effects.shapes import (
-    Shape,
+    CurveShape,
     component,
     components,
     contrasts_of_means,
@@ -68,13 +68,13 @@ def curve(
     chosen = values_at(fit.layout, at)
     _require_curve(fit, key, chosen, degree)
     if key in fit.layout.levels:
-        grid = Grid(linear, chosen, outer)
+        grid = ReferenceGrid(linear, chosen, outer)
         curves = [
             _through(grid, key, own, degree) for own in _dose_means(linear, chosen, outer, key)
         ]
     else:
         # It must have some value, which no weight will depend on.
-        grid = Grid(linear, {**chosen, key: [1.0]}, outer)
+        grid = ReferenceGrid(linear, {**chosen, key: [1.0]}, outer)
         curves = list(_of_model(fit, grid, key, chosen))
     if not any(curves):
         raise EsquadroError(
@@ -130,7 +130,7 @@ def _dose_means(
     fit: Fit, at: Mapping[str, Choices], outer: Sequence[str], key: str
 ) -> Iterator[_DoseMeans]:
     """For each slice, those that can be estimated."""
-    grid = Grid(fit, at, [*outer, key])
+    grid = ReferenceGrid(fit, at, [*outer, key])
     doses = np.array([number_of(fit.layout, key, level) for level in grid.choices(key)])
     means = grid.estimands()
     for start in range(0, grid.size, len(doses)):
@@ -138,7 +138,9 @@ def _dose_means(
         yield _DoseMeans(doses[known], means[start + known])
 
 
-def _through(grid: Grid, key: str, own: _DoseMeans, degree: int | None) -> LevelCurve | None:
+def _through(
+    grid: ReferenceGrid, key: str, own: _DoseMeans, degree: int | None
+) -> LevelCurve | None:
     doses, means = own
     if len(doses) < max((degree or 0) + 1, 2):
         return None
@@ -154,7 +156,7 @@ def _through(grid: Grid, key: str, own: _DoseMeans, degree: int | None) -> Level
 
 
 def _of_model(
-    model: Model, grid: Grid, key: str, at: Mapping[str, Choices]
+    model: Model, grid: ReferenceGrid, key: str, at: Mapping[str, Choices]
 ) -> Iterator[LevelCurve | None]:
     fit = grid.fit
     shapes = shapes_of_model(grid, key)
@@ -194,7 +196,7 @@ def _saved_span(fit: Fit, key: str) -> tuple[float, float] | None:
     return float(extent.lows[place]), float(extent.highs[place])
 
 
-def _alone(shape: Shape, span: tuple[float, float] | None) -> LevelCurve:
+def _alone(shape: CurveShape, span: tuple[float, float] | None) -> LevelCurve:
     tests = components(contrasts_of_shape(shape), shape.basis)
     return LevelCurve(shape, span, optimum_of(shape, span), tests)
 
@@ -210,7 +212,7 @@ def _with_rows(own: LevelCurve, rows: pl.DataFrame, fit: Fit) -> LevelCurve:
     return own._replace(rows=(x, y), r2=fit.r2 if are_means and is_plain else math.nan)
 
 
-def _against_means(shape: Shape, span: tuple[float, float], own: _DoseMeans) -> LevelCurve:
+def _against_means(shape: CurveShape, span: tuple[float, float], own: _DoseMeans) -> LevelCurve:
     """Every test is against the pure error."""
     doses, means = own
     basis = shape.basis

@@ -30,8 +30,8 @@ from esquadro.document.numbers import shared_decimals
 from esquadro.document.spelling import equation_pieces
 from esquadro.document.tables import rows_of, strict_lists, table_of
 from esquadro.effects.estimands import Estimands
-from esquadro.effects.optimum import Optimum
-from esquadro.effects.shapes import Component, Shape
+from esquadro.effects.optimum import TurningPoint
+from esquadro.effects.shapes import Component, CurveShape
 from esquadro.effects.tables import (
     column_name,
     df_cell,
@@ -65,10 +65,10 @@ _COLUMNS: dict[str, Any] = {
 
 
 class LevelCurve(NamedTuple):
-    shape: Shape
+    shape: CurveShape
     span: tuple[float, float] | None
     """Of the data."""
-    optimum: Optimum | None
+    optimum: TurningPoint | None
     tests: Sequence[Component]
     lack_of_fit: Component | None = None
     beyond: Sequence[Component] = ()
@@ -277,15 +277,12 @@ class Curves(OfModel, Illustrated):
         said = [Message("Each part is tested after those above it.")]
         if any(own.means for _, own in self._known):
             said.append(Message("The error is that of the model with a mean for each value."))
-        elif self.fit.source:
-            said.append(
-                Message(
-                    "Lack of fit was not tested: that takes a least-squares or mixed fit to few "
-                    "values, each repeated."
-                )
-            )
         else:
-            said.append(Message("Lack of fit was not tested: a saved model holds no rows."))
+            text = (
+                "Lack of fit was not tested: that takes the rows of a least-squares or mixed fit, "
+                "with few values, each repeated."
+            )
+            said.append(Message(text))
         if self.is_degree_chosen:
             text = (
                 "The degree is the highest that is significant at {percent:.4g}%, up to the cubic."
@@ -311,7 +308,7 @@ class Curves(OfModel, Illustrated):
         elif own.tests and own.shape.basis.degrees != [1] and own.span:
             yield Message("The curve does not turn within the data.")
 
-    def _about_optimum(self, own: LevelCurve, optimum: Optimum) -> Iterator[Message]:
+    def _about_optimum(self, own: LevelCurve, optimum: TurningPoint) -> Iterator[Message]:
         figures = self._figures(own)
         inversion = inversion_of(self.fit.design.response.nodes[0])
         text = (

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from esquadro.effects.estimands import Estimands
-from esquadro.effects.grid import Grid
+from esquadro.effects.grid import ReferenceGrid
 from esquadro.errors import EsquadroError
 from esquadro.formula.calculus import Derivatives, depends_on
 from esquadro.formula.design import Part
@@ -15,7 +15,7 @@ from esquadro.message import listed, quoted
 from esquadro.rows.averages import ByCell, Wanted, averaged, shares_of, with_setting
 
 
-def average_slopes(grid: Grid, key: str) -> Estimands:
+def average_slopes(grid: ReferenceGrid, key: str) -> Estimands:
     """For each row of the grid, as if all the data had its values."""
     fit = grid.fit
     design = fit.design
@@ -60,7 +60,7 @@ def _pooled(part: Part, means: ByCell, setting: Mapping[str, object]) -> ByCell:
 
 
 def _mean_derivatives(
-    grid: Grid, parts: Sequence[Part], key: str, fixed: Sequence[str]
+    grid: ReferenceGrid, parts: Sequence[Part], key: str, fixed: Sequence[str]
 ) -> list[dict[Part, ByCell]]:
     """Only a product of inputs that are set with others that are not needs a pass of its own."""
     fit = grid.fit

@@ -46,7 +46,7 @@ def multiplied(rows: Rows, nodes: Nodes) -> Floats:
     return values
 
 
-class Grid:
+class ReferenceGrid:
     """It has a row for each combination of the `focal` inputs, the first changing slowest."""
 
     def __init__(self, fit: Fit, at: Mapping[str, Choices], focal: Sequence[str]) -> None:

@@ -12,7 +12,7 @@ from esquadro.effects.comparing import compared, require_few_pairs
 from esquadro.effects.conditions import At, keys_named, values_at
 from esquadro.effects.contrasts import Contrasts, contrasts_of, place_of
 from esquadro.effects.estimands import Estimands
-from esquadro.effects.grid import Grid
+from esquadro.effects.grid import ReferenceGrid
 from esquadro.effects.means_result import Means
 from esquadro.effects.tables import about_absorbed, about_model, estimate_columns
 from esquadro.errors import EsquadroError
@@ -51,7 +51,7 @@ def means(
     outer = keys_named(fit.layout, within)
     require_apart(keys, outer)
     method = adjustment_named(compare, control is not None)
-    grid = Grid(linear, values_at(fit.layout, at), [*outer, *keys])
+    grid = ReferenceGrid(linear, values_at(fit.layout, at), [*outer, *keys])
     levels = grid.names(keys)
     slice_names: Sequence[str | None] = grid.names(outer) if outer else [None]
     reference = None if control is None else place_of(control, levels)
@@ -106,14 +106,14 @@ def require_apart(keys: Sequence[str], outer: Sequence[str]) -> None:
         )
 
 
-def interacting(grid: Grid, keys: Sequence[str]) -> list[str]:
+def interacting(grid: ReferenceGrid, keys: Sequence[str]) -> list[str]:
     """The inputs that share a term with these, and that are neither focal nor set."""
     terms = map(keys_of_term, grid.fit.design.terms)
     others = dict.fromkeys(key for term in terms if set(term) & set(keys) for key in term)
     return [key for key in others if key not in (*keys, *grid.focal, *grid.at)]
 
 
-def _about_interactions(grid: Grid, keys: Sequence[str]) -> Iterator[Message]:
+def _about_interactions(grid: ReferenceGrid, keys: Sequence[str]) -> Iterator[Message]:
     if others := interacting(grid, keys):
         yield Message(
             "In this model the differences change with {names}, which these means hide. Look at "

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from esquadro.arrays import Floats
-from esquadro.effects.shapes import Shape
+from esquadro.effects.shapes import CurveShape
 from esquadro.inference.distributions import critical_t
 
 _POINTS = 201
 _ZOOMS = 4
 
 
-class Optimum(NamedTuple):
+class TurningPoint(NamedTuple):
     place: float
     low: float
     high: float
@@ -22,7 +22,7 @@ class Optimum(NamedTuple):
     is_maximum: bool
 
 
-def optimum_of(shape: Shape, span: tuple[float, float] | None) -> Optimum | None:
+def optimum_of(shape: CurveShape, span: tuple[float, float] | None) -> TurningPoint | None:
     """A parabola's, wherever it lies. Any other's is sought in the span, a maximum first."""
     origin = sum(span) / 2 if span else 0.0
     powers = shape.basis.powers(origin)
@@ -31,7 +31,7 @@ def optimum_of(shape: Shape, span: tuple[float, float] | None) -> Optimum | None
     return _within(shape, *span) if span else None
 
 
-def _of_parabola(shape: Shape, powers: Floats, origin: float) -> Optimum | None:
+def _of_parabola(shape: CurveShape, powers: Floats, origin: float) -> TurningPoint | None:
     _, linear, square = shape.coefficients.combined(powers).figures.estimate.tolist()
     if not (square and math.isfinite(place := origin - linear / (2 * square))):
         return None
@@ -43,14 +43,14 @@ def _of_parabola(shape: Shape, powers: Floats, origin: float) -> Optimum | None:
     t = critical_t(slope.fit.level, float(slope.dfs[0]))
     excess = (2 * square / errors[1] / t) ** 2 - 1
     if not excess > 0:
-        return Optimum(place, math.nan, math.nan, square < 0)
+        return TurningPoint(place, math.nan, math.nan, square < 0)
     correlation = slope.combinations.correlations()[0, 1]
     reach = math.sqrt(correlation**2 + excess)
     low, high = place + (correlation + np.array([-reach, reach])) / excess * errors[0] / errors[1]
-    return Optimum(place, float(low), float(high), square < 0)
+    return TurningPoint(place, float(low), float(high), square < 0)
 
 
-def _within(shape: Shape, start: float, stop: float) -> Optimum | None:
+def _within(shape: CurveShape, start: float, stop: float) -> TurningPoint | None:
     coefficients = shape.coefficients.figures.estimate
 
     def slope(x: Floats) -> Floats:
@@ -72,7 +72,7 @@ def _within(shape: Shape, start: float, stop: float) -> Optimum | None:
     turn = turns[np.lexsort([heights, slopes[turns] > 0])[-1]]
     place = _crossing(slope, x[turn], x[turn + 1])
     low, high = (_crossing(clearness, place, end) for end in (x[0], x[-1]))
-    return Optimum(place, low, high, bool(slopes[turn] > 0))
+    return TurningPoint(place, low, high, bool(slopes[turn] > 0))
 
 
 def _crossing(function: Callable[[Floats], Floats], start: float, stop: float) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 
 from esquadro.arrays import Floats
 from esquadro.effects.estimands import Estimands, stacked
-from esquadro.effects.grid import Grid, Nodes, multiplied
+from esquadro.effects.grid import Nodes, ReferenceGrid, multiplied
 from esquadro.errors import EsquadroError
 from esquadro.formula.calculus import Derivatives, depends_on, polynomial_of
 from esquadro.formula.evaluate import Rows
@@ -24,10 +24,10 @@ _DEGREES = {1: Message("Linear"), 2: Message("Quadratic"), 3: Message("Cubic")}
 
 
 @dataclass(frozen=True, eq=False)
-class Basis:
+class CurveBasis:
     """Functions of one input, in the order in which they are tested."""
 
-    grid: Grid
+    grid: ReferenceGrid
     key: str
     functions: Sequence[Node]
 
@@ -73,8 +73,8 @@ class Basis:
         return with_setting(self.grid.rows({self.key: x}, len(x)), setting)
 
 
-class Shape(NamedTuple):
-    basis: Basis
+class CurveShape(NamedTuple):
+    basis: CurveBasis
     coefficients: Estimands
     """The constant first."""
 
@@ -99,7 +99,7 @@ class Component(NamedTuple):
     test: Evidence
 
 
-def shapes_of_model(grid: Grid, key: str) -> list[Shape]:
+def shapes_of_model(grid: ReferenceGrid, key: str) -> list[CurveShape]:
     """The model's own, for each row of the grid."""
     design = grid.fit.design
 
@@ -116,10 +116,10 @@ def shapes_of_model(grid: Grid, key: str) -> list[Shape]:
             "its products as terms, a:b.",
             name=quoted(Input.of(key).label),
         )
-    typed = Basis(grid, key, list(map(_product, products)))
+    typed = CurveBasis(grid, key, list(map(_product, products)))
     if None not in typed.degrees:
         products = [products[j] for j in np.argsort(np.array(typed.degrees), kind="stable")]
-    basis = Basis(grid, key, list(map(_product, products)))
+    basis = CurveBasis(grid, key, list(map(_product, products)))
 
     def coefficient_of(wanted: Nodes) -> Estimands:
         def evaluate(rows: Rows, nodes: Nodes) -> Floats:
@@ -129,7 +129,9 @@ def shapes_of_model(grid: Grid, key: str) -> list[Shape]:
         return grid.estimands(evaluate)
 
     coefficients = list(map(coefficient_of, [(), *products]))
-    return [Shape(basis, stacked([own[[row]] for own in coefficients])) for row in range(grid.size)]
+    return [
+        CurveShape(basis, stacked([own[[row]] for own in coefficients])) for row in range(grid.size)
+    ]
 
 
 def _product(nodes: Nodes) -> Node:
@@ -141,34 +143,34 @@ def _product(nodes: Nodes) -> Node:
     )
 
 
-def polynomial_basis(grid: Grid, key: str, doses: Floats, degree: int) -> Basis:
+def polynomial_basis(grid: ReferenceGrid, key: str, doses: Floats, degree: int) -> CurveBasis:
     """About the middle of the doses, where the powers are least alike."""
     centred = Chain(Name(key), (("-", Constant(float(doses.min() + doses.max()) / 2)),))
-    return Basis(grid, key, [Power(centred, Constant(float(d))) for d in range(1, degree + 1)])
+    return CurveBasis(grid, key, [Power(centred, Constant(float(d))) for d in range(1, degree + 1)])
 
 
-def shape_through(means: Estimands, doses: Floats, basis: Basis) -> Shape:
+def shape_through(means: Estimands, doses: Floats, basis: CurveBasis) -> CurveShape:
     """By least squares, with each mean weighted as the rows behind it are."""
     whitening = means.combinations.whitening()
     orthonormal, triangle = np.linalg.qr(whitening @ basis.values(doses))
-    return Shape(basis, means.contrasted(np.linalg.solve(triangle, orthonormal.T @ whitening)))
+    return CurveShape(basis, means.contrasted(np.linalg.solve(triangle, orthonormal.T @ whitening)))
 
 
-def contrasts_of_means(means: Estimands, doses: Floats, basis: Basis) -> Estimands:
+def contrasts_of_means(means: Estimands, doses: Floats, basis: CurveBasis) -> Estimands:
     """One for each function in turn, and then those that are left: the lack of fit."""
     whitening = means.combinations.whitening()
     orthonormal = np.linalg.qr(whitening @ basis.values(doses), "complete").Q
     return means.contrasted(orthonormal.T[1:] @ whitening)
 
 
-def contrasts_of_shape(shape: Shape) -> Estimands:
+def contrasts_of_shape(shape: CurveShape) -> Estimands:
     """The same with no means, and so with none left."""
     slopes = shape.coefficients[1:]
     whitening = slopes.combinations.whitening()
     return slopes.combined(np.linalg.qr(whitening).Q.T @ whitening)
 
 
-def components(contrasts: Estimands, basis: Basis) -> list[Component]:
+def components(contrasts: Estimands, basis: CurveBasis) -> list[Component]:
     """The columns of one spline go together."""
     groups: dict[object, list[int]] = {}
     for j, (function, degree) in enumerate(zip(basis.functions, basis.degrees, strict=True)):

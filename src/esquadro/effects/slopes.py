@@ -16,7 +16,7 @@ from esquadro.effects.comparing import compared, require_few_pairs
 from esquadro.effects.conditions import At, key_named, keys_named, values_at
 from esquadro.effects.contrasts import place_of
 from esquadro.effects.derivatives import average_slopes
-from esquadro.effects.grid import Grid
+from esquadro.effects.grid import ReferenceGrid
 from esquadro.effects.tables import (
     Comparison,
     about_model,
@@ -123,7 +123,7 @@ def slopes(
     outer = keys_named(fit.layout, within)
     outer += [name for name, values in chosen.items() if len(values) > 1 and name not in outer]
     method = adjustment_named(compare, control is not None)
-    grid = Grid(linear, chosen, outer)
+    grid = ReferenceGrid(linear, chosen, outer)
     require_few_pairs(grid.size, 1)
     levels = grid.names(outer)
     reference = None if control is None else place_of(control, levels)

@@ -135,7 +135,7 @@ class LinearModel(Model):
 
     def averages(self, wanted: Sequence[Wanted]) -> Averages:
         """With one pass for those that are not yet known. A loaded model may lack some."""
-        known = evident(self.projection) | self.kept.averages
+        known = evident(self.projection, bool(self.estimation.whitener)) | self.kept.averages
         if self.source and (others := [one for one in wanted if one not in known]):
             (found,) = averaged(self.projection, self.source, others, [{}])
             self.kept.averages.update(found)

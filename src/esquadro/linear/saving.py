@@ -118,7 +118,7 @@ def _extent(extent: Extent) -> dict[str, Any]:
 
 def _averages(fit: LinearModel) -> dict[str, list[Any]]:
     """Those that the moments do not hold, each as its cells with their means."""
-    held = evident(fit.projection)
+    held = evident(fit.projection, bool(fit.estimation.whitener))
     wanted = {name: one for name, one in worth_saving(fit.design).items() if one not in held}
     known: Averages = {}
     with suppress(EsquadroError):  # The rows may be gone.

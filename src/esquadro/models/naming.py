@@ -1,6 +1,7 @@
 """What a model's columns and terms are called on paper: Dose², Variety 2, Variety × Dose."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from esquadro.formula.binding import Factor, Numeric, Variable
@@ -26,6 +27,7 @@ class Naming:
         self._titles = titles
         self._labels = {name.casefold(): text for name, text in labels.items()} | dict(labels)
         self._finder = NameFinder(design.types)
+        self._bare_counts = Counter(without_unit(self._whole(name)) for name in design.types)
 
     def names(self, columns: Sequence[Column], others: Sequence[str]) -> dict[str, str]:
         """Of the design, its columns and any `others` of the data that the user labelled."""
@@ -35,10 +37,10 @@ class Naming:
             names[variable.label] = self._variable(variable)
         for term, typed in zip(design.terms, design.term_labels, strict=True):
             if len(term) > 1:
-                names[typed] = " × ".join(without_unit(self._variable(v)) for v in term)
+                names[typed] = " × ".join(self._bare(self._variable(v)) for v in term)
         groups = [*zip(design.absorbed, design.absorbed_labels, strict=True)]
         for group, typed in (*groups, *((one.group, one.group_label) for one in design.random)):
-            names[typed] = " × ".join(without_unit(self._whole(name)) for name in group)
+            names[typed] = " × ".join(self._bare(self._whole(name)) for name in group)
         for column in columns:
             if column.term is not None and column.label not in names:
                 names[column.label] = self._column(column)
@@ -51,6 +53,11 @@ class Naming:
     def _whole(self, name: str) -> str:
         return self._given(name) or self._titles.get(name) or name
 
+    def _bare(self, text: str) -> str:
+        """What is in the parenthesis may be all that tells two columns apart."""
+        bare = without_unit(text)
+        return bare if self._bare_counts[bare] < 2 else text
+
     def _variable(self, variable: Variable) -> str:
         if isinstance(variable, Factor):
             return self._whole(variable.column)
@@ -60,25 +67,23 @@ class Naming:
             return self._expression(variable.label)
         base = self._base(variable)
         if _spline_of(variable):
-            return f"{base} (spline)"
+            return f"spline({base})"
         return ", ".join(power_of(base, power) for power in range(1, len(variable.nodes) + 1))
 
     def _base(self, variable: Numeric) -> str:
         """What a polynomial or a spline is of."""
         node = spline.arguments[0] if (spline := _spline_of(variable)) else variable.nodes[0]
-        return self.of_node(node)
+        return self._of_node(node)
 
-    def of_node(self, node: Node) -> str:
+    def _of_node(self, node: Node) -> str:
         if isinstance(node, Name):
-            return without_unit(self._whole(Input.of(node.name).label))
+            return self._bare(self._whole(Input.of(node.name).label))
         return self._expression(label(node))
 
     def _expression(self, text: str) -> str:
         def labelled(typed: str) -> str | None:
             matches = self._finder.matches(typed)
-            return (
-                f"`{without_unit(self._whole(matches[0])).replace('`', '')}`" if matches else None
-            )
+            return f"`{self._bare(self._whole(matches[0])).replace('`', '')}`" if matches else None
 
         if text.startswith("I("):
             text = text[2:-1]
@@ -95,11 +100,11 @@ class Naming:
         for variable, chosen in zip(term, column.choices, strict=True):
             if isinstance(variable, Factor):
                 level = level_label(self._design, variable, str(chosen))
-                parts.append(f"{without_unit(self._whole(variable.column))} {level}")
+                parts.append(f"{self._bare(self._whole(variable.column))} {level}")
             elif len(variable.nodes) == 1:
-                parts.append(without_unit(self._variable(variable)))
+                parts.append(self._bare(self._variable(variable)))
             elif _spline_of(variable):
-                parts.append(f"{self._base(variable)} (spline {int(chosen) + 1})")
+                parts.append(f"spline({self._base(variable)}) {int(chosen) + 1}")
             else:
                 parts.append(power_of(self._base(variable), int(chosen) + 1))
         return " × ".join(parts)
@@ -119,7 +124,7 @@ def power_of(base: str, power: int) -> str:
 
 
 def without_unit(text: str) -> str:
-    return text if text.endswith("(spline)") else _UNIT.sub("", text)
+    return _UNIT.sub("", text)
 
 
 def _spline_of(variable: Numeric) -> Call | None:

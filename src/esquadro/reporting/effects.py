@@ -40,36 +40,48 @@ def blocks_of(design: Design) -> list[str]:
     return [key for key in factors if _BLOCK_NAME.fullmatch(key)]
 
 
-def slicing(model: Model, tests: pl.DataFrame | None, key: str) -> list[str]:
-    """The factors that it interacts with: significantly, where there are tests."""
+def _partners(model: Model, tests: pl.DataFrame | None, key: str) -> set[str]:
+    """The inputs that it interacts with: significantly, where there are tests."""
     design = model.design
     p_values = tests["p_value"] if tests is not None else [0.0] * len(design.terms)
-    clear = (
-        t
-        for t, p in zip(design.terms, p_values, strict=True)
-        if p is not None and p < 1 - model.level
-    )
-    shared = {other for term in map(keys_of_term, clear) if key in term for other in term}
-    return [other for other in model.layout.levels if other in shared and other != key]
+    pairs = zip(design.terms, p_values, strict=True)
+    clear = (keys_of_term(term) for term, p in pairs if p is not None and p < 1 - model.level)
+    return {other for keys in clear if key in keys for other in keys} - {key}
+
+
+def slicing(model: Model, tests: pl.DataFrame | None, key: str) -> list[str]:
+    """The factors within which it is to be looked at."""
+    partners = _partners(model, tests, key)
+    return [other for other in model.layout.levels if other in partners]
 
 
 def effects_of(model: Model, tests: pl.DataFrame | None) -> tuple[list[Effect], list[str]]:
-    """With the inputs whose means or curves are too many to show, or cannot be had."""
+    """With the inputs whose means or curves are too many to show, or cannot be had.
+
+    A factor that interacts with a quantity has curves in place of means, which would hold at one
+    value alone.
+    """
     design = model.design
     levels = model.layout.levels
-    factors = [key for key in levels if key not in blocks_of(design) and levels[key][1:]]
+    blocks = blocks_of(design)
+    factors = [key for key in levels if key not in blocks and levels[key][1:]]
+    quantities = {key: sorted(_partners(model, tests, key) - levels.keys()) for key in factors}
+    curved = dict.fromkeys((*_curved(design), *(key for own in quantities.values() for key in own)))
     found: list[Effect] = []
     left_out = []
-    for key in (*factors, *(key for key in _curved(design) if key not in levels)):
+    for key in (
+        *(own for own in factors if not quantities[own]),
+        *(own for own in curved if own not in levels),
+    ):
         within = slicing(model, tests, key)
         count = math.prod(len(levels.get(own, [own])) for own in (key, *within))
         before = len(found)
-        if count <= _MOST_MEANS and before < _MOST_EFFECTS:
+        if count <= _MOST_MEANS and before < _MOST_EFFECTS and not is_lagged(key):
             with suppress(EsquadroError):
                 analysis = means if key in levels else curve
                 found.append(analysis(model, Input.of(key).column, within=within))
         if len(found) == before:
-            left_out.append(Input.of(key).column)
+            left_out.append(Input.of(key).label)
     return found, left_out
 
 

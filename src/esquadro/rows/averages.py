@@ -46,15 +46,15 @@ def shares_of(part: Part) -> Wanted:
     return Wanted(Part(part.factors, None), None)
 
 
-def evident(projection: Projection) -> dict[Wanted, ByCell]:
-    """Those that need no rows."""
+def evident(projection: Projection, is_whitened: bool) -> dict[Wanted, ByCell]:
+    """Those that need no rows. The means of weighted or whitened columns will not do."""
     design = projection.design
     known: dict[Wanted, ByCell] = {shares_of(Part((), None)): {(): 1.0}}
     means = projection.means().tolist()
     for place, node in enumerate(design.dense[:-1], start=1):
         if isinstance(node, Name):
             known[Wanted(Part((), node), node.name)] = {(): 1.0}
-            if not design.weights:
+            if not (design.weights or is_whitened):
                 known[mean_of(node.name)] = {(): means[projection.layout.places[place]]}
     return known
 

@@ -173,4 +173,10 @@ class Trial(OfModel, Illustrated):
         if (table := evidence_table(tests)).rows:
             yield replace(table, caption=Message("Tests of the assumptions"))
         yield from self.advice
+        if any(findings[key].verdict == "doubtful" for key in keys):
+            text = (
+                "A doubt is a p-value under 0.05 that, among so many tests, may be chance. Look at "
+                "the residuals."
+            )
+            yield Note(Message(text))
         yield from map(Note, self.check.notes())
