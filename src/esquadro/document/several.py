@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+import numpy as np
 import polars as pl
 
 from esquadro.document.blocks import Block, Document, Heading, Section
@@ -87,11 +88,11 @@ class Responses(Composite, Illustrated, Generic[Own]):
 
     @property
     def table(self) -> pl.DataFrame:
-        tables = (
-            own.table.select(pl.lit(name).alias("response"), pl.exclude("response"))
-            for name, own in self.results.items()
+        tables = [own.table for own in self.parts()]
+        names = pl.Series("response", list(self)).gather(
+            np.repeat(range(len(self)), list(map(len, tables)))
         )
-        return pl.concat(tables, how="diagonal_relaxed")
+        return pl.concat(tables, how="diagonal_relaxed").insert_column(0, names)
 
     def to_dict(self) -> dict[str, Any]:
         return {"responses": [{"response": n, **own.to_dict()} for n, own in self.results.items()]}

@@ -171,6 +171,8 @@ def gaps(values: Values) -> Mask | None:
     if isinstance(values, pl.Series):
         if not values.dtype.is_float():
             return values.is_null().to_numpy() if values.null_count() else None
+        if values.null_count():
+            return values.is_nan().fill_null(True).to_numpy()
         values = values.to_numpy()
     if values.dtype.kind != "f":
         return None

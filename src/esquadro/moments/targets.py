@@ -9,8 +9,9 @@ from dataclasses import replace
 from functools import reduce
 
 import numpy as np
+import polars as pl
 
-from esquadro.arrays import Integers
+from esquadro.arrays import Integers, Mask
 from esquadro.formula.binding import Numeric
 from esquadro.formula.design import Design
 from esquadro.formula.evaluate import Rows
@@ -46,21 +47,18 @@ def shared_pass(designs: Sequence[Design], source: Source, kernel: Kernel) -> Ea
         if not masks:
             return together(batch)
         has_gap = reduce(np.logical_or, masks)
-        others = _of_rows(batch, np.flatnonzero(has_gap))
+        others = _of_rows(batch, has_gap)
         apart = [fast_batch(design, kernel, others) for design in designs]
-        return (
-            apart
-            if has_gap.all()
-            else merge(together(_of_rows(batch, np.flatnonzero(~has_gap))), apart)
-        )
+        return apart if has_gap.all() else merge(together(_of_rows(batch, ~has_gap)), apart)
 
     return Pass(joint, source, READING, kernel.uses_blas).reduced(work, merge)
 
 
-def _of_rows(batch: Batch, chosen: Integers) -> Batch:
-    rows = Rows(batch, chosen, {})
-    columns = {key: rows.values(key) for key in batch.columns}
-    return Batch(columns, batch.start, rows.size, batch.share, rows.numbers())
+def _of_rows(batch: Batch, chosen: Mask) -> Batch:
+    frame = pl.DataFrame({str(j): own for j, own in enumerate(batch.columns.values())})
+    columns = dict(zip(batch.columns, frame.filter(chosen).get_columns(), strict=True))
+    numbers = Rows(batch, np.flatnonzero(chosen), {}).numbers()
+    return Batch(columns, batch.start, len(numbers), batch.share, numbers)
 
 
 def _of_columns(moments: FastMoments, own: Integers) -> FastMoments:
