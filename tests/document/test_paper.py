@@ -106,7 +106,10 @@ def test_a_report_leaves_out_what_does_not_apply(exported):
     text = exported(report)
     assert "need not be a cause" not in text and "compared with bloco" not in text
     assert not re.search(r"^\| (bloco|varied) \| 2\.", text, re.MULTILINE)
-    assert "Curves of prod on dose, by varied" in text and "Adjusted means" not in text
+    assert (
+        "Curves of prod on dose, by varied" in text
+        and "Adjusted means of prod, by varied" not in text
+    )
     assert "Adjusted means of prod, by cultivar" in exported(
         eq.report(eq.ols("prod ~ cultivar", TRIAL))
     )
@@ -164,7 +167,7 @@ def test_a_journals_table(saved, cli, tmp_path):
         assert cell == f"{own.estimate:.2f}" + "*" * sum(
             own.p_value < p for p in (0.05, 0.01, 0.001)
         )
-    assert rows["Fixed effects: f"] == ["no", "yes", "no"]
+    assert rows["Fixed effects: f"] == ["yes", "yes", "no"]  # As dummies, and absorbed.
     assert rows["Standard errors"] == ["classical", "clustered", "HC1"]
     assert rows["Clusters"] == ["", str(SERIES["farm"].n_unique()), ""]
     assert rows["Within R²"] == ["", f"{absorbed.within_r2:.2f}", ""]

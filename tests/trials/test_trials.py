@@ -235,3 +235,35 @@ def test_textbook_trials(reference, cli):
     np.testing.assert_allclose(
         [f["varied"], f["espac"], f["varied:espac"]], [38.679, 22.589, 1.4691], 5e-5
     )
+
+
+def test_a_turn_that_the_curve_outdoes_is_called_local():
+    doses = np.repeat([0.0, 1, 2, 3, 4, 5], 3)
+    data = {"dose": doses, "y": doses * (doses - 2) * (doses - 3) + np.tile([-0.1, 0, 0.1], 6)}
+    (curves,) = eq.trial(data, "y", dose="dose")["y"].effects
+    assert curves.curves["kind"][0] == "local maximum"
+    assert "end of the data: 30.000, at dose = 5." in " ".join(str(curves).split())
+
+
+def test_a_level_of_significance_is_not_taken_for_one_of_confidence():
+    with refused("give 0.95"):
+        eq.trial(TRIAL, "prod", **ROLES, level=0.05)
+
+
+def test_main_plots_that_were_not_named_are_asked_about():
+    data = split_plot(3, 0)
+    trial = eq.trial(data, "prod", treatment=["a", "b"], block="bloco")["prod"]
+    assert "main_plot=['a']" in str(trial)
+
+
+def test_another_scale_for_a_factorial_is_the_trial_again():
+    data = split_plot(0, 0).with_columns((pl.col("prod") / 1.5).exp())
+    trial = eq.trial(pl.concat([data] * 2), "prod", treatment=["a", "b"])["prod"]
+    assert "eq.trial(" in trial.advice[1].command.text
+
+
+def test_a_covariate_is_among_the_terms_summed_up(tmp_path):
+    noise = np.random.default_rng(0).normal(size=TRIAL.height)
+    data = TRIAL.with_columns(stand=pl.col("prod") + noise)
+    eq.trial(data, "prod", **ROLES, covariate="stand").export(tmp_path / "t.md")
+    assert re.search('significant at the 5% level: "stand"', (tmp_path / "t.md").read_text("utf-8"))

@@ -229,13 +229,13 @@ def _normality(model: Mixed, rows: _Conditional) -> Finding:
     advice = Advice(
         Message(
             "No refit here mends this. The tests of the fixed terms withstand much of it; "
-            "intervals of variances and of predictions do not. Look for a wild row or group: see "
-            "{option.plot}."
+            "intervals of variances and of predictions do not. Look for a wild row or group in the "
+            "pictures of the residuals."
         )
     )
     said = [Message(text, least=_FEWEST_LEVELS)]
     if far and verdict == "matters":
-        text = "The effects of {names} are far from normal. {option.effects} lists them."
+        text = "The effects of {names} are far from normal."
         said.insert(0, Message(text, names=listed(far)))
     return Finding(
         verdict,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import starmap
 
 from esquadro.document import paper
 from esquadro.document.blocks import (
@@ -22,6 +23,7 @@ from esquadro.document.spelling import equation_pieces, is_numeric, spell
 from esquadro.message import Message
 
 _DPI = 220
+_ARTICLE_CHARACTERS = 70
 _LONGEST_WHOLE_TABLE = 35
 _PREAMBLE = r"""\documentclass[11pt,a4paper]{article}
 \usepackage{iftex}
@@ -52,9 +54,11 @@ def render_fragment(document: Document, _stem: str) -> paper.Rendered:
     for block in paper.on_paper(document):
         if isinstance(block, Table):
             sides = "".join("r" if numeric else "l" for numeric in paper.numeric_columns(block))
-            head, *body = _lines(block)
+            box = _box_width(block)
+            head, *body = _lines(block, box)
+            lines += [r"{\footnotesize"] if box else []
             lines += [rf"\begin{{tabular}}{{{sides}}}", r"\toprule", head, r"\midrule", *body]
-            lines += [r"\bottomrule", r"\end{tabular}\par"]
+            lines += [r"\bottomrule", r"\end{tabular}\par" + "}" * bool(box)]
         elif isinstance(block, Note) and lines:
             lines.append(rf"{{\footnotesize {_text(block.text)}\par}}")
     text = "\n".join(lines) + "\n"
@@ -123,12 +127,25 @@ def _table(table: Table) -> str:
     return r"\addtocounter{table}{-1}" * table.continued + "\n".join(lines)
 
 
-def _lines(table: Table) -> Iterator[str]:
-    yield " & ".join(map(_text, table.headers)) + r" \\"
+def _box_width(table: Table) -> float | None:
+    """The share of a line for each cell of words, if the table would not otherwise fit it."""
+    columns = zip(table.headers, *table.rows, strict=True)
+    needed = sum(max(len(spell(cell)) for cell in cells) + 2 for cells in columns)
+    return 0.84 / (len(table.headers) + 0.8) if needed > _ARTICLE_CHARACTERS else None
+
+
+def _lines(table: Table, box: float | None = None) -> Iterator[str]:
+    def text(place: int, cell: Cell) -> str:
+        if box is None or is_numeric(cell) or cell is None:
+            return _text(cell)
+        side, width = ("left", box) if place else ("right", 1.8 * box)
+        return rf"\parbox[t]{{{width:.3f}\linewidth}}{{\ragged{side}\strut {_text(cell)}\strut}}"
+
+    yield " & ".join(starmap(text, enumerate(table.headers))) + r" \\"
     for index, (row, room) in enumerate(zip(table.rows, paper.paddings(table), strict=True)):
         cells = (
-            _text(cell) + (rf"\hbox to{after / 2:.2f}em{{}}" if after else "")
-            for cell, after in zip(row, room, strict=True)
+            text(place, cell) + (rf"\hbox to{after / 2:.2f}em{{}}" if after else "")
+            for place, (cell, after) in enumerate(zip(row, room, strict=True))
         )
         yield (r"\midrule " if index in table.rules else "") + " & ".join(cells) + r" \\"
 

@@ -34,7 +34,8 @@ class Composite(Result):
 
     def paper_names(self, labels: Mapping[str, str]) -> dict[str, str]:
         each = (part.paper_names(labels) for part in self.parts())
-        return {name: label for names in each for name, label in names.items()}
+        pairs = [pair for names in each for pair in names.items()]
+        return dict(pairs) | {name: label for name, label in pairs if label != name}
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -113,7 +113,7 @@ def _add(file: Any, block: Block) -> Any:
             return file.add_paragraph(spell(text), _CODE)
         case Equation():
             paragraph = file.add_paragraph(
-                " ".join(p.replace(" ", "\xa0") for p in equation_pieces(block))
+                " ".join(p.replace("- ", "− ").replace(" ", "\xa0") for p in equation_pieces(block))
             )
             paragraph.paragraph_format.left_indent = Cm(1.25)
         case Table():

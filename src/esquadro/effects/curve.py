@@ -11,10 +11,11 @@ import polars as pl
 from esquadro import limits
 from esquadro.arrays import Floats
 from esquadro.effects.conditions import At, Choices, key_named, keys_named, number_of, values_at
-from esquadro.effects.curve_result import Curves, LevelCurve
+from esquadro.effects.curve_result import Curves
 from esquadro.effects.doses import MOST_DRAWN, doses_of, with_free_means
 from esquadro.effects.estimands import Estimands
 from esquadro.effects.grid import ReferenceGrid
+from esquadro.effects.level_curve import LevelCurve
 from esquadro.effects.means import interacting, require_apart
 from esquadro.effects.optimum import optimum_of
 from esquadro.effects.shapes import (

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,6 @@ from esquadro.document import (
     Block,
     Cell,
     Document,
-    Equation,
     Heading,
     Illustrated,
     Note,
@@ -30,27 +29,33 @@ from esquadro.document.numbers import shared_decimals
 from esquadro.document.spelling import equation_pieces
 from esquadro.document.tables import rows_of, strict_lists, table_of
 from esquadro.effects.estimands import Estimands
+from esquadro.effects.level_curve import LevelCurve
 from esquadro.effects.optimum import TurningPoint
-from esquadro.effects.shapes import Component, CurveShape
 from esquadro.effects.tables import (
     column_name,
     df_cell,
     estimate_columns,
+    figure_cells,
     level_title,
     sliced,
     subject_of,
 )
 from esquadro.errors import EsquadroError
 from esquadro.formula.inversion import inversion_of
-from esquadro.formula.syntax import label
 from esquadro.message import Message, joined
 from esquadro.models.model import Model, OfModel
-from esquadro.models.naming import power_of, without_unit
 from esquadro.translation import speaking
-from esquadro.typography import Verbatim, named, typeset
+from esquadro.typography import Verbatim, typeset
 
 _POINTS = 101
 _MOST_CURVES = 12
+_MOST_SHOWN_MEANS = 60
+_KINDS = {
+    "maximum": Message("maximum"),
+    "minimum": Message("minimum"),
+    "local maximum": Message("local maximum"),
+    "local minimum": Message("local minimum"),
+}
 _COLUMNS: dict[str, Any] = {
     "within": pl.String,
     **dict.fromkeys(("optimum", "optimum_low", "optimum_high", "at_optimum"), pl.Float64),
@@ -62,40 +67,6 @@ _COLUMNS: dict[str, Any] = {
     "lack_of_fit_df": pl.Int64,
     **dict.fromkeys(("at_optimum_low", "at_optimum_high", "median_at_optimum"), pl.Float64),
 }
-
-
-class LevelCurve(NamedTuple):
-    shape: CurveShape
-    span: tuple[float, float] | None
-    """Of the data."""
-    optimum: TurningPoint | None
-    tests: Sequence[Component]
-    lack_of_fit: Component | None = None
-    beyond: Sequence[Component] = ()
-    """Higher degrees, which are part of the lack of fit."""
-    r2: float = math.nan
-    means: tuple[Floats, Estimands] | None = None
-    rows: tuple[Floats, Floats] | None = None
-
-    @property
-    def is_inside(self) -> bool | None:
-        if not (self.optimum and self.span):
-            return None
-        return bool(self.span[0] <= self.optimum.place <= self.span[1])
-
-    def equation(self, left: str, name: str, digits: int = 6) -> Equation | None:
-        """A spline has none worth writing."""
-        basis, coefficients = self.shape
-        names: list[str] = ["", *map(label, basis.functions)]
-        values = coefficients.figures.estimate.tolist()
-        if (powers := self.shape.of_powers()) is not None:
-            values = powers.tolist()
-            base = without_unit(named(name))
-            names = ["", *(Verbatim(power_of(base, power)) for power in range(1, len(powers)))]
-        if basis.has_spline or math.isnan(sum(values)):
-            return None
-        terms = [(value, text) for value, text in zip(values, names, strict=True) if value]
-        return Equation(left, terms, digits=digits)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -194,7 +165,8 @@ class Curves(OfModel, Illustrated):
             place, low, high, is_maximum = own.optimum
             there = own.shape.values(np.array([place])).figures
             figures |= {"optimum": place, "optimum_low": low, "optimum_high": high}
-            figures |= {"inside": own.is_inside, "kind": "maximum" if is_maximum else "minimum"}
+            kind = "local " * bool(own.farther_end) + ("maximum" if is_maximum else "minimum")
+            figures |= {"inside": own.is_inside, "kind": kind}
             figures["at_optimum"] = there.estimate[0]
             figures |= {"at_optimum_low": there.ci_low[0], "at_optimum_high": there.ci_high[0]}
             if inversion := inversion_of(response.nodes[0]):
@@ -232,6 +204,7 @@ class Curves(OfModel, Illustrated):
         return [Heading(self.title), *self.findings(), *map(Note, self.cautions)]
 
     def findings(self) -> Iterator[Block]:
+        yield from self._means_table()
         yield self._test_table()
         yield Note(joined(self._about(), " "))
         for name, own in self.by_level.items():
@@ -247,11 +220,22 @@ class Curves(OfModel, Illustrated):
     def _lead(self, name: str | None) -> Message:
         return Message("{title}:", title=level_title(self.within, name))
 
+    def _means_table(self) -> Iterator[Table]:
+        if not 0 < (table := self.means).height <= _MOST_SHOWN_MEANS:
+            return
+        figures = figure_cells(table, ["estimate", "std_error"])
+        rows = [[Number(x, trim=True), *own] for x, own in zip(table["x"], figures, strict=True)]
+        title = Message(
+            "Adjusted means of {name}, by {of}", name=self.fit.design.response.label, of=self.of
+        )
+        whole = Table([self.of, *headers("Mean", "Std. error")], rows, caption=title)
+        yield sliced(whole, table["within"], column_name(self.within))
+
     def _test_table(self) -> Table:
         lines = [
             (
                 name,
-                Message("{term}, part of it", term=one.name) if one in own.beyond else one.name,
+                Message("Of which {term}", term=one.name) if one in own.beyond else one.name,
                 one,
             )
             for name, own in self._known
@@ -263,13 +247,14 @@ class Curves(OfModel, Illustrated):
                 term,
                 test.df,
                 Number(ss, decimals=decimals),
+                Number(ss / (test.df or math.nan), decimals=decimals),
                 df_cell(test.df_denominator),
                 Number(test.statistic, decimals=2),
                 PValue(test.p_value),
             ]
             for _, term, (_, _, ss, test) in lines
         ]
-        titles = headers("Source", "df", "Sum of squares", "Error df", "F", "p-value")
+        titles = headers("Source", "df", "SS", "MS", "Error df", "F", "p-value")
         table = Table(titles, rows, caption=Message("{title}: tests", title=self.title))
         return sliced(table, pl.Series([name for name, _, _ in lines]), column_name(self.within))
 
@@ -285,7 +270,8 @@ class Curves(OfModel, Illustrated):
             said.append(Message(text))
         if self.is_degree_chosen:
             text = (
-                "The degree is the highest that is significant at {percent:.4g}%, up to the cubic."
+                "The degree is the highest that is significant at {percent:.4g}%: up to the "
+                "quadratic, or with five values or more the cubic."
             )
             said.append(Message(text, percent=100 * (1 - self.fit.level)))
         return [*said, *self.notes]
@@ -311,13 +297,12 @@ class Curves(OfModel, Illustrated):
     def _about_optimum(self, own: LevelCurve, optimum: TurningPoint) -> Iterator[Message]:
         figures = self._figures(own)
         inversion = inversion_of(self.fit.design.response.nodes[0])
-        text = (
-            "The maximum is {value}, at {of} = {place}."
-            if optimum.is_maximum
-            else "The minimum is {value}, at {of} = {place}."
-        )
         yield Message(
-            text, value=brief(figures["at_optimum"], 5), of=self.of, place=brief(optimum.place, 5)
+            "The {kind} is {value}, at {of} = {place}.",
+            kind=_KINDS[figures["kind"]],
+            value=brief(figures["at_optimum"], 5),
+            of=self.of,
+            place=brief(optimum.place, 5),
         )
         if inversion:
             median = brief(figures["median_at_optimum"], 5)
@@ -325,9 +310,9 @@ class Curves(OfModel, Illustrated):
         if math.isnan(optimum.low + optimum.high):
             yield Message("The data do not bound that place.")
         else:
-            text = "Its {percent:.10g}% interval (Fieller's) is from {low} to {high}."
+            text = "The {percent:.10g}% interval of that {of} (Fieller's) is from {low} to {high}."
             ends = {"low": brief(optimum.low), "high": brief(optimum.high)}
-            yield Message(text, percent=100 * self.fit.level, **ends)
+            yield Message(text, percent=100 * self.fit.level, of=self.of, **ends)
         if own.span:
             text = (
                 "It lies inside the data, {low} to {high}."
@@ -337,6 +322,9 @@ class Curves(OfModel, Illustrated):
             yield Message(
                 text, low=Number(own.span[0], trim=True), high=Number(own.span[1], trim=True)
             )
+        if end := own.farther_end:
+            text = "The curve goes beyond it at the end of the data: {value}, at {of} = {place}."
+            yield Message(text, value=brief(end[1], 5), of=self.of, place=Number(end[0], trim=True))
 
     def charts(self) -> list[Chart]:
         if not self.points.height or len(self._known) > _MOST_CURVES:
@@ -384,7 +372,7 @@ class Curves(OfModel, Illustrated):
             if equation := own.equation("ŷ", self.of, digits=4):
                 parts.append(Verbatim(" ".join(equation_pieces(equation)).replace("- ", "− ")))
         if own.tests and not math.isnan(own.r2):
-            parts.append(Message("(R² = {r2:.2f})", r2=own.r2))
+            parts.append(Message("(R² = {r2:.3f})", r2=own.r2))
         return joined(parts, "  ")
 
 

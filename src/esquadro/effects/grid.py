@@ -55,6 +55,13 @@ class ReferenceGrid:
         self.focal = focal
         self._layout = fit.layout
         self._design = fit.design
+        if fit.level < 0.5:
+            raise EsquadroError(
+                "{option.level} is the confidence level, and not that of significance. For tests "
+                "at {percent:.4g}%, give {level:.10g}.",
+                percent=100 * fit.level,
+                level=1 - fit.level,
+            )
         for key in focal:
             if key not in at and key not in fit.layout.levels:
                 raise EsquadroError(
@@ -228,7 +235,9 @@ class ReferenceGrid:
     def notes_on_settings(self, but: Sequence[str] = ()) -> Iterator[Message]:
         at = {key: values for key, values in self.at.items() if key not in but}
         if chosen := [_setting(k, values) for k, values in at.items() if k not in self.focal]:
-            yield Message("Set at, and averaged over: {values}.", values=joined(chosen, "; "))
+            is_one = all(len(values) == 1 for key, values in at.items() if key not in self.focal)
+            text = "Set at {values}." if is_one else "Set at, and averaged over: {values}."
+            yield Message(text, values=joined(chosen, "; "))
         quantities = [key for key in at if key not in self._layout.levels]
         if quantities and (extent := self.fit.extent()):
             ends = zip(extent.lows, extent.highs, strict=True)

@@ -28,6 +28,8 @@ from esquadro.formula.inversion import Inversion, inversion_of
 from esquadro.formula.transforms import transform_of
 from esquadro.message import Message, joined
 from esquadro.models.describe import interval_headers
+from esquadro.rows.averages import is_quantity
+from esquadro.translation import punctuated
 from esquadro.typography import Verbatim
 
 _MOST_LINES = 12
@@ -87,6 +89,10 @@ class Means(Comparison):
     def table(self) -> pl.DataFrame:
         return self.means
 
+    def shown(self, level: str | None) -> Verbatim:
+        are_numbers = all(is_quantity(self.fit.design, key) for key in self.of)
+        return Verbatim(punctuated(str(level)) if are_numbers else level)
+
     @property
     def _inversion(self) -> Inversion | None:
         return inversion_of(self.fit.design.response.nodes[0])
@@ -132,7 +138,7 @@ class Means(Comparison):
         titles += [*headers("Std. error", "df"), *interval_headers(self.fit.level)]
         figures = figure_cells(table, ["estimate", "std_error", "ci_low", "ci_high"])
         rows: list[list[Cell]] = [
-            [Verbatim(level), mean, Verbatim(mark), error, df_cell(df), *ends]
+            [self.shown(level), mean, Verbatim(mark), error, df_cell(df), *ends]
             for level, mark, df, (mean, error, *ends) in zip(
                 table["level"], self.marks(), table["df"], figures, strict=True
             )
@@ -194,8 +200,7 @@ class Means(Comparison):
     def charts(self) -> list[Chart]:
         if len(self.slice_names) > _MOST_LINES or not self.means["estimable"].any():
             raise EsquadroError(
-                "A figure takes estimable means, in at most {most} slices. Choose some with "
-                "{option.at}.",
+                "A figure takes estimable means, in at most {most} slices. Choose fewer.",
                 most=_MOST_LINES,
             )
         inversion = self._inversion
@@ -213,14 +218,18 @@ class Means(Comparison):
                 marks.append(Line(x, own[:, 0], group=group))
         key = [level_title(self.within, own) for own in self.slice_names if own is not None]
         bars = Message("Bars are {percent:.10g}% intervals.", percent=100 * self.fit.level)
+        said = [bars, *self._about()[:1]]
+        if inversion:
+            text = "The means are transformed back to {name}, where they estimate medians."
+            said.insert(0, Message(text, name=inversion.label))
         return [
             Chart(
                 title=self.title,
-                caption=joined([bars, *self._about()[:1]], " "),
+                caption=joined(said, " "),
                 marks=marks,
                 x_label=column_name(self.of) or "",
                 y_label=inversion.label if inversion else self.fit.design.response.label,
-                x_names=list(map(Verbatim, self.levels)),
+                x_names=list(map(self.shown, self.levels)),
                 key=key,
                 is_for_print=True,
             )

@@ -51,6 +51,7 @@ class Comparison(OfModel, Illustrated):
             "letters",
             "notes",
             "pair_blocks",
+            "shown",
             "slice_names",
         ),
     )
@@ -91,6 +92,10 @@ class Comparison(OfModel, Illustrated):
         }
         return table_of(columns)
 
+    def shown(self, level: str | None) -> Verbatim:
+        """In the language being written."""
+        return Verbatim(level)
+
     def letters(self, is_brief: bool = False) -> list[str | None]:
         each = (one for own in self.compared for one in own.letters)
         return [one and (one.brief if is_brief else one.whole) for one in each]
@@ -112,7 +117,7 @@ class Comparison(OfModel, Illustrated):
                 "An asterisk marks a difference from the control, {level}, by {test} at "
                 "{percent:.4g}%."
             )
-            yield Message(text, level=self.levels[self.control], **values)
+            yield Message(text, level=self.shown(self.levels[self.control]), **values)
         elif any(self.letters()):
             yield lead.filled(**values)
         if size := self.least_difference():
@@ -147,7 +152,7 @@ class Comparison(OfModel, Illustrated):
             yield Note(Message(text, count=table.height))
             return
         pairs = zip(table["first"], table["second"], strict=True)
-        names = [Verbatim(f"{first} − {second}") for first, second in pairs]
+        names = [Verbatim(f"{self.shown(first)} − {self.shown(second)}") for first, second in pairs]
         title = Message("Differences, by {test}", test=ADJUSTMENTS[self.method].title)
         yield tested_table(table, Message("Comparison"), names, within, title)
 

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from esquadro.document import Cell, Document, Heading, Note, Number, Table, finite
+from esquadro.document.numbers import shared_decimals
 from esquadro.document.several import Composite, Responses
 from esquadro.document.style import (
     Labels,
@@ -95,8 +96,11 @@ class SideBySide(Composite):
             return None, None
         if math.isnan(own.estimate):
             return Message("aliased"), None
-        estimate = Number(own.estimate, 5, self.digits, stars=stars_of(own.p_value, levels))
-        return estimate, Number(own.std_error, 4, self.digits, bracketed=True)
+        decimals = self.digits
+        if decimals is None and own.std_error > 0:
+            decimals = shared_decimals([own.std_error], 4)
+        estimate = Number(own.estimate, 5, decimals, stars=stars_of(own.p_value, levels))
+        return estimate, Number(own.std_error, 4, decimals, bracketed=True)
 
     def _notes(self, levels: Sequence[float]) -> Iterator[Message]:
         models = self.parts()

@@ -22,7 +22,6 @@ from esquadro.formula.inputs import Input, is_lagged, keys_of
 from esquadro.formula.syntax import Node, Power
 from esquadro.message import Message, joined, listed
 from esquadro.models.model import Model
-from esquadro.typography import Verbatim
 
 _BLOCK_NAME = re.compile(
     r"bl(?:oc|oco|ock|k)s?|rep(?:t|s|eti[cç][aã]o|licate|lication)?", re.IGNORECASE
@@ -150,14 +149,14 @@ def _two_way(one: Means, other: Means) -> Iterator[Block]:
     capital = across.marks()
     rows: list[list[Cell]] = []
     for i, level in enumerate(down.levels):
-        rows.append([Verbatim(level)])
+        rows.append([down.shown(level)])
         for j in range(width):
             mean = cells[j * height + i][0]
             assert isinstance(mean, Number)
             rows[-1].append(
                 replace(mean, stars=f" {small[j * height + i]}{capital[i * width + j].upper()}")
             )
-    names = [level_title(across.of, own) for own in across.levels]
+    names = [level_title(across.of, across.shown(own)) for own in across.levels]
     text = "Adjusted means of {name}, by {one} and {other}"
     title = Message(
         text,

@@ -50,7 +50,7 @@ class GroupReport(Composite):
     def pages(self) -> Document:
         response = self.groups.design.response.label
         title = Message("Regression of {name}, by {by}", name=response, by=joined(self.groups.by))
-        blocks: list[Block] = [Section(title, 0), Section(Message("The groups side by side"))]
+        blocks: list[Block] = [Section(title, 0), Section(Message("The groups compared"))]
         blocks += [*self.groups.pages()[1:], *map(Note, self.notes)]
         for name, own in self.reports.items():
             methods: list[Block] = [Section(Message("Methods")), Paragraph(own.methods())]

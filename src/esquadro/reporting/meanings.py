@@ -298,8 +298,8 @@ class _Reader:
                 mean = float(self._fit.projection.means()[tied[0]])
                 text = (
                     "{terms}: the slope of {name} on {one} is not constant. It is {slope} at the "
-                    "mean, {mean}, and the curve has its {extreme} at {turn}, which may lie "
-                    "outside the data."
+                    "mean, {mean}, and the curve has its {extreme} at {turn}. Before you rely on "
+                    "that, see whether it is within the data."
                 )
                 if square and not math.isnan(linear + square):
                     extreme = Message("lowest point") if square > 0 else Message("highest point")

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from esquadro.document import Cell, Number, finite
+from esquadro.formula.binding import Factor
+from esquadro.formula.design import Design, keys_of_term
 from esquadro.inference.covariances import CLASSICAL
 from esquadro.linear.estimators import KENWARD_ROGER
 from esquadro.linear.figures import LinearModel
@@ -45,8 +47,12 @@ def trait_rows(models: Sequence[Model], digits: int | None) -> Iterator[list[Cel
     """A row that says nothing of any model is left out."""
     traits = list(map(traits_of, models))
     yield [Message("Method"), *(model.abbreviation for model in models)]
+    absorbed = {name for own in traits for name in own["absorbed"]}
+    fixed = [
+        [name for name in _fixed_effects(model.design) if name in absorbed] for model in models
+    ]
     grouped = (
-        (Message("Fixed effects: {name}"), [own["absorbed"] for own in traits]),
+        (Message("Fixed effects: {name}"), fixed),
         (
             Message("Random effects: {name}"),
             [[t.group_label for t in m.design.random] for m in models],
@@ -77,6 +83,12 @@ def trait_rows(models: Sequence[Model], digits: int | None) -> Iterator[list[Cel
     for term in dict.fromkeys(term for own in traits for term in own["first_stage_f"]):
         title = Message("First-stage F: {name}", name=term)
         yield [title, *(_figure(own["first_stage_f"].get(term), 2) for own in traits)]
+
+
+def _fixed_effects(design: Design) -> list[str]:
+    """Whether absorbed or fitted as dummies."""
+    factors = (term for term in design.terms if all(isinstance(one, Factor) for one in term))
+    return [*design.absorbed_labels, *(":".join(keys_of_term(term)) for term in factors)]
 
 
 def _figure(value: float | None, decimals: int | None) -> Cell:

@@ -1,12 +1,15 @@
 """The function that analyses a trial. It has no statistics of its own."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any, NamedTuple, Unpack
 
 import polars as pl
 
 from esquadro.diagnostics.check import check
+from esquadro.diagnostics.findings import Finding
 from esquadro.diagnostics.result import NAMES, Check
 from esquadro.document import Note
 from esquadro.document.several import Responses
@@ -15,7 +18,7 @@ from esquadro.effects.curve import curve
 from esquadro.effects.means import means
 from esquadro.errors import EsquadroError, names_of
 from esquadro.formula.design import keys_of_term
-from esquadro.formula.syntax import parse_formula, right_side
+from esquadro.formula.syntax import right_side
 from esquadro.hypotheses.anova import by_term
 from esquadro.inference.distributions import DEFAULT_LEVEL
 from esquadro.linear.around import fixed_part
@@ -24,7 +27,7 @@ from esquadro.linear.fit import Fit
 from esquadro.linear.notes import row_notes
 from esquadro.linear.responses import fit_each, for_each, held_designs
 from esquadro.message import Message, joined, listed, quoted
-from esquadro.models.remedy import Remedy, further
+from esquadro.models.remedy import Advice, Remedy, further
 from esquadro.models.request import Request
 from esquadro.multilevel.api import fit_mixed
 from esquadro.multilevel.result import Mixed
@@ -133,7 +136,7 @@ def _analysis(
     options: dict[str, Any] = {"response": design.spelt((design.response,))}
     options |= {key: value for key, value in roles._asdict().items() if value} | choices._asdict()
     again = further(model.request._replace(formula=""), "trial", **options)
-    factors = set(roles.factors)
+    factors = {*roles.factors, *roles.covariate}
     pairs = zip(table.terms["term"], design.terms, strict=True)
     return Trial(
         fit=model,
@@ -142,7 +145,7 @@ def _analysis(
         blocks=roles.block,
         treatment_terms=[name for name, term in pairs if factors >= set(keys_of_term(term))],
         check=checked,
-        advice=list(_advice(checked, again)),
+        advice=list(_advice(checked, again, roles)),
         effects=list(_effects(model, table.terms, roles, choices)),
         notes=notes,
         again=again,
@@ -209,6 +212,11 @@ def _controls(model: Fit | Mixed, factors: Sequence[str], control: object) -> di
     """The one factor that has it, with its level."""
     if control is None:
         return {}
+    if not factors:
+        raise EsquadroError(
+            "A dose gets a curve, which has no control. To compare each amount with one, give it "
+            "as {option.treatment}."
+        )
     layout = model.layout
     found = {name: own for name in factors if (own := level_named(layout, name, control))}
     if not found and "=" in str(control):
@@ -218,24 +226,44 @@ def _controls(model: Fit | Mixed, factors: Sequence[str], control: object) -> di
         raise EsquadroError(
             "The control must be a level of exactly one of the treatments, {names}, and {level} is "
             'not. It may name its factor: "variety=3".',
-            names=listed(factors) or "-",
+            names=listed(factors),
             level=quoted(control),
         )
     return found
 
 
-def _advice(checked: Check, again: Remedy) -> Iterator[Note]:
+def _advice(checked: Check, again: Remedy, roles: TrialRoles) -> Iterator[Note]:
     """Another scale for the response is the same trial again. Other remedies take a formula."""
     own = checked.fit.request
+    design = checked.fit.design
     for key in checked.causes:
         finding = checked.findings[key]
+        if name := _on_main_plots(finding, roles):
+            text = (
+                "The effect of {name} differs between blocks by more than the error allows. Was it "
+                "put on main plots? Then these tests are wrong, and the trial is a split plot:"
+            )
+            split = replace(again, options={**again.options, "main_plot": [name]})
+            yield Advice(Message(text, name=quoted(name)), split).note
+            continue
         said = [Message("An assumption fails: {name}.", name=NAMES[key]), *finding.said]
         yield Note(joined(said, " "))
         for advice in finding.remedies[:1]:
             remedy = advice.remedy
             if remedy and remedy.analysis == "fit" and remedy.request.keywords() == own.keywords():
                 formula = remedy.request.formula
-                if parse_formula(formula)[1] == parse_formula(own.formula)[1]:
+                spelt_out = design.rewritten([design.spelt(term) for term in design.terms])
+                if right_side(formula) in map(right_side, (own.formula, spelt_out)):
                     response = formula.removesuffix("~" + right_side(formula)).strip()
                     remedy = replace(again, options={**again.options, "response": response})
             yield advice._replace(remedy=remedy).note
+
+
+def _on_main_plots(finding: Finding, roles: TrialRoles) -> str | None:
+    """The factor of a factorial whose interaction with the blocks is the surest departure."""
+    if roles.main_plot or not roles.factors[1:]:
+        return None
+    surest = min(finding.tests, key=lambda test: (bool(test.reason), test.p_value), default=None)
+    crossed = set(re.sub(r"C\((.*?)\)", r"\1", surest.term or "").split(":")) if surest else set()
+    pairs = product(roles.factors, roles.block)
+    return next((name for name, block in pairs if crossed == {name, block}), None)

@@ -1,6 +1,7 @@
 """The analysis of one response of a trial."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,6 +24,7 @@ from esquadro.document import (
 )
 from esquadro.document.charts import Chart
 from esquadro.document.spelling import plain_note
+from esquadro.errors import EsquadroError
 from esquadro.inference.evidence import evidence_table
 from esquadro.message import Message, joined
 from esquadro.models.model import Model, OfModel
@@ -133,7 +135,11 @@ class Trial(OfModel, Illustrated):
         ]
 
     def charts(self) -> list[Chart]:
-        return [chart for effect in self.effects for chart in effect.charts()]
+        charts: list[Chart] = []
+        for effect in self.effects:
+            with suppress(EsquadroError):  # There may be too much to draw.
+                charts += effect.charts()
+        return charts or self.effects[0].charts()
 
     @property
     def _reading(self) -> list[Message]:

@@ -76,8 +76,9 @@ class TrialTable(NamedTuple):
         rows.append(row(Message("Error (b)" if self.errors[1:] else "Residual"), self.errors[-1]))
         rows.append(row(Message("Total"), self.total))
         rows[-1][3] = None
-        titles = headers("Source", "df", "Sum of squares", "Mean square")
-        titles += headers("Error df", "F", "p-value") if has_own_dfs else headers("F", "p-value")
+        titles = headers("Source", "df", "Sum of squares", "Mean square", "F", "p-value")
+        if has_own_dfs:
+            titles = headers("Source", "df", "SS", "MS", "Error df", "F", "p-value")
         yield Table(titles, rows, caption=title, rules=[*rules, len(rows) - 1])
         said = [self.precision()]
         if not self.is_balanced:
@@ -88,7 +89,10 @@ class TrialTable(NamedTuple):
             said.append(Message(text))
         if has_own_dfs:
             said.append(
-                Message("The tests are the mixed model's, with Satterthwaite's degrees of freedom.")
+                Message(
+                    "The tests are the mixed model's, with Satterthwaite's degrees of freedom, so "
+                    "F is not quite the ratio of these mean squares."
+                )
             )
         yield Note(joined(said, " "))
 

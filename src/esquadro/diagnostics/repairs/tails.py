@@ -55,8 +55,8 @@ _SKEWED = Message(
     "rows are few; do not use prediction intervals."
 )
 _OTHERWISE = Message(
-    "No refit here mends this. Residuals in humps may mean that a factor is missing: see "
-    "{option.plot}."
+    "No refit here mends this. Residuals in humps may mean that a factor is missing: see their "
+    "pictures."
 )
 
 

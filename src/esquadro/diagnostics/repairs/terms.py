@@ -81,7 +81,9 @@ def supple_splines(sample: Sample, residuals: Residuals) -> list[Repair]:
 def powers_of_fitted(sample: Sample, residuals: Residuals) -> list[Repair]:
     """RESET leads to no formula, so its score is halved: any term that does as well comes first."""
     fitted = standardised(sample.fitted)
-    hint = Advice(Message("No one term mends it. {option.plot} shows where the fit bends."))
+    hint = Advice(
+        Message("No one term mends it. The pictures of the residuals show where the fit bends.")
+    )
     reset = Extension(None, residuals.whiten(np.array([fitted**2, fitted**3])), lambda _: [hint])
     return [one._replace(score=one.score / 2) for one in best_of("reset", residuals, [reset])]
 
