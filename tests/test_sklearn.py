@@ -5,21 +5,37 @@ import pickle
 import numpy as np
 import pytest
 from oracle import SERIES, assert_same
-from sklearn.linear_model import Ridge
-from sklearn.model_selection import GridSearchCV
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.linear_model import Lasso, Ridge
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import esquadro as eq
-from esquadro.sklearn import OLSRegressor, RidgeRegressor
+from esquadro.sklearn import LassoRegressor, OLSRegressor, PLSRegressor, RidgeRegressor
 
 X, Y, W = SERIES.select("x", "d", "u").to_pandas(), SERIES["y"].to_numpy(), SERIES["w"].to_numpy()
 
 
-@parametrize_with_checks([OLSRegressor(), RidgeRegressor()])
+@parametrize_with_checks([OLSRegressor(), RidgeRegressor(), LassoRegressor(), PLSRegressor()])
 def test_conventions(estimator, check):
     check(estimator)
+
+
+def test_the_lasso_and_pls_are_scikit_learns():
+    standard, folds = StandardScaler().fit_transform(X), KFold(4)
+    ours = LassoRegressor(cv=folds).fit(standard, Y)
+    theirs = Lasso(ours.penalty_, tol=1e-12).fit(standard, Y)
+    np.testing.assert_allclose(ours.coef_, theirs.coef_, 1e-7)
+    ours, theirs = PLSRegressor(2).fit(X, Y), PLSRegression(2).fit(X, Y)
+    np.testing.assert_allclose(ours.predict(X), theirs.predict(X))
+
+
+def test_wide_ridge_is_scikit_learns():
+    wide = StandardScaler().fit_transform(np.random.default_rng(0).normal(size=(20, 6000)))
+    ours, theirs = RidgeRegressor(2.0).fit(wide, Y[:20]), Ridge(40.0).fit(wide, Y[:20])
+    np.testing.assert_allclose(ours.coef_, theirs.coef_, 1e-7)
 
 
 def test_ridge_in_a_search_is_scikit_learns():

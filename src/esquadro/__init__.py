@@ -34,6 +34,12 @@ _HOMES = {
     "models.model": ("Model",),
     "multilevel.api": ("mixed",),
     "multilevel.result": ("Mixed",),
+    "regularised.api": ("lasso", "pls"),
+    "regularised.lasso": ("Lasso",),
+    "regularised.pls": ("Pls",),
+    "reporting.remedies": ("Remedies", "remedies"),
+    "shrinkage.path_analysis": ("PathAnalysis", "path"),
+    "shrinkage.wide_ridge": ("WideRidge",),
     "resistance.api": ("resistant",),
     "resistance.result": ("Resistant",),
     "shrinkage.results": ("Pcr", "Ridge", "RidgeTrace"),
@@ -76,14 +82,20 @@ if TYPE_CHECKING:
         Question as Question,
         UnclearError as UnclearError,
     )
+    from esquadro.regularised.api import lasso as lasso, pls as pls
+    from esquadro.regularised.lasso import Lasso as Lasso
+    from esquadro.regularised.pls import Pls as Pls
     from esquadro.reporting.comparison import compare as compare
+    from esquadro.reporting.remedies import Remedies as Remedies, remedies as remedies
     from esquadro.reporting.result import Report as Report, report as report
     from esquadro.reporting.steps import steps as steps
     from esquadro.resistance.api import resistant as resistant
     from esquadro.resistance.result import Resistant as Resistant
     from esquadro.selection.result import Selection as Selection, select as select
     from esquadro.shrinkage.api import pcr as pcr, ridge as ridge, ridge_trace as ridge_trace
+    from esquadro.shrinkage.path_analysis import PathAnalysis as PathAnalysis, path as path
     from esquadro.shrinkage.results import Pcr as Pcr, Ridge as Ridge, RidgeTrace as RidgeTrace
+    from esquadro.shrinkage.wide_ridge import WideRidge as WideRidge
     from esquadro.speech import language as language
     from esquadro.trials.api import trial as trial
     from esquadro.trials.simulation import simulate_trial as simulate_trial

@@ -1,6 +1,6 @@
 """Opening a saved model of any kind."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -8,15 +8,27 @@ from typing import Any
 
 from esquadro.errors import EsquadroError, path_of
 from esquadro.linear.fit import Fit
-from esquadro.linear.restoring import restored
+from esquadro.linear.restoring import restored, restored_fit
 from esquadro.message import Message
 from esquadro.multilevel.result import Mixed, restored_mixed
 from esquadro.output import reason_of
+from esquadro.regularised.lasso import restored_lasso
+from esquadro.regularised.model import Regularised
+from esquadro.regularised.pls import restored_pls
+from esquadro.regularised.solved import restored_solved
 from esquadro.resistance.result import Resistant, restored_resistant
 from esquadro.shrinkage.restoring import restored_biased
 from esquadro.shrinkage.results import Pcr, Ridge
+from esquadro.shrinkage.wide_pcr import restored_wide_pcr
+from esquadro.shrinkage.wide_ridge import restored_wide_ridge
 
-Loaded = Fit | Ridge | Pcr | Resistant | Mixed
+Loaded = Fit | Ridge | Pcr | Resistant | Mixed | Regularised
+_OF_EQUATIONS: dict[str, Callable[..., Regularised]] = {
+    "lasso": restored_lasso,
+    "pls": restored_pls,
+    "ridge": restored_wide_ridge,
+    "pcr": restored_wide_pcr,
+}
 
 
 def load(path: str | PathLike[str]) -> Loaded:
@@ -39,8 +51,12 @@ def loads(text: str | bytes, inputs: Sequence[str] = ()) -> Loaded:
 
 
 def _model(text: str | bytes, label: object, inputs: Sequence[str]) -> Loaded:
-    def build(fit: Fit, saved: dict[str, Any]) -> Loaded:
-        fit = replace(fit, earlier_files=list(map(Path, inputs)))
+    def build(saved: dict[str, Any]) -> Loaded:
+        paths = list(map(Path, inputs))
+        if equation := saved.get("equation"):
+            method = equation["method"]
+            return _OF_EQUATIONS[method](*restored_solved(saved, paths), equation[method])
+        fit = replace(restored_fit(saved), earlier_files=paths)
         if "mixed" in saved:
             return restored_mixed(fit, saved["mixed"])
         if "resistant" in saved:

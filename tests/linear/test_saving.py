@@ -100,6 +100,11 @@ LATER_KINDS = {
     "panel": lambda: eq.ols("y ~ lag(x)", SERIES, order="t", panel="f", ar1=True),
     "mixed": lambda: eq.mixed("y ~ x + (x|farm) + (1|f)", SERIES, df="kenward-roger"),
     "resistant": lambda: eq.resistant("y ~ x + f", SERIES),
+    "lasso": lambda: eq.lasso("y ~ x + z | f", SERIES, folds=2),
+    "pls": lambda: eq.pls("y ~ x + f", SERIES, folds=2),
+    "path": lambda: eq.path(eq.ols("y ~ x + z", SERIES)),
+    "kept-ridge": lambda: eq.ridge(eq.ols("y ~ x + f", SERIES), 0.1, keep="f"),
+    "validated-pcr": lambda: eq.pcr(eq.ols("y ~ x + f", SERIES), folds=2),
 }
 
 
@@ -108,7 +113,8 @@ def test_every_kind_of_version_2_opens_whole(kind):
     loaded, fresh = eq.load(TESTS / f"saved_models/kinds/v2-{kind}.json"), LATER_KINDS[kind]()
     assert json.loads(fresh.saved())["version"] == 2
     assert_alike(loaded.to_dict(), fresh.to_dict(), ("digits", "method", "notes"))
-    assert_alike(*(one.predict(SERIES, "prediction").to_dicts() for one in (loaded, fresh)))
+    interval = None if np.isnan(fresh.std_errors).all() else "prediction"
+    assert_alike(*(one.predict(SERIES, interval).to_dicts() for one in (loaded, fresh)))
 
 
 def test_other_files_are_refused(write):

@@ -28,6 +28,8 @@ KINDS = {
     "mixed": lambda data: eq.mixed(FORMULA + " + (1|farm)", data),
     "ridge": lambda data: eq.ridge(eq.ols(FORMULA, data), trace=[0.1, 0.2]),
     "pcr": lambda data: eq.pcr(eq.ols(FORMULA, data)),
+    "lasso": lambda data: eq.lasso(FORMULA, data),
+    "pls": lambda data: eq.pls(FORMULA, data),
 }
 ANALYSES = {
     "predict": lambda model, _: model.predict(SERIES),
@@ -44,6 +46,8 @@ ANALYSES = {
     "ridge": lambda model, _: eq.ridge(model),
     "ridge_trace": lambda model, _: eq.ridge_trace(model, [0.1, 1]),
     "pcr": lambda model, _: eq.pcr(model),
+    "path": lambda model, _: eq.path(model, 0.1),
+    "remedies": lambda model, _: eq.remedies(model, folds=3),
     "select": lambda model, _: eq.select(model, "stepwise"),
     "influence": lambda model, _: eq.influence(model, dfbetas=True),
     "steps": lambda model, _: eq.steps(model),
@@ -82,7 +86,7 @@ def test_the_table_has_every_analysis_and_kind():
     assert TABLE.keys() == ANALYSES.keys()
     assert all(row.keys() == {"Needs", *KINDS} for row in TABLE.values())
     not_of_models = (
-        "gls iv language load loads mixed ols ols_arrays ols_by ols_each read resistant "
+        "lasso pls gls iv language load loads mixed ols ols_arrays ols_by ols_each read resistant "
         "simulate_herd simulate_trial trial"
     )
     functions = {name for name in eq.__all__ if name.islower()}
@@ -102,7 +106,7 @@ def test_each_cell(analysis, kind):
                 ANALYSES[analysis](own, other)
 
 
-SHRINKING = "ridge ridge_trace pcr select"
+SHRINKING = "ridge ridge_trace pcr select path remedies"
 # With the analyses that each must refuse, for want of a slope, a residual or classical errors.
 ODD_FITS = {
     "absorbed alone": ("y ~ 1 | f", {}, f"{SHRINKING} collinearity steps"),
@@ -115,8 +119,12 @@ ODD_FITS = {
     "mean": ("y ~ 1", {"freq": "n"}, f"{SHRINKING} collinearity"),
     "perfect": ("line ~ x + z", {"cov": "hc1"}, "influence steps"),
     "saturated": ("y ~ x + z + u + v", {"where": "t < 4"}, "influence"),
-    "no intercept": ("y ~ 0 + x + offset(z)", {"ar1": True}, "collinearity influence pcr steps"),
-    "huge": ("huge ~ x * f", {"fgls": True}, "steps"),
+    "no intercept": (
+        "y ~ 0 + x + offset(z)",
+        {"ar1": True},
+        "collinearity influence path pcr remedies steps",
+    ),
+    "huge": ("huge ~ x * f", {"fgls": True}, "remedies steps"),
     "clustered by its own factor": ("y ~ f", {"cov": "cluster:f"}, "steps"),
 }
 

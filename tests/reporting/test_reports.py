@@ -105,14 +105,14 @@ def test_the_methods_make_the_report_again(cli, examples, tmp_path, monkeypatch)
     assert all((tmp_path / name).exists() for name in re.findall(r"\]\((.*png)\)", first))
 
 
-def test_the_rows_are_read_at_most_three_times(tmp_path, monkeypatch):
+def test_the_rows_are_read_at_most_four_times(tmp_path, monkeypatch):
     from esquadro.sources.files import Files
 
     eq.simulate_herd(3000).with_columns(twice=pl.col("A") * 2).write_csv(path := tmp_path / "h.csv")
     passes, batches = [], Files.batches
     monkeypatch.setattr(Files, "batches", lambda *own: passes.append(1) or batches(*own))
     eq.report(eq.ols("PESNAS ~ . - gc", path), tmp_path / "r.html")
-    assert len(passes) == 3
+    assert len(passes) == 4  # One is for the folds on which the remedies are compared.
 
 
 @pytest.fixture(scope="module")

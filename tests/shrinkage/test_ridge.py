@@ -201,7 +201,12 @@ def test_more_terms_than_rows():
     X, y = correlated(1, 8, 12)
     fit, brute = eq.ols_arrays(X, y), Brute(X, y)
     rules = {row["rule"]: row for row in eq.ridge(fit).to_dict()["rules"]}
-    assert {rule for rule in rules if rules[rule]["reason"] is None} == {"gcv", "press", "vif"}
+    assert {rule for rule in rules if rules[rule]["reason"] is None} == {
+        "gcv",
+        "press",
+        "reml",
+        "vif",
+    }
     np.testing.assert_allclose(
         eq.ridge_trace(fit, [0.1], press=True).summary["press"], brute.press(0.1)
     )
@@ -312,7 +317,7 @@ def test_any_text_for_k_fits_or_is_refused(text):
         (["--k", "vif", "--max-vif", "0"], "No k can"),
         (["--k", "vif-weighted", "--max-vif", "0.01"], "No θ up to 1"),
         (["--pcomit", "2"], "from 0 to 1"),
-        (["--pcomit", "1", "--k", "1"], "replaces ridge"),
+        (["--pcomit", "1", "--k", "1"], "replace ridge"),
         (["--outest", "a.csv", "--save", "a.csv"], "two outputs"),
     ],
 )

@@ -55,6 +55,15 @@ def test_every_analysis(client, files, formula, options, monkeypatch):
         assert_alike(analysis(fit).to_dict(), theirs, ("reading", "digits", "method"), 1e-6)
 
 
+@pytest.mark.parametrize("folds", [None, "farm"])
+def test_folds_are_summed_by_the_workers(client, files, folds, monkeypatch):
+    monkeypatch.setattr("esquadro.validation.reading._FEW_ROWS", 0)
+    expected = eq.lasso("y ~ x + z + f", files, folds=folds).to_dict()
+    monkeypatch.setattr("esquadro.moments.passes.Pass.mapped", None)
+    found = eq.lasso("y ~ x + z + f", files, folds=folds, client=client).to_dict()
+    assert_alike(found, expected, ["notes"])
+
+
 def test_the_command_and_a_dask_frame(client, files, cli):
     import dask.dataframe as dd
 

@@ -203,8 +203,7 @@ class TestLateInALongFile:
         (bytes(range(256)) * 9, "binary"),
         (b"<html><table></table></html>", "web page"),
         (gzip.compress(b"y,x\n" + b"1,2\n" * 999)[:-20], "truncated"),
-        (b"y,x\n1," + b"2" * (5 << 20), "longer than"),
-        (b",".join(b"c%d" % j for j in range(50_001)) + b"\n" + b"1," * 50_000 + b"1\n", "50,000"),
+        (b"y,x\n1," + b"2" * (33 << 20), "longer than"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -402,3 +401,9 @@ def test_dates_and_times_predict_each_other(write):
     assert fit.predict({"d": [datetime.datetime(2020, 1, 3, 12)]})["predicted"][0] == pytest.approx(
         2.5
     )
+
+
+def test_too_many_columns(write, monkeypatch):
+    monkeypatch.setattr("esquadro.limits.COLUMNS", 2)
+    with refused("the limit is 2"):
+        eq.read(write("a,b,c\n1,2,3\n"))

@@ -21,6 +21,7 @@ from esquadro.cli.localised import in_language, language_asked, localised
 from esquadro.cli.merge import merge
 from esquadro.cli.options import refuse_repeats
 from esquadro.cli.predict import predict
+from esquadro.cli.regularised import lasso, path, pls
 from esquadro.cli.report import report
 from esquadro.cli.ridge import ridge
 from esquadro.cli.select import select
@@ -104,6 +105,9 @@ class _Commands(click.Group):
         influence,
         collinearity,
         ridge,
+        lasso,
+        pls,
+        path,
         select,
         predict,
         compare,

@@ -16,12 +16,13 @@ from esquadro.formula.syntax import (
 from esquadro.formula.typed import as_term, is_term
 from esquadro.inference.distributions import DEFAULT_LEVEL
 from esquadro.linear.estimators import ESTIMATOR_KEYWORDS, RandomEffects, estimator_of
-from esquadro.linear.fit import fit_request
 from esquadro.linear.responses import fit_each, for_each, held_designs
+from esquadro.linear.wide import Wide, fit_unless_wide
 from esquadro.models.model import Model
 from esquadro.models.request import SETTINGS, Request
 from esquadro.output import check_outputs
 from esquadro.sources import NameFinder, Source
+from esquadro.validation.assigning import folding_of
 
 
 def analysed(
@@ -44,14 +45,26 @@ def require_one_response(model: Mapping[str, Any]) -> None:
         raise EsquadroError("This takes one response at a time. Give one -y.")
 
 
-def fitted_each(outputs: Sequence[Path | None], **model: Any) -> Sequence[Model]:
-    """`outputs` are checked before the work begins."""
+def fitted_each(
+    outputs: Sequence[Path | None],
+    may_be_wide: bool = False,
+    folds: str | None = None,
+    **model: Any,
+) -> Sequence[Model]:
+    """`outputs` are checked before the work begins. A dot leaves out the column of `folds`."""
     arguments = model["arguments"]
     if len(arguments) == 1 and arguments[0].lower().endswith(".json") and not model["responses"]:
         return [_loaded(outputs, model)]
-    requests, source = requested_each(outputs, **model)
+    more = folding_of(folds, 0).more if folds else []
+    requests, source = requested_each(outputs, more=more, **model)
+    requests = [own.without(list(map(source.finder.find, more))) for own in requests]
     if not isinstance(requests[0].estimator, RandomEffects):
-        return fit_each(requests, source) if requests[1:] else [fit_request(requests[0], source)]
+        if requests[1:]:
+            return fit_each(requests, source)
+        fit = fit_unless_wide(requests[0], requests[0].design(source, may_be_wide=True), source)
+        if isinstance(fit, Wide) and not may_be_wide:
+            raise EsquadroError("{text}", text=fit.way_out)
+        return [fit]
     from esquadro.multilevel.api import fit_mixed
 
     if requests[1:]:
@@ -89,6 +102,7 @@ def requested_each(
     level: float | None,
     copied: Sequence[str] = (),
     by: Sequence[str] = (),
+    more: Sequence[str] = (),
     **reading: Any,
 ) -> tuple[list[Request], Source]:
     """`reading` also has the fit's own options. `copied` columns stay as typed."""
@@ -108,7 +122,7 @@ def requested_each(
         **settings,
     )
     source = request.opened(
-        [name for one in (*absorb, *random) for name in (one, *re.split("[:/]", one))]
+        [name for one in (*absorb, *random, *more) for name in (one, *re.split("[:/]", one))]
     )
     if formula is None:
         terms = " + ".join(as_term(text, source.finder) for text in predictors)

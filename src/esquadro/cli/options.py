@@ -199,6 +199,20 @@ style_options = together(
         help='Mark those under other levels: "0.1 0.05 0.01".',
     ),
 )
+keep_option = click.option(
+    "--keep",
+    metavar="TERM",
+    multiple=True,
+    help="A term that stays in, with no penalty. Repeatable.",
+)
+fold_options = together(
+    click.option(
+        "--folds",
+        metavar="N|COLUMN",
+        help="For cross-validation: 10 by default, or a column whose levels stay whole.",
+    ),
+    click.option("--seed", type=int, default=0, metavar="N", help="Of the random folds."),
+)
 output_options = together(output_option, style_options, decimal_comma_option, json_option)
 
 _MODEL = [

@@ -42,11 +42,10 @@ def predict(
     """Predict new rows from a model written by --save."""
     from esquadro.document.export import delimited, write_rows
     from esquadro.loading import load
-    from esquadro.models.prediction import Predictions
     from esquadro.sources import reading_line
 
     fit = load(model) if level is None else load(model).at_level(level)
-    predictions = Predictions(fit.predictor(), files, interval, keep, reading)
+    predictions = fit.predictions(files, interval, keep, reading)
     source = predictions.source
     frames = _counted(predictions)
     if output:

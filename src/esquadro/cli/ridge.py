@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from esquadro.cli.options import (
+    fold_options,
+    keep_option,
     model_options,
     number,
     output_options,
@@ -26,7 +28,7 @@ ridge_options = together(
         "--k",
         metavar="K",
         help='A number; one for each term ("A=0.01 B=0.02"); or a rule: hkb, lawless-wang, '
-        "kibria-gm, kibria-median, mallows, gcv, press, vif, vif-weighted.",
+        "kibria-gm, kibria-median, mallows, gcv, press, vif, vif-weighted, reml, cv.",
     ),
     click.option(
         "--max-vif",
@@ -48,6 +50,13 @@ ridge_options = together(
 @click.command()
 @model_options
 @ridge_options
+@click.option(
+    "--components",
+    metavar="N",
+    help="In place of ridge, keep N principal components; or, by cross-validation, min or 1se.",
+)
+@keep_option
+@fold_options
 @save_option
 @output_options
 def ridge(
@@ -55,6 +64,7 @@ def ridge(
     max_vif: float | None,
     trace: str | None,
     pcomit: int | None,
+    components: str | None,
     outest: Path | None,
     outseb: bool,
     outstb: bool,
@@ -74,12 +84,18 @@ def ridge(
     from esquadro.cli.model import fitted
     from esquadro.shrinkage import api
 
-    api.require_one_remedy(pcomit, k, max_vif, trace, plot)
+    of_components = components if pcomit is None else pcomit
+    api.require_one_remedy(of_components, k, max_vif, trace)
     if (outseb or outstb) and not outest:
         raise EsquadroError("--outseb and --outstb add rows to --outest FILE. Give that too.")
-    fit = fitted([outest, plot, save, output], **model)
-    limit = {} if max_vif is None else {"max_vif": max_vif}
-    result = api.ridge(fit, k, trace=trace, **limit) if pcomit is None else api.pcr(fit, pcomit)
+    own = {key: model.pop(key) for key in ("keep", "folds", "seed")}
+    fit = fitted([outest, plot, save, output], may_be_wide=True, folds=own["folds"], **model)
+    limit: dict[str, Any] = {} if max_vif is None else {"max_vif": max_vif}
+    result = (
+        api.ridge(fit, k, trace=trace, **limit, **own)
+        if of_components is None
+        else api.pcr(fit, pcomit, components=components, **own)
+    )
     write_biased(result, outest, outseb, outstb, decimal_comma, plot)
     if save:
         result.save(save)
@@ -96,6 +112,14 @@ def write_biased(
 ) -> None:
     from esquadro.document.export import write_rows
 
+    if outest and not hasattr(model, "outest"):
+        raise EsquadroError(
+            "OUTEST needs least squares beside the estimates. Write them with -o FILE.csv."
+        )
+    if plot and not isinstance(model, Illustrated):
+        raise EsquadroError(
+            "A given number of components has no plot. See {option.components:min}."
+        )
     if outest:
         write_rows([model.outest(seb=outseb, stb=outstb)], outest, model.inputs, decimal_comma)
     if plot and isinstance(model, Illustrated):

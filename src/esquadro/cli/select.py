@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from esquadro.cli.options import model_options, number, output_options, plot_option
+from esquadro.cli.options import fold_options, model_options, number, output_options, plot_option
 from esquadro.cli.terminal import show
 
 
@@ -21,7 +21,7 @@ from esquadro.cli.terminal import show
 @click.option(
     "--criterion",
     metavar="NAME",
-    help="aic, bic, cp or adj_r2 for subsets; p, aic or bic for steps.",
+    help="aic, bic, cp or adj_r2 for subsets; p, aic or bic for steps; or cv.",
 )
 @click.option("--keep", metavar="TERM", multiple=True, help="A term for every model. Repeatable.")
 @click.option("--best", type=int, default=1, metavar="N", help="How many subsets of each size.")
@@ -36,6 +36,7 @@ from esquadro.cli.terminal import show
     callback=number,
     help="The limit for the method vif; 10 by default.",
 )
+@fold_options
 @plot_option
 @output_options
 def select(
@@ -47,7 +48,17 @@ def select(
 
     own = {
         key: model.pop(key)
-        for key in ("method", "criterion", "keep", "best", "enter", "stay", "max_vif")
+        for key in (
+            "method",
+            "criterion",
+            "keep",
+            "best",
+            "enter",
+            "stay",
+            "max_vif",
+            "folds",
+            "seed",
+        )
     }
-    result = analysed(partial(selection.select, **own), [plot, output], **model)
+    result = analysed(partial(selection.select, **own), [plot, output], folds=own["folds"], **model)
     show(result, as_json, output, decimal_comma, plot)

@@ -1,14 +1,16 @@
 """The diagnosis of a fit's collinearity, with all that it shows."""
 
-from typing import Any
+from typing import Any, cast
 
 from esquadro.dependence.charts import collinearity_charts
 from esquadro.dependence.describe import collinearity_dict, collinearity_document
 from esquadro.dependence.diagnosis import Diagnosis
+from esquadro.dependence.wide import wide_collinearity
 from esquadro.document import Document, Illustrated
 from esquadro.document.charts import Chart
 from esquadro.errors import EsquadroError
 from esquadro.linear.fit import require_fit
+from esquadro.linear.wide import Wide
 from esquadro.message import Message
 from esquadro.models.model import Model
 from esquadro.models.support import Support
@@ -35,7 +37,10 @@ def collinearity(fit: Model, *, matrices: bool | None = None) -> Collinearity:
 
     That of a mixed model is under its fitted covariance.
     `matrices` says whether printing shows the matrices whole; by default, only if they are small.
+    Wide data give a `WideCollinearity`.
     """
+    if isinstance(fit, Wide):
+        return cast("Collinearity", wide_collinearity(fit))
     fit = fit.generalised() if isinstance(fit, Mixed) else fit
     fit = require_fit(fit, Message("The diagnosis of collinearity"), Support.LEAST_SQUARES)
     if not fit.design.terms:

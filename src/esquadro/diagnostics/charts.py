@@ -25,7 +25,7 @@ from esquadro.formula.syntax import Name
 from esquadro.inference.estimates import interval_of
 from esquadro.linear.fit import Fit
 from esquadro.message import Message
-from esquadro.models.prediction import Predictions
+from esquadro.models.prediction import ProjectedPredictions
 from esquadro.models.support import Support
 from esquadro.rows.chunks import Chunk
 from esquadro.rows.observations import Observations
@@ -170,7 +170,10 @@ class _Panels:
                 )
             predictor = fit.predictor()._replace(extent=lambda: None)  # That would take a pass.
             kinds = ("prediction", "confidence")
-            bands = [pl.concat(Predictions(predictor, {key: grid}, kind, (), {})) for kind in kinds]
+            bands = [
+                pl.concat(ProjectedPredictions(predictor, {key: grid}, kind, (), {}))
+                for kind in kinds
+            ]
             marks = [
                 Band(grid, band["lower"].to_numpy(), band["upper"].to_numpy()) for band in bands
             ]

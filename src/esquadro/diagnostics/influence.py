@@ -36,7 +36,7 @@ from esquadro.linear.estimators import LEAST_SQUARES
 from esquadro.linear.fit import Fit, OfFit, require_fit
 from esquadro.message import Message, joined, quoted, row_list
 from esquadro.models.describe import heading, term_cell
-from esquadro.models.model import Model, refusal
+from esquadro.models.model import Model
 from esquadro.models.remedy import Advice, refit
 from esquadro.models.support import Support
 from esquadro.resistance.result import Mm
@@ -339,7 +339,7 @@ def influence(
 def why_no_influence(fit: Fit) -> EsquadroError | None:
     for need in (Support.LEAST_SQUARES, Support.INDEPENDENT_ROWS):
         if not fit.supports(need):
-            return refusal(fit, _INFLUENCE, need)
+            return fit.refusal(_INFLUENCE, need)
     if not (fit.projection.has_residuals and fit.rank):
         return EsquadroError(
             "Influence needs an estimate, and residuals with 2 degrees of freedom."

@@ -20,10 +20,12 @@ from esquadro.document.charts import (
     Intervals,
     Line,
     Mark,
+    PathDiagram,
     Points,
     Rule,
     Text,
 )
+from esquadro.document.diagram import draw_diagram
 from esquadro.document.shortening import distinct, short
 from esquadro.translation import punctuated
 from esquadro.typography import with_power_of_ten
@@ -76,6 +78,8 @@ def draw_chart(chart: Chart, axes: Axes, title_size: float) -> None:
             ends.append((mark.x[-1], mark.y[-1], mark.label, _GREY if mark.faint else colour))
         elif isinstance(mark, Band) and mark.label:
             ends.append((mark.x[-1], mark.high[-1], mark.label, colour))
+    if chart.falls_x:
+        axes.invert_xaxis()
     low, high = axes.get_ylim()
     if chart.log_y and high < 300 * low:
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
@@ -83,7 +87,7 @@ def draw_chart(chart: Chart, axes: Axes, title_size: float) -> None:
         axes.margins(x=0.01)
         _label_ends(axes, ends)
     if chart.x_names:
-        _name_places(axes, chart.x_names)
+        _name_places(axes, chart.x_names, 80 if chart.is_for_print else 45)
     if chart.key:
         _key(chart, axes)
 
@@ -97,13 +101,13 @@ def _marker(group: int) -> str:
     return _MARKERS[group % len(_MARKERS)]
 
 
-def _name_places(axes: Axes, names: Sequence[Text]) -> None:
+def _name_places(axes: Axes, names: Sequence[Text], characters: int) -> None:
     axes.set_xlim(-0.6, len(names) - 0.4)
     if len(names) > 2 * _MOST_TICKS:
         axes.set_xticks([])
         return
     labels = distinct(names)
-    room = 80 // len(labels)
+    room = characters // len(labels)
     if max(len(word) for label in labels for word in label.split() or [""]) <= room:
         axes.set_xticks(range(len(labels)), [textwrap.fill(label, room) for label in labels])
         return
@@ -197,6 +201,8 @@ def _mark(mark: Mark, axes: Axes, colour: str, dash: str) -> None:
             _rule(mark, axes)
         case Heatmap():
             _heatmap(mark, axes)
+        case PathDiagram():
+            draw_diagram(mark, axes)
 
 
 def _rule(rule: Rule, axes: Axes) -> None:

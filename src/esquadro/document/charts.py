@@ -81,7 +81,16 @@ class Intervals:
     labels: Sequence[Text] = ()
 
 
-Mark = Line | Points | Estimated | Intervals | Band | Rule | Heatmap
+@dataclass(frozen=True)
+class PathDiagram:
+    causes: Sequence[Text]
+    direct: Floats
+    correlations: Floats
+    response: Text
+    residual: float
+
+
+Mark = PathDiagram | Line | Points | Estimated | Intervals | Band | Rule | Heatmap
 
 
 @dataclass(frozen=True)
@@ -94,6 +103,8 @@ class Chart:
     y_label: Text = ""
     log_x: bool = False
     log_y: bool = False
+    falls_x: bool = False
+    """Whether x runs from large to small."""
     x_names: Sequence[Text] = ()
     """Of the places 0, 1, 2 and so on, where x is no quantity."""
     key: Sequence[Text] = ()

@@ -27,7 +27,15 @@ if TYPE_CHECKING:
 class Result(ABC):
     """A result gives its numbers and its document; printing follows from the latter."""
 
-    _PLUMBING: ClassVar[tuple[str, ...]] = ("charts", "document", "inputs", "pages", "paper_names")
+    _PLUMBING: ClassVar[tuple[str, ...]] = (
+        "charts",
+        "document",
+        "inputs",
+        "pages",
+        "paper_names",
+        "sheets",
+        "with_figures",
+    )
     """Names that serve other parts of the library, and that completion leaves out."""
 
     @abstractmethod
@@ -51,6 +59,10 @@ class Result(ABC):
     def pages(self) -> Document:
         """The document for a file, which has room for more."""
         return self.document()
+
+    def sheets(self) -> Document:
+        """For a workbook, which has room for any table."""
+        return self.pages()
 
     def paper_names(self, labels: Mapping[str, str]) -> dict[str, str]:
         """What each of its columns and terms is called on paper."""
@@ -85,7 +97,8 @@ class Result(ABC):
                 raise EsquadroError("A fragment is of LaTeX. End the file's name in .tex.")
             if is_document(path):
                 with typeset(self._names()):
-                    write_document(self.pages(), path, self.inputs, fragment)
+                    document = self.sheets() if path.suffix.lower() == ".xlsx" else self.pages()
+                    write_document(document, path, self.inputs, fragment)
             else:
                 write_rows([self.table], path, self.inputs, decimal_comma)
 
@@ -130,9 +143,12 @@ class Illustrated(Result):
         """What the pictures show, for any renderer."""
 
     def pages(self) -> Document:
+        return self.with_figures(self.document())
+
+    def with_figures(self, document: Document) -> Document:
         with suppress(EsquadroError):  # There may be nothing to plot.
-            return [*self.document(), *(Figure([chart], chart.title) for chart in self.charts())]
-        return self.document()
+            return [*document, *(Figure([chart], chart.title) for chart in self.charts())]
+        return document
 
     def plot(
         self, path: str | Path | None = None, *, lang: str | None = None, labels: Labels = None

@@ -165,8 +165,8 @@ def coded_columns(design: Design, rows: Rows, precise: bool) -> list[Coded]:
 
 def check_width(design: Design, cells: int) -> None:
     # Reference levels are accumulated too, so the cells may outnumber the final columns.
-    if len(design.dense) + cells > 2 * limits.DESIGN_COLUMNS:
-        raise too_wide()
+    if len(design.dense) + cells > 2 * design.most_columns:
+        raise too_wide(design.most_columns)
 
 
 def levels_of(name: str, values: Values) -> Levels:

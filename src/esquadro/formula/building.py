@@ -72,9 +72,10 @@ def build_design(
     def others() -> Iterator[str]:
         return (name for name in names if name not in taken and not type_of(name).is_index)
 
-    expansion = Expansion(right, binder.variable, others)
+    expansion = Expansion(right, binder.variable, others, roles.most_columns)
     terms = tuple(term for term in expansion.terms if not any(map(_is_offset, term)))
     _check_terms(response, terms, expansion.intercept or bool(absorbed))
+    require_width(terms, roles.most_columns)
     intercept = expansion.intercept and not absorbed
     condition = None if roles.where is None else bind_condition(roles.where, binder)
     types = {name: binder.types[name] for name in names if name in binder.types}
@@ -98,6 +99,7 @@ def build_design(
         panel=panel,
         random=random,
         timing=binder.timing,
+        most_columns=roles.most_columns,
     )
 
 
@@ -154,6 +156,9 @@ def _check_terms(response: Numeric, terms: tuple[Term, ...], intercept: bool) ->
             "The response {name} is also a predictor. Take it off the right side.",
             name=quoted(response.label),
         )
+
+
+def require_width(terms: Sequence[Term], most: int) -> None:
     widths = (math.prod(len(v.nodes) for v in term if isinstance(v, Numeric)) for term in terms)
-    if sum(widths) > limits.DESIGN_COLUMNS:
-        raise too_wide()
+    if sum(widths) > most:
+        raise too_wide(most)

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
+from esquadro import limits
 from esquadro.formula.binding import Factor, Numeric
 from esquadro.formula.inputs import is_lagged, keys_of
 from esquadro.formula.syntax import (
@@ -58,6 +59,7 @@ class Roles(NamedTuple):
     by: tuple[str, ...] = ()
     panel: str | None = None
     time_step: TimeStep | None = None
+    most_columns: int = limits.DESIGN_COLUMNS
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +89,7 @@ class Design:
     random: tuple[RandomTerm, ...] = ()
     obeys_references: bool = True
     """False for a saved model whose interaction has a column for the level that `ref=` names."""
+    most_columns: int = limits.DESIGN_COLUMNS
 
     def with_terms(self, terms: Sequence[Term]) -> "Design":
         """Other terms, on the same rows."""

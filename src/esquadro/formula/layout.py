@@ -73,6 +73,11 @@ class Layout:
         return [j for j, column in enumerate(self.columns) if column.term == index]
 
     @cached_property
+    def slopes(self) -> Sequence[Column]:
+        """All but any intercept."""
+        return self.columns[self.design.intercept :]
+
+    @cached_property
     def unrounded(self) -> list[bool]:
         """Which columns, and then the target, storage in floats has left untouched."""
         design = self.design
@@ -91,8 +96,8 @@ def lay_out(design: Design, cells: Sequence[Cell], rows: int) -> Layout:
     columns = [Column(INTERCEPT, None, 0)] if design.intercept else []
     for index, term in enumerate(design.terms):
         choices = [_choices(design, v, levels, v in contrasted.get(term, ())) for v in term]
-        if len(columns) + math.prod(map(len, choices)) > limits.DESIGN_COLUMNS + 1:
-            raise too_wide()
+        if len(columns) + math.prod(map(len, choices)) > design.most_columns + 1:
+            raise too_wide(design.most_columns)
         columns.extend(_columns(design, index, choices, [places[part] for part in parts_of(term)]))
     return Layout(design, tuple(columns), levels, cells)
 

@@ -12,16 +12,21 @@ from esquadro.message import quoted
 Term = tuple[Variable, ...]
 _Terms = dict[frozenset[Variable], Term]
 
-# Variables multiplied out over a whole formula: ample for any expansion that fits the design.
-_MOST_PRODUCTS = 100 * limits.DESIGN_COLUMNS
+# Variables multiplied out for each column allowed: ample for any expansion that fits the design.
+_MOST_PRODUCTS = 100
 
 
 class Expansion:
     """The terms of a right-hand side, in typed order, and whether it keeps the intercept."""
 
     def __init__(
-        self, node: Node, bind: Callable[[Node], Variable], others: Callable[[], Iterable[str]]
+        self,
+        node: Node,
+        bind: Callable[[Node], Variable],
+        others: Callable[[], Iterable[str]],
+        most: int = limits.DESIGN_COLUMNS,
     ) -> None:
+        self._most = most
         self._bind = bind
         self._others = others
         self._products = 0
@@ -34,7 +39,7 @@ class Expansion:
                 term = (self._bind(node),)
                 return {frozenset(term): term}
             case Dot():
-                _check_count(len(names := list(self._others())))
+                self._check_count(len(names := list(self._others())))
                 return self._counted((self._bind(Name(name)),) for name in names)
             case Unary("+" | "-"):
                 return self._sum([("+", node)])
@@ -78,7 +83,7 @@ class Expansion:
             elif adding:
                 for key, term in self._expand(operand).items():
                     terms.setdefault(key, term)
-                _check_count(len(terms))
+                self._check_count(len(terms))
             else:
                 for key in self._expand(operand):
                     terms.pop(key, None)
@@ -109,25 +114,25 @@ class Expansion:
         distinct: _Terms = {}
         for term in terms:
             self._products += len(term)
-            if self._products > _MOST_PRODUCTS:
-                raise too_wide()
+            if self._products > _MOST_PRODUCTS * limits.DESIGN_COLUMNS + self._most:
+                raise too_wide(self._most)
             distinct.setdefault(frozenset(term), tuple(dict.fromkeys(term)))
-            _check_count(len(distinct))
+            self._check_count(len(distinct))
         return distinct
+
+    def _check_count(self, count: int) -> None:
+        if count > self._most:
+            raise too_wide(self._most)
 
 
 def _by_order(terms: _Terms) -> _Terms:
     return dict(sorted(terms.items(), key=lambda item: len(item[0])))
 
 
-def _check_count(count: int) -> None:
-    if count > limits.DESIGN_COLUMNS:
-        raise too_wide()
-
-
-def too_wide() -> EsquadroError:
+def too_wide(most: int = limits.DESIGN_COLUMNS) -> EsquadroError:
     return EsquadroError(
         "The model would have more than {limit:,} columns. Use fewer terms, lower orders of "
-        "interaction, or factors with fewer levels.",
-        limit=limits.DESIGN_COLUMNS,
+        "interaction, or factors with fewer levels. If the data themselves are that wide, use "
+        "{option.lasso} or {option.pls}.",
+        limit=most,
     )

@@ -2,18 +2,23 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Any, Literal, Unpack
+from typing import Any, Literal, Unpack, cast
+
+import numpy as np
 
 from esquadro.errors import EsquadroError, names_of
 from esquadro.formula.building import build_design
 from esquadro.formula.design import Design
+from esquadro.formula.layout import lay_out
 from esquadro.formula.syntax import spell_name
 from esquadro.inference.distributions import DEFAULT_LEVEL
 from esquadro.linear.estimators import LEAST_SQUARES, Gls, Instrumental, estimator_of
-from esquadro.linear.fit import Fit, fit_design, fit_request, require_fit
+from esquadro.linear.fit import Fit, fit_request, require_fit
+from esquadro.linear.wide import NARROWEST, Wide, fit_unless_wide, held_arrays
 from esquadro.message import Message
 from esquadro.models.model import Model
-from esquadro.models.request import Request
+from esquadro.models.request import Request, widest
+from esquadro.models.subject import Described, Subject, described
 from esquadro.sources import ColumnType, ReadOptions, Source, open_arrays
 
 
@@ -51,12 +56,16 @@ def ols(
         level: The confidence level of the intervals.
         client: A Dask client, or its scheduler's address, whose workers are to read the rows.
         reading: Overrides for what is otherwise worked out from a file; see `ReadOptions`.
+
+    With over 100 columns and fewer rows, the result has no estimates, and names the way out. It can
+    be given to `ridge`, `ridge_trace`, `pcr`, `collinearity` and `remedies`.
     """
     estimator = estimator_of(ar1, fgls)
     request = Request(
         formula, data, estimator, where, weights, freq, cov, order, panel, level, reading, client
     )
-    return fit_request(request, request.opened())
+    source = request.opened()
+    return cast("Fit", fit_unless_wide(request, request.design(source, may_be_wide=True), source))
 
 
 def gls(
@@ -126,10 +135,23 @@ def ols_arrays(
     The terms are called `names`, or as a table's columns are, or else x1, x2 and so on. `weights`
     and `freq` are arrays, and they and `cov` are as for `ols`.
     """
+    is_wide = type(X) is np.ndarray and X.ndim == 2 and X.shape[1] >= max(NARROWEST, len(X) + 1)
+    if is_wide and freq is None and (held := held_arrays(X, y, weights)):
+        return cast("Fit", Wide(array_subject(X, y, intercept, names, weights), held, intercept))
     request, design, source = array_problem(X, y, intercept, names, weights, freq, cov)
     if level is not DEFAULT_LEVEL:
         request = request._replace(level=level)
-    return fit_design(request, design, source)
+    return cast("Fit", fit_unless_wide(request, design, source))
+
+
+def array_subject(
+    X: Any, y: Any, intercept: bool, names: Sequence[str] | None, weights: Any
+) -> Subject:
+    def describe() -> Described:
+        request, design, source = array_problem(X, y, intercept, names, weights)
+        return described(request, source, lay_out(design, [], 0))
+
+    return Subject(describe)
 
 
 def merge(*fits: Model | Iterable[Model]) -> Fit:
@@ -174,4 +196,5 @@ def _array_design(
     columns: dict[str, Any] = dict(zip(roles, others[len(others) - len(roles) :], strict=True))
     request = Request(formula, None, LEAST_SQUARES, cov=cov, **columns)
     type_of = dict(zip(names, types, strict=True)).__getitem__
-    return request, build_design(formula, request.roles(), names, type_of)
+    own = request.roles()._replace(most_columns=widest(len(names)))
+    return request, build_design(formula, own, names, type_of)

@@ -10,7 +10,7 @@ from esquadro.linear.estimation import Estimation
 from esquadro.linear.figures import LinearModel
 from esquadro.message import Message, quoted
 from esquadro.models.model import require
-from esquadro.models.new_rows import conversions, open_new
+from esquadro.models.new_rows import conversions, open_new, text_levels
 from esquadro.models.request import Request
 from esquadro.models.support import Support
 from esquadro.solving.from_rows import exact_moments_of
@@ -43,14 +43,14 @@ def merged(fits: Sequence[Linear]) -> Linear:
 def updated(fit: Linear, new: Any, reading: ReadOptions) -> Linear:
     _require_mergeable(fit)
     design = fit.design
-    source = open_new(fit.projection, new, reading, None)
+    source = open_new(design, _text_levels(fit), new, reading, None)
     kinds = {name: own.kind for name, own in design.types.items() if name in design.keys}
     unlike = [
         name
         for name, kind in kinds.items()
         if (source.type_of(source.finder.find(name)).kind == "text") != (kind == "text")
     ]
-    if unlike := unlike or list(conversions(fit.layout, source)):
+    if unlike := unlike or list(conversions(design, source)):
         raise EsquadroError(
             "Column {name} is not of the type that it had in the fit. Convert it.",
             name=quoted(unlike[0]),
@@ -84,6 +84,10 @@ def _fit_of(first: Linear, design: Design, fits: Sequence[Linear], more: list[Mo
     request = first.request._replace(data=None, reading={}, client=None)
     files = [path for fit in fits for path in fit.inputs]
     return type(first)(request, Estimation(projection), earlier_files=files)
+
+
+def _text_levels(fit: LinearModel) -> dict[str, Sequence[str]]:
+    return text_levels(fit.design, fit.layout.levels, fit.projection.absorption)
 
 
 def _require_distinct(fits: Sequence[LinearModel]) -> None:
@@ -132,7 +136,7 @@ def _require_one_spelling(fits: Sequence[LinearModel]) -> None:
     """Read as one table, Angus and ANGUS would have been one level."""
     seen: dict[str, Spellings] = {}
     for fit in fits:
-        for name, levels in fit.projection.text_levels().items():
+        for name, levels in _text_levels(fit).items():
             known = seen.setdefault(fold(name), Spellings((), levels))
             for spelt, usual in known.clashes(levels).items():
                 raise EsquadroError(

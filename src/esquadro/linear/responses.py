@@ -9,13 +9,9 @@ from esquadro.errors import EsquadroError, names_of
 from esquadro.formula.design import Design
 from esquadro.formula.inputs import Input
 from esquadro.formula.syntax import (
-    Dot,
     Name,
     parse_expression,
-    parse_formula,
     right_side,
-    spell_name,
-    split_absorbed,
     walk,
 )
 from esquadro.formula.typed import as_term
@@ -73,16 +69,11 @@ def for_each(request: Request, responses: Sequence[str], source: Source) -> list
     for text, own in zip(responses, folded, strict=True):
         if folded.count(own) > 1:
             raise EsquadroError("The response {name} is given twice.", name=quoted(text))
-    terms, absorbed = split_absorbed(right_side(request.formula).strip())
-    if sides[1:] and Dot() in walk(parse_formula(request.formula)[1]):
+    if sides[1:]:
         nodes = (node for side in sides for node in walk(parse_expression(side)))
-        names = dict.fromkeys(node.name for node in nodes if isinstance(node, Name))
-        terms = (
-            terms.rstrip()
-            + "".join(f" - {spell_name(name)}" for name in names)
-            + " " * bool(absorbed)
-        )
-    return [request._replace(formula=f"{side} ~ {terms}{absorbed}") for side in sides]
+        request = request.without([*dict.fromkeys(n.name for n in nodes if isinstance(n, Name))])
+    terms = right_side(request.formula).strip()
+    return [request._replace(formula=f"{side} ~ {terms}") for side in sides]
 
 
 def held_designs(requests: Sequence[Request], source: Source) -> list[Design]:

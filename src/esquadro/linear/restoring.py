@@ -35,7 +35,7 @@ from esquadro.linear.estimators import ESTIMATOR_KEYWORDS, KENWARD_ROGER, Gls, e
 from esquadro.linear.fit import Fit
 from esquadro.linear.saving import FORMAT, VERSION
 from esquadro.message import Message
-from esquadro.models.request import Request
+from esquadro.models.request import Request, widest
 from esquadro.models.support import Support
 from esquadro.moments.exact import ExactMoments
 from esquadro.moments.fast import FastMoments
@@ -62,15 +62,13 @@ _DAMAGE = (
 )
 
 
-def restored(
-    text: str | bytes, label: object, build: Callable[[Fit, dict[str, Any]], Built]
-) -> Built:
-    """`build` takes the fit, and all that was saved. Errors name the `label`."""
+def restored(text: str | bytes, label: object, build: Callable[[dict[str, Any]], Built]) -> Built:
+    """`build` takes all that was saved. Errors name the `label`."""
     try:
         model = json.loads(text)
         _require(model["format"] == FORMAT)
         if (version := model["version"]) in range(1, VERSION + 1):
-            return build(_fit(model), model)
+            return build(model)
     except _DAMAGE as error:
         raise EsquadroError(
             "{file} is not a model saved by esquadro, or is damaged. Save the fit again.",
@@ -85,8 +83,8 @@ def restored(
     )
 
 
-def _fit(model: dict[str, Any]) -> Fit:
-    request = _request(model)
+def restored_fit(model: dict[str, Any]) -> Fit:
+    request = saved_request(model)
     projection = _projection(model, request)
     size = projection.size
     robust = _covariance(model["errors"], size) if model["errors"] else None
@@ -95,7 +93,7 @@ def _fit(model: dict[str, Any]) -> Fit:
         request = request._replace(estimator=Gls(None))
     tests = list(map(_evidence, model["instrument_tests"]))
     estimation = Estimation(projection, robust, whitener, instrument_tests=tests)
-    fit = Fit(request, estimation, reading=_texts(model["reading"]))
+    fit = Fit(request, estimation, reading=saved_texts(model["reading"]))
     if extent := model.get("extent"):
         fit.extents.append(_extent(extent, projection.design))
     fit.kept.titles = {str(name): str(text) for name, text in model.get("titles", {}).items()}
@@ -117,8 +115,8 @@ def _covariance(saved: dict[str, Any], size: int) -> Covariance:
         name=str(saved["name"]),
         matrix=saved_floats(saved["matrix"], size, size),
         df=int(saved["df"]),
-        notes=_texts(saved["notes"]),
-        warnings=_texts(saved.get("warnings", [])),
+        notes=saved_texts(saved["notes"]),
+        warnings=saved_texts(saved.get("warnings", [])),
         unmeasured=None if unmeasured is None else saved_floats(unmeasured, size, size),
         freedom=_freedom(saved, size),
     )
@@ -151,7 +149,7 @@ def _extent(saved: dict[str, Any], design: Design) -> Extent:
     return Extent(float(saved["leverage"]), lows, highs, means)
 
 
-def _request(model: dict[str, Any]) -> Request:
+def saved_request(model: dict[str, Any]) -> Request:
     options = model["options"]
     formula = _unbracketed(model["formula"]) if model["version"] == 1 else model["formula"]
     chosen = {key: options[key] for key in ESTIMATOR_KEYWORDS if key in options}
@@ -170,7 +168,7 @@ def _unbracketed(formula: str) -> str:
     return formula
 
 
-def _texts(saved: list[Any]) -> list[Message]:
+def saved_texts(saved: list[Any]) -> list[Message]:
     return list(map(Message.restored, saved))
 
 
@@ -200,7 +198,7 @@ def _whitener(saved: dict[str, Any] | None, rank: int) -> Whitener | None:
     raise ValueError(saved)
 
 
-def _projection(model: dict[str, Any], request: Request) -> Projection:
+def restored_layout(model: dict[str, Any], request: Request) -> tuple[Layout, Tally]:
     design = _design(model, request)
     counts = model["tally"]
     gaps = {str(name): int(count) for name, count in counts["gaps"].items()}
@@ -213,21 +211,31 @@ def _projection(model: dict[str, Any], request: Request) -> Projection:
     layout = lay_out(design, cells, tally.n)
     if layout.labels != model["terms"]:
         layout = lay_out(replace(design, obeys_references=False), cells, tally.n)
+    _require(layout.labels == model["terms"] and tally.n >= 1)
+    return layout, tally
+
+
+def _projection(model: dict[str, Any], request: Request) -> Projection:
+    layout, tally = restored_layout(model, request)
+    design = layout.design
+    cells = list(layout.cells)
     solution = _solution(model["solution"], len(layout.positions))
-    _require(layout.labels == model["terms"] and tally.n >= max(sum(~solution.aliased), 1))
+    _require(tally.n >= sum(~solution.aliased))
     moments = _moments(model["moments"], cells, design) if model["moments"] else None
-    absorption = _absorption(model["absorption"], layout) if design.absorbed else None
+    width = 1 + len(design.dense) + len(cells)
+    absorption = (
+        restored_absorption(model["absorption"], design, width) if design.absorbed else None
+    )
     return Projection(layout, moments, solution, tally, absorption)
 
 
-def _absorption(saved: dict[str, Any], layout: Layout) -> Absorption:
-    pairs = zip(saved["levels"], layout.design.absorbed, strict=True)
+def restored_absorption(saved: dict[str, Any], design: Design, width: int) -> Absorption:
+    pairs = zip(saved["levels"], design.absorbed, strict=True)
     keys = [saved_keys(columns, len(names)) for columns, names in pairs]
     meetings = np.array(saved["meetings"], np.int64).reshape(len(keys), -1)
     crossing = Crossing(keys, meetings, saved_floats(saved["weights"], meetings.shape[1]))
     _require(meetings.min() >= 0 and bool((meetings.max(axis=1) + 1 == crossing.sizes).all()))
     dummies = Dummies(crossing)
-    width = 1 + len(layout.design.dense) + len(layout.cells)
     _require(min(dummies.level_weights.min(), crossing.weights.min()) > 0)
     return Absorption(
         dummies, *(saved_floats(saved[key], dummies.size, width) for key in ("high", "low"))
@@ -251,7 +259,7 @@ def _design(model: dict[str, Any], request: Request) -> Design:
             is_ordered=bool(column.get("ordered")),
             zone=str(column["zone"]) if column.get("zone") else None,
         )
-    roles = request.roles()
+    roles = request.roles()._replace(most_columns=widest(len(model["terms"]) + len(types)))
     if time_step := model.get("time_step"):
         _require(time_step["scale"] in get_args(Scale) and 0 < time_step["step"] < math.inf)
         roles = roles._replace(time_step=TimeStep(time_step["scale"], float(time_step["step"])))

@@ -5,12 +5,14 @@ Every key is written out here, so that no renaming elsewhere can change it.
 
 import json
 import math
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from esquadro.errors import EsquadroError
+from esquadro.formula.layout import Layout
 from esquadro.formula.selection import Tally
 from esquadro.formula.splines import Knots
 from esquadro.formula.transforms import Learnt
@@ -19,6 +21,7 @@ from esquadro.inference.estimated_variances import Satterthwaite
 from esquadro.inference.leverages import Leverages
 from esquadro.linear.figures import LinearModel
 from esquadro.message import Message
+from esquadro.models.request import Request
 from esquadro.moments.exact import ExactMoments
 from esquadro.moments.fast import FastMoments
 from esquadro.rows.averages import Averages, evident, worth_saving
@@ -39,36 +42,54 @@ VERSION = 2
 def model_text(fit: LinearModel, **more: Any) -> str:
     """`more` keys make another kind of model of the fit."""
     projection = ready_to_merge(fit.projection, fit.source) if fit.source else fit.projection
-    design = projection.design
-    time_step = design.timing.time_step if design.timing and design.has_lags else None
     whitener = fit.estimation.whitener
     model = {
-        "format": FORMAT,
+        **saved_design(fit.request, projection.layout, projection.tally, fit.reading, fit.titles),
         "version": VERSION if _needs_latest(fit) else 1,
-        "formula": design.formula,
-        "options": fit.request.settings() | fit.request.estimator.keywords(),
-        "level": fit.level,
-        "reading": list(fit.reading),
-        "columns": [_column(name, own) for name, own in design.types.items()],
-        "standards": [_learnt(design.learnt[call]) for call in design.learners],
-        "time_step": time_step and {"scale": time_step.scale, "step": time_step.step},
-        "terms": projection.layout.labels,
-        "tally": _tally(projection.tally),
         "moments": projection.moments and _moments(projection.moments),
         "solution": _solution(projection.solution),
-        "cells": projection.layout.cells,
-        "absorption": projection.absorption and _absorption(projection.absorption),
+        "absorption": projection.absorption and saved_absorption(projection.absorption),
         "errors": fit.robust and _covariance(fit.robust),
         "whitener": whitener and _whitener(whitener),
         "instrument_tests": [
             test.to_dict() | {"reason": test.reason} for test in fit.instrument_tests
         ],
         "extent": (extent := fit.extent()) and _extent(extent),
-        "titles": dict(fit.titles),
         "averages": _averages(fit),
         "shrinkage": None,
         **more,
     }
+    return as_text(model)
+
+
+def saved_design(
+    request: Request,
+    layout: Layout,
+    tally: Tally,
+    reading: Sequence[Message],
+    titles: Mapping[str, str],
+) -> dict[str, Any]:
+    """The keys that a model of any kind has."""
+    design = layout.design
+    time_step = design.timing.time_step if design.timing and design.has_lags else None
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "formula": design.formula,
+        "options": request.settings() | request.estimator.keywords(),
+        "level": request.level,
+        "reading": list(reading),
+        "columns": [_column(name, own) for name, own in design.types.items()],
+        "titles": dict(titles),
+        "standards": [_learnt(design.learnt[call]) for call in design.learners],
+        "time_step": time_step and {"scale": time_step.scale, "step": time_step.step},
+        "terms": layout.labels,
+        "cells": layout.cells,
+        "tally": _tally(tally),
+    }
+
+
+def as_text(model: Mapping[str, Any]) -> str:
     return json.dumps(model, default=_plain, allow_nan=False)
 
 
@@ -171,7 +192,7 @@ def _solution(solution: Solution) -> dict[str, Any]:
     }
 
 
-def _absorption(absorption: "Absorption") -> dict[str, Any]:
+def saved_absorption(absorption: "Absorption") -> dict[str, Any]:
     crossing = absorption.dummies.crossing.compacted()
     return {
         "levels": [[column.to_list() for column in frame] for frame in crossing.keys],

@@ -21,7 +21,8 @@ from esquadro.inference.covariances import CLASSICAL
 from esquadro.inference.estimates import Estimates
 from esquadro.message import Message, listed, quoted
 from esquadro.models.naming import Naming, titles_of
-from esquadro.models.prediction import Interval, Predictions, Predictor
+from esquadro.models.prediction import Interval, Predictor, ProjectedPredictions
+from esquadro.models.predictions import Predictions
 from esquadro.models.request import Request
 from esquadro.models.support import Support
 from esquadro.output import atomic_write
@@ -54,7 +55,18 @@ class Model(Result):
 
     _PLUMBING = (
         *Result._PLUMBING,
-        *("combinations", "design", "figures", "kind", "layout", "predictor", "request", "rows"),
+        *(
+            "combinations",
+            "design",
+            "figures",
+            "kind",
+            "layout",
+            "predictor",
+            "predictions",
+            "refusal",
+            "request",
+            "rows",
+        ),
         *("abbreviation", "saved", "source", "support", "supports", "term_dfs", "titles"),
     )
 
@@ -117,8 +129,17 @@ class Model(Result):
     def at_level(self, level: float) -> Self:
         """The same model with intervals of another confidence level."""
 
-    @abstractmethod
-    def predictor(self) -> Predictor: ...
+    def predictor(self) -> Predictor:
+        """For a model in the basis of least squares. Any other has its own `predictions`."""
+        raise NotImplementedError
+
+    def predictions(
+        self, data: Any, interval: str | None, keep: Sequence[str], options: Mapping[str, Any]
+    ) -> Predictions:
+        return ProjectedPredictions(self.predictor(), data, interval, keep, options)
+
+    def refusal(self, analysis: Message, need: Support) -> EsquadroError:
+        return EsquadroError("{text}", text=need.value.filled(analysis=analysis, kind=self.kind))
 
     @abstractmethod
     def saved(self) -> str:
@@ -126,14 +147,14 @@ class Model(Result):
 
     def combinations(self, weights: Floats, constants: Floats) -> Combinations:
         """weights·estimates − constants, under `Support.COMBINATIONS`."""
-        raise refusal(self, Message("This"), Support.COMBINATIONS)
+        raise self.refusal(Message("This"), Support.COMBINATIONS)
 
     def supports(self, need: Support) -> bool:
         return self.source is not None if need is Support.ROWS else need in self.support
 
     def rows(self) -> Source:
         if self.source is None:
-            raise refusal(self, Message("This"), Support.ROWS)
+            raise self.refusal(Message("This"), Support.ROWS)
         return self.source
 
     @property
@@ -210,7 +231,7 @@ class Model(Result):
         """
         model = self if level is None else self.at_level(level)
         rows = self.rows() if new is None else new
-        predictions = Predictions(model.predictor(), rows, interval, keep, options)
+        predictions = model.predictions(rows, interval, keep, options)
         return pl.concat(predictions, how="vertical_relaxed")
 
     def fitted(self) -> pl.DataFrame:
@@ -267,7 +288,7 @@ class OfModel(Result):
 def residuals_by_prediction(model: Model, plain: Model) -> pl.DataFrame:
     """For a model that has only its predictions, beside a plain one of the same rows."""
     predictor = model.predictor()._replace(extent=lambda: None)
-    fitted = pl.concat(Predictions(predictor, model.rows(), None, (), {}))["predicted"]
+    fitted = pl.concat(ProjectedPredictions(predictor, model.rows(), None, (), {}))["predicted"]
     observed = plain.residuals().select("row", "observed")
     return observed.with_columns(fitted=fitted, residual=observed["observed"] - fitted)
 
@@ -281,9 +302,5 @@ def require(model: object, analysis: Message, *needs: Support) -> Model:
         )
     for need in needs:
         if not model.supports(need):
-            raise refusal(model, analysis, need)
+            raise model.refusal(analysis, need)
     return model
-
-
-def refusal(model: Model, analysis: Message, need: Support) -> EsquadroError:
-    return EsquadroError("{text}", text=need.value.filled(analysis=analysis, kind=model.kind))

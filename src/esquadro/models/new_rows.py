@@ -6,37 +6,54 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from esquadro.absorption.effects import Absorption
 from esquadro.errors import EsquadroError
 from esquadro.formula.blocks import levels_of
+from esquadro.formula.design import Design
 from esquadro.formula.evaluate import Rows
-from esquadro.formula.layout import Layout
 from esquadro.formula.syntax import text_constants
 from esquadro.message import listed, quoted
-from esquadro.solving.projection import Projection
 from esquadro.sources import NameFinder, Source, open_source
 from esquadro.sources.opening import Fitted
 
 
+def text_levels(
+    design: Design, levels: Mapping[str, Sequence[str]], absorption: Absorption | None
+) -> dict[str, Sequence[str]]:
+    """By column, absorbed ones too."""
+    types = design.types
+    levels = dict(levels)
+    keys = absorption.dummies.crossing.keys if absorption else []
+    for names, frame in zip(design.absorbed, keys, strict=True):
+        for name, column in zip(names, frame, strict=True):
+            if types[name].kind == "text" and name not in levels:
+                levels[name] = column.unique(maintain_order=True).to_list()
+    return {name: own for name, own in levels.items() if types[name].kind == "text"}
+
+
 def open_new(
-    projection: Projection, data: Any, options: Mapping[str, Any], keep: Sequence[str] | None
+    design: Design,
+    levels: Mapping[str, Sequence[str]],
+    data: Any,
+    options: Mapping[str, Any],
+    keep: Sequence[str] | None,
 ) -> Source:
     """Levels such as 01 stay text if they were in the fit, and so do the columns only copied.
 
     `keep` names those, and is None for rows that are to be fitted rather than predicted.
     """
-    design = projection.layout.design
-    fitted = Fitted(design.types, projection.text_levels(), predicts=keep is not None)
-    copied = [name for name in keep or () if not NameFinder(design.types).matches(name)]
+    fitted = Fitted(design.types, levels, predicts=keep is not None)
+    finder = NameFinder(design.types)
+    copied = [name for name in keep or () if not finder.matches(name)]
     mentioned = text_constants(design.formula, design.where)
     factors = (*design.absorbed_keys, *design.group_keys, *([design.panel] if design.panel else ()))
     return open_source(data, options, factors, mentioned, fitted, copied)
 
 
-def conversions(layout: Layout, source: Source) -> dict[str, Callable[[Any], pl.Series]]:
+def conversions(design: Design, source: Source) -> dict[str, Callable[[Any], pl.Series]]:
     """Dates count days and times seconds, so each must be given as the fit had it."""
-    design = layout.design
     conversions: dict[str, Callable[[Any], pl.Series]] = {}
-    factors = (*design.factor_keys, *design.absorbed_keys)
+    factors = {*design.factor_keys, *design.absorbed_keys}
     for key in design.predictor_keys:
         if key not in design.types:
             continue
@@ -62,8 +79,8 @@ def conversions(layout: Layout, source: Source) -> dict[str, Callable[[Any], pl.
     return conversions
 
 
-def check_levels(layout: Layout, rows: Rows) -> None:
-    for key, known in layout.levels.items():
+def check_levels(levels: Mapping[str, Sequence[str]], rows: Rows) -> None:
+    for key, known in levels.items():
         codes, names = levels_of(key, rows.values(key))
         if unseen := set(names).difference(known):
             position = int(np.isin(codes, [names.index(name) for name in unseen]).argmax())

@@ -1,6 +1,6 @@
 """Predictions for new rows, with their intervals."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal, NamedTuple, Protocol, get_args
 
@@ -9,21 +9,19 @@ import polars as pl
 
 from esquadro.arrays import Floats, Mask
 from esquadro.doubled import Doubled
-from esquadro.errors import EsquadroError, names_of
-from esquadro.formula.blocks import Block, coded_columns, usable_rows
+from esquadro.errors import EsquadroError
+from esquadro.formula.blocks import Block, coded_columns
 from esquadro.formula.evaluate import Rows
 from esquadro.formula.inputs import Input, keys_of
 from esquadro.formula.inversion import Inversion, inversion_of
 from esquadro.inference.distributions import critical_t
-from esquadro.message import Message, listed, quoted
-from esquadro.models.new_rows import check_levels, conversions, open_new
+from esquadro.message import quoted
+from esquadro.models.predictions import Predictions
 from esquadro.moments.kernels import choose_kernel
-from esquadro.moments.passes import Pass
 from esquadro.rows.extent import Extent
 from esquadro.rows.projector import Projector
 from esquadro.rows.whiteners import Given, Whitener
 from esquadro.solving.projection import Projection
-from esquadro.sources import Batch, Source
 
 Interval = Literal["confidence", "prediction"]
 
@@ -77,9 +75,7 @@ class Predictor(NamedTuple):
         return self._replace(extent=extent)
 
 
-class Predictions:
-    """A frame for each batch of the data, with nulls where a predictor is missing."""
-
+class ProjectedPredictions(Predictions):
     def __init__(
         self,
         predictor: Predictor,
@@ -88,41 +84,29 @@ class Predictions:
         keep: Sequence[str],
         options: Mapping[str, Any],
     ) -> None:
-        """`data` may be the model's own `Source`, of which only the rows used are predicted."""
         self._predictor = predictor
         self._projection = projection = predictor.projection
-        self._design = projection.design
+        design = projection.design
         self._interval = interval
         self._require_interval()
-        self._keep = list(dict.fromkeys(names_of(keep)))
-        self.inversion = inversion_of(self._design.response.nodes[0])
-        self._columns = (
+        columns = (
             *_OWN_COLUMNS,
-            *(_ORIGINAL_COLUMNS if self.inversion else ()),
+            *(_ORIGINAL_COLUMNS if inversion_of(design.response.nodes[0]) else ()),
             "outside",
             *(["new_group"] if predictor.in_groups else ()),
         )
-        if clashes := [name for name in self._keep if name in self._columns]:
-            raise EsquadroError("Cannot copy {name}: the output has its own.", name=listed(clashes))
-        self._are_fitted = isinstance(data, Source)
-        if self._are_fitted and options:
-            raise EsquadroError("The option {names} is for new rows only.", names=listed(options))
-        self.source = data if self._are_fitted else open_new(projection, data, options, self._keep)
-        weights = self._design.weights
+        super().__init__(
+            design, projection.layout.levels, projection.absorption, columns, data, keep, options
+        )
+        weights = design.weights
         keys = keys_of([weights]) if weights and interval == "prediction" else ()
         are_present = all(self.source.finder.matches(Input.of(key).column) for key in keys)
         self._weight_keys = keys if are_present else ()
-        self._group_keys = [
-            key for key in self._design.group_keys if self.source.finder.matches(key)
+        self._more_keys += [
+            *self._weight_keys,
+            *filter(self.source.finder.matches, design.group_keys),
         ]
-        self._conversions = conversions(projection.layout, self.source)
         self._extent = predictor.extent() if self.inversion or not self._are_fitted else None
-
-    def __iter__(self) -> Iterator[pl.DataFrame]:
-        own = self._design.keys if self._are_fitted else self._design.predictor_keys
-        keys = list(dict.fromkeys((*own, *self._keep, *self._weight_keys, *self._group_keys)))
-        rows = Pass(self._design, self.source, Message("Predicting"), only=keys)
-        return rows.mapped(self._of_batch)
 
     def _require_interval(self) -> None:
         interval = self._interval
@@ -141,21 +125,6 @@ class Predictions:
                 "Absorbed effects have only classical errors. Predict with no interval, or fit "
                 "with no {option.cov} or instruments."
             )
-
-    def _of_batch(self, batch: Batch) -> pl.DataFrame:
-        dates = {key: to(batch.columns[key]) for key, to in self._conversions.items()}
-        alike = batch._replace(columns={**batch.columns, **dates})
-        rows, _ = usable_rows(self._design, alike, fitting=self._are_fitted)
-        check_levels(self._projection.layout, rows)
-        frame = self._frame(rows)
-        number = pl.Series("row", np.arange(batch.start + 1, batch.start + batch.size + 1))
-        labels = [number, *(pl.Series(name, batch.columns[name]) for name in self._keep)]
-        if rows.chosen is not None and self._are_fitted:
-            labels = [column.gather(rows.chosen) for column in labels]
-        elif rows.chosen is not None:
-            places = pl.repeat(None, batch.size, dtype=pl.UInt32, eager=True)
-            frame = frame.select(pl.all().gather(places.scatter(rows.chosen, np.arange(rows.size))))
-        return pl.DataFrame([*labels, *frame.get_columns()])
 
     def _frame(self, rows: Rows) -> pl.DataFrame:
         design = self._design

@@ -4,11 +4,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
+from esquadro import limits
 from esquadro.errors import EsquadroError
 from esquadro.formula.building import build_design, declared_factors
 from esquadro.formula.design import Design, Roles
 from esquadro.formula.inputs import timeline_of
-from esquadro.formula.syntax import text_constants
+from esquadro.formula.syntax import (
+    Dot,
+    parse_formula,
+    spell_name,
+    split_absorbed,
+    text_constants,
+    walk,
+)
 from esquadro.front_end import Option
 from esquadro.inference.covariances import CLASSICAL, CovarianceKind, covariance_kind
 from esquadro.inference.distributions import DEFAULT_LEVEL
@@ -116,12 +124,24 @@ class Request(NamedTuple):
         mentioned = text_constants(self.formula, self.where)
         return open_source(self.data, self.reading, factors, mentioned, scheduler=self.client)
 
-    def design(self, source: Source) -> Design:
+    def without(self, names: Sequence[str]) -> "Request":
+        """With a "." that does not stand for these columns."""
+        if not (names and Dot() in walk(parse_formula(self.formula)[1])):
+            return self
+        terms, absorbed = split_absorbed(self.formula)
+        less = "".join(f" - {spell_name(name)}" for name in names)
+        return self._replace(formula=f"{terms.rstrip()}{less} {absorbed}".rstrip())
+
+    def design(self, source: Source, may_be_wide: bool = False) -> Design:
+        """One that `may_be_wide` can have a few columns for each of the data's, however many."""
+
         def type_of(name: str) -> ColumnType:
             own = source.type_of(name)
             return own._replace(is_index=True) if name.startswith(_STORED_INDEX) else own
 
         roles = self.roles()
+        if may_be_wide:
+            roles = roles._replace(most_columns=widest(len(source.names)))
         design = build_design(self.formula, roles, source.names, type_of)
         if not (design.timing and design.has_lags):
             return design
@@ -129,6 +149,10 @@ class Request(NamedTuple):
         return build_design(
             self.formula, roles._replace(time_step=time_step), source.names, type_of
         )
+
+
+def widest(names: int) -> int:
+    return max(limits.DESIGN_COLUMNS, 3 * names)
 
 
 def do_not_go_together(one: object, other: object) -> EsquadroError:

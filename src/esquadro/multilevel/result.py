@@ -13,7 +13,6 @@ from esquadro.linear.fit import Fit
 from esquadro.linear.saving import model_text
 from esquadro.message import Message
 from esquadro.models.describe import coefficient_chart
-from esquadro.models.model import refusal
 from esquadro.models.request import Request
 from esquadro.models.support import Support
 from esquadro.multilevel import saving
@@ -48,7 +47,7 @@ class Mixed(MixedModel, Illustrated):
         if method == self.method:
             return self
         if self.problem is None:
-            raise refusal(self, Message("This"), Support.ROWS)
+            raise self.refusal(Message("This"), Support.ROWS)
         return mixed_model(self.request._replace(estimator=method), self.rows(), self.problem)
 
     def generalised(self) -> Fit:

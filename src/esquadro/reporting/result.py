@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from esquadro import limits
 from esquadro.document import Block, Document, Result, Section
 from esquadro.document.numbers import brief
 from esquadro.document.style import Labels, Stars
@@ -27,6 +29,7 @@ from esquadro.reporting.base import ModelReport
 from esquadro.reporting.effects import effect_chapter, effects_of
 from esquadro.reporting.groups import GroupReport, group_report
 from esquadro.reporting.mixed import MixedReport, mixed_report
+from esquadro.reporting.remedies import Remedies, remedies
 from esquadro.reporting.study import study
 from esquadro.shrinkage import api as shrinkage
 from esquadro.shrinkage.results import Pcr, Ridge
@@ -44,12 +47,14 @@ class Report(ModelReport):
     fit: Fit
     biased: Ridge | Pcr | None
     steps: derivation.Steps | None
+    remedies: Remedies | None
 
     def to_dict(self) -> dict[str, Any]:
         parts: dict[str, Result | None] = {
             "influence": self.study.influence if self.study else None,
             "ridge": self.biased,
             "steps": self.steps,
+            "remedies": self.remedies,
         }
         return super().to_dict() | {key: part and part.to_dict() for key, part in parts.items()}
 
@@ -80,6 +85,8 @@ class Report(ModelReport):
         yield from sections.hypotheses(self.tests)
         yield from sections.assumptions(rows) if rows else ()
         yield from sections.collinearity(self.collinearity) if self.collinearity else ()
+        if self.remedies:
+            yield from (Section(Message("Which remedy?"), 2), *self.remedies.findings())
         yield from sections.shrinkage(self.biased, self._reason_for_bias()) if self.biased else ()
         yield from sections.influence(rows) if rows else ()
         if self.steps:
@@ -198,6 +205,26 @@ def _of_fit(fit: Fit, tests: Sequence[wald.Hypothesis], again: Remedy) -> Report
         if fit.projection.has_residuals
         else ([], [])
     )
+    compared = None
+    if (
+        diagnosis
+        and sections.is_collinear(diagnosis)
+        and len(fit.terms) <= limits.REPORTED_REMEDIES
+    ):
+        with suppress(EsquadroError):  # A loaded model, for one, has no rows to fold.
+            # Random folds would flatter a series.
+            is_series = fit.request.order or fit.cov.startswith("hac")
+            compared = None if is_series else remedies(fit)
     return Report(
-        fit, anova, rows, diagnosis, tests, sums.result(), again, *effects, biased, derived
+        fit,
+        anova,
+        rows,
+        diagnosis,
+        tests,
+        sums.result(),
+        again,
+        *effects,
+        biased,
+        derived,
+        compared,
     )

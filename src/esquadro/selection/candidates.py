@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +13,12 @@ from esquadro.formula.binding import Numeric
 from esquadro.formula.syntax import Constant, Name, Power
 from esquadro.formula.terms import Term
 from esquadro.linear.fit import Fit
-from esquadro.message import quoted
-from esquadro.sources import NameFinder
+from esquadro.validation.keeping import term_named
+from esquadro.validation.training import Solutions, Training
 
 Terms = frozenset[int]
 _NO_NEW_DIRECTION = 1e-9
+_LOST_IN_SUMS = 1e-7
 
 
 class Subset(NamedTuple):
@@ -52,7 +54,7 @@ class Candidates:
             for j in self.terms
         }
         """The terms that each one may not go without."""
-        kept = {self._find(name) for name in keep} & self.terms
+        kept = {term_named(layout.design, name) for name in keep} & self.terms
         self.kept = frozenset(kept.union(*(self.needs[j] for j in kept)))
         self.floor = (1e-14 * projection.norms[-1] / projection.total_norm) ** 2
         """An RSS that is only the rounding of the data."""
@@ -60,6 +62,34 @@ class Candidates:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Candidates, (self.fit, self._keep)
+
+    @property
+    def has_own_columns(self) -> bool:
+        """And not an intercept in place of one of them."""
+        return self.fit.scalings.whole.projection.layout.labels == self.fit.terms
+
+    @property
+    def _slopes(self) -> Integers:
+        return self.fit.scalings.whole.columns - int(self.fit.design.intercept)
+
+    def on(self, training: Training) -> "Candidates":
+        """The same terms, on some folds of the rows. It must have its own columns."""
+        own = copy(self)
+        own.columns = training.columns[self._slopes].T
+        own.target = training.target / (training.deviation or 1.0)
+        own.df_total -= int(training.folds.counts[~training.chosen].sum())
+        is_singular = np.linalg.matrix_rank(own.columns, _LOST_IN_SUMS) < len(own.owners)
+        own.tolerance = _LOST_IN_SUMS * is_singular
+        own.full = own.fitted(own.terms)
+        return own
+
+    def solutions(self, training: Training, models: Sequence[Terms]) -> Solutions:
+        """Least squares on each set of terms, for candidates that are `on` the training set."""
+        slopes = np.zeros((len(models), len(self.owners)))
+        for row, terms in zip(slopes, models, strict=True):
+            if (own := np.isin(self.owners, list(terms))).any():
+                row[own] = np.linalg.lstsq(self.columns[:, own], training.target, _LOST_IN_SUMS)[0]
+        return Solutions(slopes, self._slopes)
 
     def fitted(self, terms: Terms) -> Subset:
         span = self._span(self._own(terms))
@@ -100,7 +130,16 @@ class Candidates:
         along = self.target @ span
         found = []
         owners = self.owners[np.isin(self.owners, list(model.terms))]
+        spreads = np.vecdot(inverse, inverse)
+        vifs = dict(zip(owners.tolist(), (spreads * np.vecdot(own.T, own.T)).tolist(), strict=True))
+        costs = dict(zip(owners.tolist(), ((inverse @ along) ** 2 / spreads).tolist(), strict=True))
+        counts = np.bincount(owners)
         for j in free:
+            if counts[j] == 1:
+                found.append(
+                    (Subset(model.terms - {j}, model.rank - 1, model.rss + costs[j]), vifs[j])
+                )
+                continue
             directions, sizes = _orthonormal(inverse[owners == j].T)
             vif = np.exp(2 * np.log(sizes * _orthonormal(own[:, owners == j])[1]).mean())
             rss = model.rss + float(np.square(along @ directions).sum())
@@ -115,13 +154,6 @@ class Candidates:
             return _orthonormal(columns)[0]
         left, values, _ = np.linalg.svd(columns, full_matrices=False)
         return left[:, values > self.tolerance]
-
-    def _find(self, name: str) -> int:
-        try:
-            return self.labels.index(NameFinder(self.labels).find(str(name).replace("`", "")))
-        except EsquadroError as error:
-            text = "Cannot keep {name}, which is no term of the model. {reason}"
-            raise EsquadroError(text, name=quoted(name), reason=error.message) from None
 
 
 def _orthonormal(columns: Floats) -> tuple[Floats, Floats]:

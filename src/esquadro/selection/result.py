@@ -21,9 +21,12 @@ from esquadro.models.describe import heading
 from esquadro.models.model import Model
 from esquadro.models.remedy import refit
 from esquadro.models.support import Support
+from esquadro.selection import validated
 from esquadro.selection.candidates import Candidates, Subset
 from esquadro.selection.steps import Step, Thresholds, by_vif, stepwise
 from esquadro.solving.standardised import TROUBLESOME_VIF
+from esquadro.validation.assigning import FoldsGiven, folding_of
+from esquadro.validation.errors import Validation
 
 _METHODS = {
     "subsets": Message("Best subsets"),
@@ -49,15 +52,20 @@ class Selection(Illustrated):
     criterion: str
     rule: Message
     steps: Sequence[Step]
+    validation: Validation | None = None
 
-    _PLUMBING = (*Illustrated._PLUMBING, "candidates", "rule", "steps")
+    _PLUMBING = (*Illustrated._PLUMBING, "candidates", "rule", "steps", "validation")
 
     @cached_property
     def models(self) -> pl.DataFrame:
         """A row for each subset, or each step after the start: terms, r2, adj_r2, cp, aic, bic."""
         shown = self.steps if self.steps[0].model.terms or not self.steps[1:] else self.steps[1:]
         texts = dict.fromkeys(("entered", "removed"), pl.String) | {"terms": pl.List(pl.String)}
-        return pl.DataFrame(list(map(self._row, shown)), schema_overrides=texts).fill_nan(None)
+        table = pl.DataFrame(list(map(self._row, shown)), schema_overrides=texts).fill_nan(None)
+        if self.validation:
+            errors = {"cv_error": self.validation.mean, "cv_std_error": self.validation.std_error}
+            table = table.with_columns(**{key: own[-len(shown) :] for key, own in errors.items()})
+        return table
 
     @cached_property
     def terms(self) -> list[str]:
@@ -116,6 +124,13 @@ class Selection(Illustrated):
             titles = [Message("Terms"), *titles[1:-1]]
         elif self.method == "vif":
             titles[-1] = Message("VIF")
+        if self.validation:
+            titles = [*titles[:3], *headers("Mean squared error", "Std. error")]
+            errors = self.models.select("cv_error", "cv_std_error").rows()
+            rows = [
+                [*row[:3], Number(error, 5), Number(spread, 3)]
+                for row, (error, spread) in zip(rows, errors, strict=True)
+            ]
         fit = self.candidates.fit
         chosen = Note(
             Message("{rule} To fit the model chosen:", rule=self.rule),
@@ -150,6 +165,8 @@ class Selection(Illustrated):
 
     @cached_property
     def _chosen(self) -> Subset:
+        if self.validation:
+            return self.steps[self.validation.best].model
         if self.method != "subsets":
             return self.steps[-1].model
         sign = -1 if self.criterion == "adj_r2" else 1
@@ -192,6 +209,11 @@ class Selection(Illustrated):
             "After selection, p-values and intervals flatter the terms that were kept: the same "
             "data chose them."
         )
+        if self.validation:
+            yield Message(
+                "Each error is that of a search to this size, made anew without the fold."
+            )
+            yield from self.validation.notes([column.label for column in fit.layout.slopes])
         if fit.projection.tally.dropped:
             yield Message(
                 "Every model is on the same {n:,} rows. Fitted alone, a smaller one may get back "
@@ -212,6 +234,8 @@ def select(
     enter: float | None = None,
     stay: float | None = None,
     max_vif: float = TROUBLESOME_VIF,
+    folds: FoldsGiven = None,
+    seed: int = 0,
 ) -> Selection:
     """Choose among a fit's terms. A factor stays whole, and no term goes before its interactions.
 
@@ -219,16 +243,26 @@ def select(
         fit: The full model, which may be a loaded one.
         method: subsets, forward, backward, stepwise, or vif.
         criterion: For subsets: aic (the default), bic, cp or adj_r2. For steps: p (the default),
-            aic or bic.
+            aic or bic. For subsets, forward and backward, also cv.
         keep: Terms that every model has.
         best: How many subsets of each size to give.
         enter: The p-value under which a term enters; by default SAS's.
         stay: The p-value over which it leaves; likewise.
         max_vif: The limit for the method vif.
+        folds: For the criterion cv, as for `lasso`, and so is `seed`.
     """
     method = _one_of(method, list(_METHODS))
     fit = require_fit(fit, Message("Selection"), Support.LEAST_SQUARES).classical()
     candidates = Candidates(fit, names_of(keep))
+    if folds is not None or str(criterion).strip().lower() == "cv":
+        if method not in validated.METHODS or str(criterion or "cv").strip().lower() != "cv":
+            raise EsquadroError(
+                "Cross-validation is {option.criterion:cv}, with the methods subsets, forward or "
+                "backward."
+            )
+        each = validated.of_each_size(candidates, method)
+        validation = validated.validated_sizes(candidates, method, each, folding_of(folds, seed))
+        return Selection(candidates, method, "cv", _by("cv"), each, validation)
     if method == "vif":
         if not (isinstance(max_vif, Real) and max_vif >= 1):
             raise EsquadroError(
@@ -266,6 +300,7 @@ def select(
 
 def _by(criterion: str) -> Message:
     names = {"aic": "AIC", "bic": "BIC", "cp": "Cp", "adj_r2": Message("Adjusted R²")}
+    names["cv"] = Message("the error of cross-validation")
     return Message("The criterion is {name}.", name=names[criterion])
 
 

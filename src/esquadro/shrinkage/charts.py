@@ -3,15 +3,14 @@
 import numpy as np
 
 from esquadro.arrays import Floats
-from esquadro.document.charts import Chart, Line, Mark, Rule
+from esquadro.document.charts import Chart, Mark, Rule
 from esquadro.message import Message
+from esquadro.regularised.charts import path_lines
 from esquadro.shrinkage.estimators import Problem
 from esquadro.shrinkage.models import Trace
 from esquadro.shrinkage.rules import RULES
 from esquadro.solving.standardised import TROUBLESOME_VIF
 
-_MOST_LABELLED = 20
-_MOST_DRAWN = 100
 _WIDEST_LINEAR = 300
 
 
@@ -32,11 +31,7 @@ def trace_charts(trace: Trace, chosen: float | None) -> list[Chart]:
     marker = [rule for rule in marker if ks[0] <= rule.value <= ks[-1]]
 
     def lines(figure: Floats) -> list[Mark]:
-        """The largest have labels and colours, in an order that both charts share."""
-        values = figure[order][:, design.columns].T
-        largest = np.argsort(-np.abs(values).max(axis=1), kind="stable")
-        rest = [Line(ks, values[j], faint=True) for j in largest[_MOST_LABELLED:_MOST_DRAWN]]
-        return [*rest, *(Line(ks, values[j], labels[j]) for j in sorted(largest[:_MOST_LABELLED]))]
+        return path_lines(ks, figure[order][:, design.columns].T, labels)
 
     return [
         Chart(

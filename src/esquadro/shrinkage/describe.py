@@ -23,6 +23,7 @@ from esquadro.message import Message, listed, quoted
 from esquadro.models.describe import fitted_equation, heading, term_cell, term_names
 from esquadro.shrinkage.estimators import OVERALL_FIGURES, BiasedFigures
 from esquadro.shrinkage.models import Biased, PcrModel, RidgeModel, RuleOutcome, Trace
+from esquadro.shrinkage.rules import about_reml
 
 _MOST_TRACE_ROWS = 60
 _REJECTED = 4.0
@@ -46,6 +47,7 @@ def ridge_dict(ridge: RidgeModel) -> dict[str, Any]:
         **_biased_dict(ridge),
         "equivalent_penalty": {"sklearn_alpha": penalty, "lm_ridge_lambda": penalty},
         "rules": list(map(_comparison_dict, ridge.comparisons)) or None,
+        "variance_share": finite(ridge.variance_share),
         "trace": ridge.trace and trace_dict(ridge.trace),
         "notes": [str(text) for text in (*_ridge_notes(ridge), *_notes(ridge))],
     }
@@ -230,6 +232,10 @@ def _ridge_notes(ridge: RidgeModel) -> Iterator[Message]:
         yield ridge.choice.boundary
     elif ridge.rule and ridge.rule.startswith("vif") and not ridge.k:
         yield Message("No VIF passes the limit, so k is 0 and this is least squares.")
+    if ridge.rule == "reml":
+        yield about_reml(ridge.problem.variance_shares(ridge.k))
+    if ridge.choice.tried:
+        yield from ridge.choice.tried[1].notes([column.label for column in ridge.layout.slopes])
     if ridge.equivalent_penalty > 0:
         yield Message(
             "The same fit is alpha = {penalty:.6g} in scikit-learn's Ridge after StandardScaler, "

@@ -16,6 +16,7 @@ from esquadro.linear.fit import require_fit
 from esquadro.message import Message
 from esquadro.models.model import Model
 from esquadro.models.support import Support
+from esquadro.shrinkage.spectral import Spectral
 
 
 class Shrunk(NamedTuple):
@@ -54,7 +55,7 @@ COLUMN_FIGURES = ("estimate", "std_error", "vif", "standardized", "standardized_
 OVERALL_FIGURES = tuple(name for name in BiasedFigures._fields if name not in COLUMN_FIGURES)
 
 
-class Problem:
+class Problem(Spectral):
     """A fit in the terms that the estimators need."""
 
     def __init__(self, fit: Model) -> None:
@@ -68,25 +69,20 @@ class Problem:
             self.fit, estimation=self.fit.estimation._replace(projection=self.projection)
         )
         """Least squares, in the same terms."""
-        self.values, self.vectors, _ = spectrum = self.design.spectrum
+        spectrum = self.design.spectrum
+        self.values = spectrum.values
+        self.n = fit.n
         self.eigenvalues = spectrum.eigenvalues
         self.along = spectrum.rotated(self.design.factor, self.design.target)
-        """The target along each component: √λ·a."""
         self.rss = 0.0 if self.projection.is_perfect else self.projection.residual_norm**2
         self.df = self.projection.df_residual
-        self.s2 = self.rss / self.df if self.df else math.nan
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Problem, (self.fit,)
 
-    def lost_to_ridge(self, ks: Floats) -> Floats:
-        """1 − f, which is computed apart since it would cancel."""
-        lost: Floats = ks[:, None] / (self.eigenvalues + ks[:, None])
-        return lost
-
-    def kept_by_ridge(self, ks: Floats) -> Floats:
-        kept: Floats = self.eigenvalues / (self.eigenvalues + ks[:, None])
-        return kept
+    @property
+    def vectors(self) -> Floats:
+        return self.design.spectrum.vectors
 
     def ridge(self, ks: Floats) -> Shrunk:
         return self.filtered(self.kept_by_ridge(ks), self.lost_to_ridge(ks))

@@ -236,6 +236,11 @@ class RidgeModel(Biased):
         return self.choice.k
 
     @property
+    def variance_share(self) -> float:
+        """Of the terms, under the rule reml, and otherwise NaN."""
+        return self.problem.variance_shares(self.k)[0] if self.rule == "reml" else np.nan
+
+    @property
     def equivalent_penalty(self) -> float:
         """`alpha` for scikit-learn after StandardScaler, and `lambda` for MASS::lm.ridge."""
         same = self.choice.by_column is None and self.problem.design.centred

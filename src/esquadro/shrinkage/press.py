@@ -7,12 +7,21 @@ import numpy as np
 from esquadro.arrays import Floats
 from esquadro.rows.chunks import FULL_LEVERAGE, Chunk
 from esquadro.shrinkage.estimators import Problem
+from esquadro.shrinkage.spectral import Spectral, WideProblem
 
 _CACHED_CELLS = 1 << 16
 
 
-def press(problem: Problem, ks: Floats) -> Floats:
-    """In working units. Residuals and leverages are least squares', plus a change."""
+def press(problem: Spectral, ks: Floats) -> Floats:
+    """In the problem's own units."""
+    if isinstance(problem, WideProblem):
+        return problem.press(ks)
+    assert isinstance(problem, Problem)
+    return _in_a_pass(problem, ks)
+
+
+def _in_a_pass(problem: Problem, ks: Floats) -> Floats:
+    """Residuals and leverages are least squares', plus a change."""
     design = problem.design
     first = int(problem.design.centred)
     rotation = design.spectrum.rotated(design.factor, np.eye(len(problem.values)))

@@ -11,6 +11,7 @@ from esquadro.shrinkage import constants
 from esquadro.shrinkage.api import pcr
 from esquadro.shrinkage.estimators import Problem
 from esquadro.shrinkage.models import RuleOutcome, rule_outcome
+from esquadro.shrinkage.path_analysis import PathAnalysis
 from esquadro.shrinkage.results import Pcr, Ridge, RidgeTrace
 from esquadro.shrinkage.rules import ChosenK
 
@@ -22,7 +23,8 @@ def restored_biased(fit: Fit, saved: dict[str, Any]) -> Ridge | Pcr:
     rule = None if saved["rule"] is None else str(saved["rule"])
     outcomes = [_outcome(problem, one) for one in saved.get("rules", ())]
     trace = _trace(problem, saved["trace"]) if "trace" in saved else None
-    return Ridge(fit.request, None, problem, _chosen(problem, saved), rule, outcomes, trace)
+    kind = PathAnalysis if saved["method"] == "path" else Ridge
+    return kind(fit.request, None, problem, _chosen(problem, saved), rule, outcomes, trace)
 
 
 def _chosen(problem: Problem, saved: dict[str, Any]) -> ChosenK:

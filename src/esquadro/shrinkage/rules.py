@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,11 @@ from esquadro.errors import EsquadroError
 from esquadro.message import Message
 from esquadro.shrinkage.estimators import Problem
 from esquadro.shrinkage.press import press
+from esquadro.shrinkage.spectral import Spectral
 from esquadro.solving.spectrum import decompose
+from esquadro.validation.components import PrincipalAxes, ridge_grid
+from esquadro.validation.errors import Validation, validated
+from esquadro.validation.training import Training
 
 _THETA_STEPS = 100_000
 _POINTS_A_DECADE = 3
@@ -31,44 +35,46 @@ class ChosenK(NamedTuple):
     """θ where there is a k for each column; NaN if those were given one by one."""
     by_column: Floats | None = None
     boundary: Message | None = None
+    tried: tuple[Floats, Validation] | None = None
+    """The values of k that were cross-validated, and how they did."""
 
 
-RuleForK = Callable[[Problem, float], ChosenK]
+RuleForK = Callable[[Spectral, float], ChosenK]
 """Takes the largest VIF allowed, which most rules ignore."""
 
 
-def _hkb(problem: Problem, _: float) -> ChosenK:
+def _hkb(problem: Spectral, _: float) -> ChosenK:
     return _plug_in(problem, np.square(problem.along / problem.values).mean())
 
 
-def _lawless_wang(problem: Problem, _: float) -> ChosenK:
+def _lawless_wang(problem: Spectral, _: float) -> ChosenK:
     return _plug_in(problem, np.square(problem.along).mean())
 
 
-def _kibria_gm(problem: Problem, _: float) -> ChosenK:
+def _kibria_gm(problem: Spectral, _: float) -> ChosenK:
     with np.errstate(divide="ignore"):
         return _plug_in(problem, np.exp(2 * np.log(np.abs(problem.along / problem.values)).mean()))
 
 
-def _kibria_median(problem: Problem, _: float) -> ChosenK:
+def _kibria_median(problem: Spectral, _: float) -> ChosenK:
     with np.errstate(divide="ignore"):
         return _plug_in(problem, 1 / np.median(np.square(problem.values / problem.along)))
 
 
-def _plug_in(problem: Problem, signal: float) -> ChosenK:
+def _plug_in(problem: Spectral, signal: float) -> ChosenK:
     s2 = _error_variance(problem)
     if not signal:
         raise EsquadroError("It would divide by a coefficient that is exactly 0.")
     return ChosenK(float(s2 / signal))
 
 
-def _error_variance(problem: Problem) -> float:
+def _error_variance(problem: Spectral) -> float:
     if not problem.df:
         raise EsquadroError("It needs s², and least squares has no residual degrees of freedom.")
     return problem.s2
 
 
-def _mallows(problem: Problem, _: float) -> ChosenK:
+def _mallows(problem: Spectral, _: float) -> ChosenK:
     s2 = _error_variance(problem)
 
     def excess(ks: Floats) -> Floats:
@@ -80,7 +86,7 @@ def _mallows(problem: Problem, _: float) -> ChosenK:
     return _minimum(problem, excess)
 
 
-def _gcv(problem: Problem, _: float) -> ChosenK:
+def _gcv(problem: Spectral, _: float) -> ChosenK:
     def criterion(ks: Floats) -> Floats:
         lost = problem.lost_to_ridge(ks)
         added = np.square(lost) @ np.square(problem.along)
@@ -93,11 +99,23 @@ def _gcv(problem: Problem, _: float) -> ChosenK:
     return _minimum(problem, criterion)
 
 
-def _press(problem: Problem, _: float) -> ChosenK:
+def _press(problem: Spectral, _: float) -> ChosenK:
     return _minimum(problem, lambda ks: press(problem, ks))
 
 
-def _minimum(problem: Problem, criterion: Callable[[Floats], Floats]) -> ChosenK:
+def _reml(problem: Spectral, _: float) -> ChosenK:
+    """The slopes are random, with a variance of σ²/k. This is ridge-regression BLUP."""
+    return _minimum(problem, problem.deviances)
+
+
+def by_cross_validation(problem: Spectral, whole: Training) -> ChosenK:
+    ks = ridge_grid(problem.eigenvalues)
+    validation = validated(whole, lambda training: PrincipalAxes(training).ridge(ks))
+    ends = {0: _UPPER_END, len(ks) - 1: _LOWER_END}
+    return ChosenK(float(ks[validation.best]), None, ends.get(validation.best), (ks, validation))
+
+
+def _minimum(problem: Spectral, criterion: Callable[[Floats], Floats]) -> ChosenK:
     """A grid over log k, then a polynomial through the best stretch: PRESS takes two passes."""
     from numpy.polynomial import Chebyshev
 
@@ -118,7 +136,7 @@ def _minimum(problem: Problem, criterion: Callable[[Floats], Floats]) -> ChosenK
     return ChosenK(math.exp(turns[np.argmin(curve(turns))]))
 
 
-def _vif(problem: Problem, max_vif: float) -> ChosenK:
+def _vif(problem: Spectral, max_vif: float) -> ChosenK:
     """Every VIF falls as k grows, and is at most 1/4k."""
     shares = np.square(problem.vectors * problem.values)
 
@@ -135,11 +153,11 @@ def _vif(problem: Problem, max_vif: float) -> ChosenK:
     return ChosenK(high * (1 + 1e-12))  # So that no rounding takes a VIF past the limit.
 
 
-def _vif_weighted(problem: Problem, max_vif: float) -> ChosenK:
+def _vif_weighted(problem: Spectral, max_vif: float) -> ChosenK:
     """K = θD. Ridge on Z·D^-½ has one k, θ, so one decomposition serves every step."""
-    design = problem.design
-    if design.is_singular:
+    if not isinstance(problem, Problem) or problem.design.is_singular:
         raise EsquadroError("It needs every VIF, and that of an aliased term is infinite.")
+    design = problem.design
     weights = design.vif / design.vif.max()
     if design.vif.max() <= max_vif:
         return ChosenK(0.0, 0.0 * weights)
@@ -171,4 +189,19 @@ RULES: dict[str, RuleForK] = {
     "press": _press,
     "vif": _vif,
     "vif-weighted": _vif_weighted,
+    "reml": _reml,
 }
+CROSS_VALIDATION = "cv"
+"""The rule that takes folds, and so is never among those compared."""
+
+
+def about_reml(shares: Sequence[float]) -> Message:
+    share, low, high = (100 * own for own in shares)
+    return Message(
+        "By REML this is ridge-regression BLUP, with the slopes taken as random. The terms account "
+        "for {share:.1f}% of the variance (95%: {low:.0f} to {high:.0f}%): for markers, the "
+        "genomic heritability.",
+        share=share,
+        low=low,
+        high=high,
+    )

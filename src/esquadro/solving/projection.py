@@ -5,7 +5,6 @@ typed order. Figures are in working units, unless said to be in the user's.
 """
 
 import math
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -198,14 +197,3 @@ class Projection(NamedTuple):
             ones: Floats = solution.factor[:-1, self.layout.constant] @ sizes
             return ones[self.kept]
         return (solution.means[:-1] @ solution.inverse_factor())[self.kept] * solution.ones_norm**2
-
-    def text_levels(self) -> dict[str, Sequence[str]]:
-        """By column, absorbed ones too."""
-        types = self.design.types
-        levels = dict(self.layout.levels)
-        keys = self.absorption.dummies.crossing.keys if self.absorption else []
-        for names, frame in zip(self.design.absorbed, keys, strict=True):
-            for name, column in zip(names, frame, strict=True):
-                if types[name].kind == "text" and name not in levels:
-                    levels[name] = column.unique(maintain_order=True).to_list()
-        return {name: own for name, own in levels.items() if types[name].kind == "text"}

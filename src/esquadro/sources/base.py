@@ -72,6 +72,9 @@ class Workers(Protocol):
     ) -> Value:
         """What `work` makes of each part of the rows, merged in their order."""
 
+    def count(self) -> None:
+        """Learn each part's rows, so that its batches know their places in the whole."""
+
 
 class Source(ABC):
     """A table that can be read any number of times."""

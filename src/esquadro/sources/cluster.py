@@ -85,7 +85,7 @@ class Cluster:
         outcome = self._run(work, merge)
         unplaced = self._sizes is None
         if outcome.error and unplaced:  # Its row number lacks the rows of the earlier parts.
-            self._sizes = [one.rows for one in self._run(_count, lambda *_: None).readings]
+            self.count()
             outcome = self._run(work, merge)
         if not outcome.error and self._respelt(outcome.readings):
             outcome = self._run(work, merge)
@@ -95,6 +95,10 @@ class Cluster:
         self._learn([decision for reading in outcome.readings for decision in reading.decisions])
         value: Value = outcome.value
         return value
+
+    def count(self) -> None:
+        if self._sizes is None:
+            self._sizes = [one.rows for one in self._run(_count, lambda *_: None).readings]
 
     def _respelt(self, readings: list[_Reading]) -> bool:
         """Whether parts spelt a level in different ways, the first of which is now settled."""

@@ -1,6 +1,7 @@
 """How gaps are spelt."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import polars as pl
 
@@ -24,11 +25,18 @@ _GAPS = ("NA", "N/A", "NAN", "NULL", "<NA>", "N/D", ".", "..", "...", "…", "--
 
 def gap_spellings(missing: Sequence[str] | None) -> frozenset[str]:
     """In upper case: those given, or else the usual ones."""
-    spellings = (*_GAPS, *DASHES, *EXCEL_ERRORS) if missing is None else missing
-    return frozenset({"", UNCALCULATED, *(spelling.strip().upper() for spelling in spellings)})
+    if missing is None:
+        return USUAL_GAPS
+    return frozenset({"", UNCALCULATED, *(spelling.strip().upper() for spelling in missing)})
 
 
-USUAL_GAPS = gap_spellings(None)
+USUAL_GAPS = gap_spellings((*_GAPS, *DASHES, *EXCEL_ERRORS))
+
+
+@lru_cache(maxsize=8)
+def less(gaps: frozenset[str], some: tuple[str, ...]) -> frozenset[str]:
+    """One set for all the columns of a wide file."""
+    return gaps.difference(some)
 
 
 def without_gaps(cells: pl.Series, gaps: Iterable[str]) -> pl.Series:

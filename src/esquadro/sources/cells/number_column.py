@@ -10,7 +10,7 @@ from esquadro.sources.base import ColumnType, Kind
 from esquadro.sources.cells.codes import Codes
 from esquadro.sources.cells.column import BadCellError, CellColumn, Surroundings
 from esquadro.sources.cells.conventions import decimal_shown
-from esquadro.sources.cells.gaps import DASHES, without_gaps
+from esquadro.sources.cells.gaps import DASHES, less, without_gaps
 from esquadro.sources.cells.legend import marks_of, without_marks
 from esquadro.sources.cells.numbers import NATIVE, Survey, parse_numbers, survey
 from esquadro.sources.cells.suffixes import split, without_suffixes
@@ -32,7 +32,7 @@ class NumberColumn(CellColumn):
         self._is_percent = False
         told_dashes = self._gaps.intersection(DASHES) if self._settings.missing else ()
         self._open_dashes = [dash for dash in DASHES if dash not in told_dashes]
-        self._gaps -= {*self._open_dashes}
+        self._gaps = less(self._gaps, tuple(self._open_dashes))
 
     def of_plain(self, marks: str) -> Self:
         """Of cells that `plain_marks` knows."""

@@ -32,6 +32,7 @@ def _pattern(decimal: str) -> str:
 
 
 _PATTERNS = {decimal: _pattern(decimal) for decimal in ".,"}
+_FEW_CELLS = 500
 _PLAIN_LINES = re.compile(r"(?:-?[0-9]{1,12}+(?:\.[0-9]++)?+(?:\n|$))++")
 _SURE_POINT = re.compile(r"\.(?![0-9]{3}(?![0-9]))")
 _EITHER = re.compile("|".join(_PATTERNS.values()))
@@ -83,7 +84,10 @@ def plain_marks(cells: pl.Series) -> str | None:
 
     It is "" for short whole numbers, "." for plain decimals that settle their mark, or else None.
     """
-    text = cells.str.join("\n", ignore_nulls=True).item()
+    if len(cells) < _FEW_CELLS:
+        text = "\n".join([cell for cell in cells.to_list() if cell is not None])
+    else:
+        text = cells.str.join("\n", ignore_nulls=True).item()
     if not _PLAIN_LINES.fullmatch(text) or text.count("\n") != cells.count() - 1:
         return None
     return "" if "." not in text else "." if _SURE_POINT.search(text) else None

@@ -125,7 +125,9 @@ class Body:
         return "zero" if totals_count_dashes(columns, self.settings) else None
 
     def _has_content(self, cells: pl.Series) -> bool:
-        if without_gaps(cells, self._gaps).count():
+        # The first cell usually tells, which spares a wide file a query for each column.
+        first = cells[0] if len(cells) and self.settings.missing is None else None
+        if (first and first[-1].isdigit()) or without_gaps(cells, self._gaps).count():
             return True
         return self.settings.missing is None and cells.is_in(WORDS_LIKE_GAPS).any()
 

@@ -29,6 +29,7 @@ from esquadro.sources.options import Settings
 _TAIL_BYTES = 1 << 17
 _FEWEST_TAIL_RECORDS = 4
 _TAIL_RECORDS = 1000
+_MOST_SPARE_BYTES = 1 << 20
 _MOST_HELD_BYTES = 1 << 26
 _MARKUP = re.compile(rb"\s*(?:<[!?a-zA-Z][^\n]*>|%PDF|[\[{]\s*[\[{\"])")
 _QUOTED_NUMBER = re.compile(rb'[^\n]"-?[0-9]+(?:[.,][0-9]+)?"')
@@ -138,8 +139,11 @@ class TextGrid:
         head = b""
         for data, _ in self._stream.blocks():
             head += data
-            lines = head.count(b"\n") - head.count(b"\n# ") - head.count(b"\n##")
-            if lines > 20 + (self._settings.header or 0) or len(head) > 4 * limits.LINE_BYTES:
+            wanted = 21 + (self._settings.header or 0) + head.count(b"\n# ") + head.count(b"\n##")
+            if head.count(b"\n") >= wanted or len(head) > 4 * limits.LINE_BYTES:
+                # The rows of a wide file are slow to look at, and no more are needed.
+                rest = head.split(b"\n", wanted)[-1]
+                head = head[: -len(rest)] if len(rest) > _MOST_SPARE_BYTES else head
                 break
         if b"\0" in head:
             raise not_text(self.label)

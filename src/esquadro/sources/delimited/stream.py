@@ -15,6 +15,8 @@ from esquadro.sources.frames import explained
 
 FIRST_BLOCK_BYTES = 1 << 18
 BLOCK_BYTES = 1 << 23
+_WIDE_BLOCK_BYTES = 1 << 27
+_WIDE_LINE_BYTES = 1 << 16
 _USUAL_LINE_BYTES = 1 << 16
 _NOT_ASCII = re.compile(rb"[\x80-\xff]")
 _LONE_RETURN = re.compile(rb"\r[^\n]")
@@ -78,10 +80,14 @@ class LineStream:
     def _raw(self) -> Iterator[tuple[bytes, float]]:
         with explained(self._label), unpacked(self._path) as (stream, share):
             data = stream.read(FIRST_BLOCK_BYTES)
+            size = BLOCK_BYTES
+            is_wide = data.count(b"\n") < len(data) // _WIDE_LINE_BYTES
             while data:
                 # An encoding cannot be told from half a character.
                 yield (data if data[-1] < 0x80 else data + stream.readline(1024)), share()
-                data = _read_lines(stream, BLOCK_BYTES)
+                data = _read_lines(stream, size)
+                # Each block costs some time for every column.
+                size = _WIDE_BLOCK_BYTES if is_wide else size
             yield data, 1.0
 
     def _detected(self, data: bytes) -> str:
