@@ -36,6 +36,7 @@ def test_wide_ridge_is_scikit_learns():
     wide = StandardScaler().fit_transform(np.random.default_rng(0).normal(size=(20, 6000)))
     ours, theirs = RidgeRegressor(2.0).fit(wide, Y[:20]), Ridge(40.0).fit(wide, Y[:20])
     np.testing.assert_allclose(ours.coef_, theirs.coef_, 1e-7)
+    assert pickle.loads(pickle.dumps(ours)).k_ == 2
 
 
 def test_ridge_in_a_search_is_scikit_learns():

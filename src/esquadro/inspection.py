@@ -160,7 +160,7 @@ class Reading(Result):
         if self.source is None:
             raise EsquadroError("A pickled summary holds no rows. Read the data again.")
         times = (column.name for column in self.columns if column.type == "time")
-        return stacked(list(_frames(self.source, self.where)), times)
+        return stacked(list(frames_of(self.source, self.where, self.source.names)), times)
 
     def __arrow_c_stream__(self, requested_schema: object | None = None) -> object:
         """Lets `esquadro.ols`, Polars, pandas and Arrow take this as a table."""
@@ -195,7 +195,7 @@ def read(data: Any, *, where: str | None = None, **options: Unpack[ReadOptions])
     types = {name: source.type_of(name) for name in source.names}
     tallies = {name: ColumnTally() for name in source.names}
     rows = 0
-    for frame in _frames(source, where):
+    for frame in frames_of(source, where, source.names):
         rows += frame.height
         for values in frame.get_columns():
             tallies[values.name].add(values.alias(""), types[values.name].kind)
@@ -210,15 +210,15 @@ def read(data: Any, *, where: str | None = None, **options: Unpack[ReadOptions])
     )
 
 
-def _frames(source: Source, where: str | None) -> Iterator[pl.DataFrame]:
+def frames_of(source: Source, where: str | None, names: Sequence[str]) -> Iterator[pl.DataFrame]:
     binder = Binder(source.finder, source.type_of)
     condition = None if where is None else bind_condition(where, binder)
-    keys = list(dict.fromkeys((*source.names, *keys_of([condition] if condition else []))))
+    keys = list(dict.fromkeys((*names, *keys_of([condition] if condition else []))))
     if not keys:
         raise EsquadroError("The data have no columns.")
     with progress(Message("Reading the rows")) as bar:
         for batch in read_inputs(source, keys):
-            frame = pl.DataFrame([_uniform(source, name, batch) for name in source.names])
+            frame = pl.DataFrame([_uniform(source, name, batch) for name in names])
             chosen, _ = select(batch, condition, ())
             yield frame if chosen is None else frame[chosen]
             bar.reach(batch.share)

@@ -35,3 +35,6 @@ DROPPED_BY_VIF = 150
 """Columns, in the comparison of remedies."""
 REPORTED_REMEDIES = 60
 """Columns, for a report to compare the remedies unasked."""
+SHELVED_CELLS = 40_000_000
+"""Of a file that the page holds in memory. A larger one is read each time."""
+UPLOAD_BYTES = 20 << 30

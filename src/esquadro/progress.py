@@ -2,8 +2,9 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from threading import Timer
 from typing import TYPE_CHECKING
 
@@ -15,8 +16,24 @@ if TYPE_CHECKING:
 _QUIET_SECONDS = 1.0
 
 
+Watcher = Callable[[Message, float | None], None]
+"""It is told of each step, and may raise an error to stop the work."""
+_WATCHER: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+
+
+@contextmanager
+def watched_by(watcher: Watcher) -> Iterator[None]:
+    """In place of the terminal's bar."""
+    token = _WATCHER.set(watcher)
+    try:
+        yield
+    finally:
+        _WATCHER.reset(token)
+
+
 class Bar:
     def __init__(self, description: Message) -> None:
+        self.watcher = _WATCHER.get()
         self._description = description
         self._display: Progress | None = None
         self._share: float | None = None
@@ -24,6 +41,8 @@ class Bar:
     def reach(self, share: float | None) -> None:
         """Report the share of the work that is done, or None if that is unknown."""
         self._share = share
+        if self.watcher:
+            self.watcher(self._description, share)
         if self._display and share is not None:
             self._display.update(self._display.task_ids[0], total=1.0, completed=share)
 
@@ -52,7 +71,7 @@ class Bar:
 @contextmanager
 def progress(description: Message) -> Iterator[Bar]:
     bar = Bar(description)
-    if not (sys.stderr and sys.stderr.isatty()):
+    if bar.watcher or not (sys.stderr and sys.stderr.isatty()):
         yield bar
         return
     timer = Timer(_QUIET_SECONDS, bar.show)

@@ -36,6 +36,7 @@ __all__ = ["LassoRegressor", "OLSRegressor", "PLSRegressor", "RidgeRegressor"]
 
 class _Linear(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     fit_intercept: bool
+    least_squares_: Fit | None
 
     def predict(self, X: Any) -> Floats:
         check_is_fitted(self)
@@ -78,7 +79,7 @@ class _Regressor(_Linear):
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Take in more rows, in exact arithmetic: the result is the fit to all of them."""
         earlier = getattr(self, "least_squares_", None)
-        if isinstance(earlier, Wide):
+        if earlier is None and hasattr(self, "result_"):
             raise EsquadroError("A fit to wide data cannot take in more rows. Use fit on them all.")
         problem = self._problem(X, y, sample_weight, first=earlier is None)
         return self._learn(Fit(*extended(earlier, *problem)))
@@ -95,7 +96,7 @@ class _Regressor(_Linear):
         return request, design, source
 
     def _learn(self, fit: Fit) -> Self:
-        self.least_squares_: Fit | Wide = fit
+        self.least_squares_ = fit
         self.result_ = self._result(fit)
         own = dict(zip(self.result_.terms, np.nan_to_num(self.result_.estimates), strict=True))
         self.coef_ = np.array([own.get(term, 0.0) for term in fit.terms[self.fit_intercept :]])
@@ -137,8 +138,9 @@ class RidgeRegressor(_Regressor):
         match getattr(X, "shape", ()):
             case (rows, columns) if columns >= max(NARROWEST, rows + 1):
                 subject, held, _ = self._held(X, y, sample_weight)
-                self.least_squares_ = Wide(subject, held, self.fit_intercept)
-                return self._keep(ridge(self.least_squares_, self.k, max_vif=self.max_vif))
+                self.least_squares_ = None
+                wide = Wide(subject, held, self.fit_intercept)
+                return self._keep(ridge(wide, self.k, max_vif=self.max_vif))
         return super().fit(X, y, sample_weight)
 
     def _result(self, fit: Fit) -> Fit | Ridge:

@@ -53,6 +53,17 @@ def test_the_optimality_conditions_hold_along_the_path(seed, shape, closeness, m
         assert abs(breach).max() < 1e-8
 
 
+def test_smooth_spectra_go_far_down_the_path():
+    random = np.random.default_rng(0)
+    peaks = np.exp(-np.square(np.linspace(0, 1, 250) - random.uniform(size=(12, 1))) / 0.02)
+    amounts = random.uniform(size=(30, 12))
+    X = amounts @ peaks + 1e-4 * random.normal(size=(30, 250))
+    data = pl.DataFrame(X).with_columns(y=X[:, 100] - 2 * X[:, 115] + X[:, 130])
+    lasso = eq.lasso("y ~ .", data)
+    assert lasso.penalty < lasso.path["penalty"][0] / 100
+    assert eq.lasso("y ~ .", data, penalty=1e-7).r2 > lasso.r2
+
+
 def test_a_factor_enters_whole_whatever_its_coding():
     one = eq.lasso("y ~ x + z + f", SERIES)
     renamed = SERIES.with_columns(pl.col("f").replace({"a": "z"}))

@@ -215,3 +215,31 @@ def test_the_textbooks_path(reference, cli, tmp_path):
     found = cli("path", data, "w ~ v + s + z", "--json", "--plot", tmp_path / "p.svg").json
     figures = [*(row["direct"] for row in found["terms"]), found["residual_effect"]]
     np.testing.assert_allclose(figures, [0.858752, 0.510725, 0.488769, 0.105213], atol=1e-6)
+
+
+def test_absorbed_groups_do_not_leak_into_the_folds():
+    random = np.random.default_rng(0)
+    data = pl.DataFrame(random.normal(size=(60, 150))).with_columns(
+        y=random.normal(size=60), g=pl.int_range(60) // 4, fold=pl.int_range(60) % 4
+    )
+    formula = "y ~ . - fold | g"
+    fit = eq.ols(formula, data)
+    again = folded(data, lambda rows: eq.pls(formula, rows, components=3, folds=2))
+    assert eq.pls(formula, data, components=3, folds="fold").cv_error == pytest.approx(again.mean())
+    table = eq.remedies(fit, folds=4).methods
+    assert "least_squares" not in table["method"] and table["r2"].max() < 0.15
+
+
+def test_small_groups_of_tall_data_stay_whole():
+    random = np.random.default_rng(0)
+    data = pl.DataFrame(random.normal(size=(2400, 60)))
+    data = data.with_columns(y=random.normal(size=2400), g=pl.int_range(2400) // 2)
+    errors = eq.lasso("y ~ . | g", data, folds=5).path["cv_error"]
+    assert errors[-1] > 1.02 * errors[0]
+
+
+def test_scattered_gaps_are_not_allowed_to_take_most_rows():
+    X, y = markers(0)
+    X[np.arange(140) % 25, np.arange(140)] = np.nan
+    with refused("only 5 of 30", "Impute"):
+        eq.lasso("y ~ .", pl.DataFrame(X).with_columns(y=y))

@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from esquadro.cli.analyses import anova, check, influence
+from esquadro.cli.app import app
 from esquadro.cli.collinearity import collinearity
 from esquadro.cli.compare import compare
 from esquadro.cli.effects import curve, means, slopes
@@ -94,6 +95,7 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
+        app,
         fit,
         report,
         trial,

@@ -11,13 +11,6 @@ from esquadro.errors import EsquadroError
 from esquadro.message import Message
 from esquadro.output import atomic_write, explained_write
 
-_CONSUMPTION = {
-    "i": "1 2 3 4 5 6 7 8 9 10",
-    "Consumo": "122 114 86 134 146 107 68 117 71 98",
-    "Renda": "139 126 90 144 163 136 61 62 41 120",
-    "Taxa de Juros": "11,5% 12,0% 10,5% 9,0% 10,0% 12,0% 10,5% 8,0% 10,0% 11,5%",
-}
-
 
 @click.command()
 @click.argument("folder", type=Path, default=".")
@@ -34,17 +27,15 @@ _CONSUMPTION = {
 )
 def example(folder: Path, rows: int, seed: int) -> None:
     """Write example data: a simulated herd and field trial, and a table of consumption."""
-    from esquadro.herd import simulate_herd
-    from esquadro.trials.simulation import simulate_trial
+    from esquadro.trials import examples
 
     herd = folder / "herd_simulated.csv"
     trial = folder / "trial_simulated.csv"
     consumption = folder / "consumo.tsv"
-    lines = [_CONSUMPTION, *zip(*map(str.split, _CONSUMPTION.values()), strict=True)]
     contents = {
-        herd: simulate_herd(rows, seed).write_csv().encode(),
-        trial: simulate_trial(seed).write_csv().encode(),
-        consumption: "".join("\t".join(line) + "\n" for line in lines).encode(),
+        herd: examples.herd(rows, seed),
+        trial: examples.trial(seed),
+        consumption: examples.consumption(),
     }
     for path, content in contents.items():
         with explained_write(path):

@@ -9,6 +9,7 @@ from typing import Any
 from esquadro.document import Result
 from esquadro.document.several import Responses
 from esquadro.errors import EsquadroError
+from esquadro.fitting import model_for
 from esquadro.formula.random import has_random_terms
 from esquadro.formula.syntax import (
     split_absorbed,
@@ -17,7 +18,7 @@ from esquadro.formula.typed import as_term, is_term
 from esquadro.inference.distributions import DEFAULT_LEVEL
 from esquadro.linear.estimators import ESTIMATOR_KEYWORDS, RandomEffects, estimator_of
 from esquadro.linear.responses import fit_each, for_each, held_designs
-from esquadro.linear.wide import Wide, fit_unless_wide
+from esquadro.linear.wide import Wide
 from esquadro.models.model import Model
 from esquadro.models.request import SETTINGS, Request
 from esquadro.output import check_outputs
@@ -58,18 +59,14 @@ def fitted_each(
     more = folding_of(folds, 0).more if folds else []
     requests, source = requested_each(outputs, more=more, **model)
     requests = [own.without(list(map(source.finder.find, more))) for own in requests]
-    if not isinstance(requests[0].estimator, RandomEffects):
-        if requests[1:]:
-            return fit_each(requests, source)
-        fit = fit_unless_wide(requests[0], requests[0].design(source, may_be_wide=True), source)
-        if isinstance(fit, Wide) and not may_be_wide:
-            raise EsquadroError("{text}", text=fit.way_out)
-        return [fit]
-    from esquadro.multilevel.api import fit_mixed
-
+    if requests[1:] and not isinstance(requests[0].estimator, RandomEffects):
+        return fit_each(requests, source)
     if requests[1:]:
         held_designs(requests, source)
-    return [fit_mixed(request, source) for request in requests]
+    fits = [model_for(request, source) for request in requests]
+    if isinstance(fits[0], Wide) and not may_be_wide:
+        raise EsquadroError("{text}", text=fits[0].way_out)
+    return fits
 
 
 def _loaded(outputs: Sequence[Path | None], model: Mapping[str, Any]) -> Model:

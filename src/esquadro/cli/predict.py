@@ -1,6 +1,5 @@
 """`esquadro predict`."""
 
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,10 +7,9 @@ import click
 
 from esquadro.cli.options import decimal_comma_option, level_option, reading_options
 from esquadro.cli.terminal import print_rows, remark
-from esquadro.message import Message
 
 if TYPE_CHECKING:
-    import polars as pl
+    pass
 
 
 @click.command()
@@ -42,57 +40,17 @@ def predict(
     """Predict new rows from a model written by --save."""
     from esquadro.document.export import delimited, write_rows
     from esquadro.loading import load
+    from esquadro.models.cautions import with_cautions
     from esquadro.sources import reading_line
 
     fit = load(model) if level is None else load(model).at_level(level)
     predictions = fit.predictions(files, interval, keep, reading)
     source = predictions.source
-    frames = _counted(predictions)
+    frames = with_cautions(predictions, fit.design.response.label, remark)
     if output:
         write_rows(frames, output, [model, *source.paths], decimal_comma)
     else:
         for text in delimited(frames, decimal_comma):
             print_rows(text)
-    if inversion := predictions.inversion:
-        text = (
-            'The column "predicted" is of {response}. On the scale of {name}, "median" is the '
-            'typical value, and "smeared_mean", where it can be given, the average.'
-        )
-        remark(Message(text, response=fit.design.response.label, name=inversion.label))
     if unusual := source.unusual(source.names):
         remark(reading_line(unusual))
-
-
-def _counted(frames: Iterable["pl.DataFrame"]) -> Iterator["pl.DataFrame"]:
-    """Pass predictions on, and then say how many are missing, arbitrary or extrapolated."""
-    missing = arbitrary = outside = new = 0
-    for frame in frames:
-        missing += frame["predicted"].null_count()
-        arbitrary += int((~frame["estimable"]).sum()) if "estimable" in frame else 0
-        outside += int(frame["outside"].sum()) if "outside" in frame else 0
-        new += int(frame["new_group"].sum()) if "new_group" in frame else 0
-        yield frame
-    if missing:
-        remark(
-            Message("Rows with no prediction, for a gap in a predictor: {rows:,}.", rows=missing)
-        )
-    if new:
-        text = (
-            "Rows of a group that the fit never saw, predicted as of an average one (column "
-            '"new_group"): {rows:,}.'
-        )
-        remark(Message(text, rows=new))
-    if outside:
-        text = (
-            "Rows outside the data fitted, in one predictor or in their combination, where nothing "
-            'shows that the model holds (column "outside"): {rows:,}.'
-        )
-        remark(Message(text, rows=outside))
-    if arbitrary:
-        remark(
-            Message(
-                "Rows that break a relation among the aliased terms, so that the data do not "
-                'determine their prediction (column "estimable"): {rows:,}.',
-                rows=arbitrary,
-            )
-        )

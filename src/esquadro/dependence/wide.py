@@ -155,10 +155,12 @@ class WideCollinearity(OfModel, Illustrated):
     def charts(self) -> list[Chart]:
         explained = 100 * self.eigenvalues.cumsum() / self.eigenvalues.sum()
         marks: list[Mark] = [Line(np.arange(1.0, self.rank + 1), explained), Rule(95)]
-        caption = Message("A few large ones mean that the columns tell much the same.")
+        caption = Message(
+            "A steep rise means that the columns tell much the same. The line is at 95%."
+        )
         return [
             Chart(
-                Message("Eigenvalues"),
+                Message("Variation held by the first components"),
                 caption,
                 marks,
                 Message("Components"),

@@ -47,7 +47,8 @@ def one_by_one(x: Floats, y: Floats, rows: Floats) -> pl.DataFrame:
 
 def points_of(sums: pl.DataFrame) -> Points:
     x, y, counts = (sums[key].to_numpy() for key in ("x", "y", "count"))
-    return Points(x / counts, y / counts, counts=counts if counts.max(initial=0) > 1 else None)
+    rows = np.where(counts == 1, sums["row"].to_numpy(), np.nan)
+    return Points(x / counts, y / counts, (), counts if counts.max(initial=0) > 1 else None, rows)
 
 
 def labelled(sums: pl.DataFrame, size: Floats, least: float) -> Points:

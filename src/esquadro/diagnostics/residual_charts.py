@@ -1,12 +1,13 @@
 """The pictures that the residuals of any model have, each drawn from the sums of a cloud."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from esquadro.diagnostics.clouds import labelled, points_of
-from esquadro.document.charts import Chart, Line, Mark, Points, Rule
+from esquadro.document.charts import Chart, Line, Mark, Rule
 from esquadro.message import Message
 
 FITTED = Message("Fitted value")
@@ -40,7 +41,10 @@ def quantile_chart(sums: pl.DataFrame) -> Chart:
     counts = (sums := sums.sort(pl.col("y") / pl.col("count")))["count"].to_numpy()
     expected = ndtri((np.cumsum(counts) - counts / 2) / counts.sum())
     ends = expected[[0, -1]]
-    marks: list[Mark] = [Line(ends, ends, faint=True), Points(expected, points_of(sums).y)]
+    marks: list[Mark] = [
+        Line(ends, ends, faint=True),
+        replace(points_of(sums), x=expected, counts=None),
+    ]
     return Chart(Message("Normal Q-Q"), caption, marks, Message("Normal quantile"), STANDARDISED)
 
 

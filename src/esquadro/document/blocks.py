@@ -1,7 +1,7 @@
 """The parts of a document. A `str` is the user's own text; a `Message` is ours."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from esquadro.document.numbers import Number, PValue
@@ -28,6 +28,8 @@ class Command:
     """Something to run, which is never wrapped."""
 
     text: str
+    remedy: object = field(default=None, compare=False)
+    """What it runs, for a front end that can do so itself."""
 
 
 Cell = Message | str | int | Number | PValue | None

@@ -30,6 +30,8 @@ class Points:
     """Labelled points stand out."""
     counts: Floats | None = None
     """How many observations each point stands for, if any stands for several."""
+    rows: Floats | None = None
+    """The row of the data that each is, or NaN if it stands for several."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from esquadro.translation import punctuated
 
 _INK = "#0b5394"
 _GREY = "#666666"
-_MOST_ARCS = 10
+_MOST_ARCS = 6
 _LEFT = 0.3
 _RIGHT = 0.54
 _RESPONSE = (0.9, 0.5)

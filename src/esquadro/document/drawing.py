@@ -10,12 +10,13 @@ from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
 from esquadro.document.axes import draw_chart
-from esquadro.document.charts import Chart, Intervals
+from esquadro.document.charts import Chart, Intervals, Points
 from esquadro.errors import path_of
 from esquadro.output import atomic_write, check_picture
 from esquadro.translation import current, speaking
@@ -48,6 +49,7 @@ class Picture:
         self._inputs = list(inputs)
         self._language = current()
         self._names = names
+        self._drawn: list[tuple[Chart, Axes]] = []
         is_for_print = all(chart.is_for_print for chart in charts)
         across = 1 if len(charts) == 1 else 2 if len(charts) in (2, 4) else 3
         across = 1 if is_for_print else across
@@ -62,6 +64,7 @@ class Picture:
                 grid = self.figure.subplots(down, across, squeeze=False)
                 for chart, axes in zip(charts, grid.flat, strict=False):
                     draw_chart(chart, axes, 9 * (across > 1))
+                    self._drawn.append((chart, axes))
                 return
             panels = self.figure.subfigures(down, across, squeeze=False, wspace=0.03, hspace=0.04)
             for chart, panel in zip(charts, panels.flat, strict=False):
@@ -90,6 +93,19 @@ class Picture:
         image.putpalette(palette.ravel().tolist())
         image.save(content := io.BytesIO(), "png", dpi=(dpi, dpi))
         return content.getvalue()
+
+    def rows_drawn(self) -> list[tuple[float, float, int]]:
+        """Once drawn on a page: each point that is a row, in shares of the width and the height."""
+        found = []
+        for chart, axes in self._drawn:
+            to_shares = axes.transData + self.figure.transFigure.inverted()
+            for mark in chart.marks:
+                if isinstance(mark, Points) and mark.rows is not None:
+                    places = to_shares.transform(np.column_stack([mark.x, mark.y])).round(4)
+                    points = np.column_stack([places, mark.rows])
+                    points = points[np.isfinite(points).all(axis=1)]
+                    found += [(x, 1 - y, int(row)) for x, y, row in points.tolist()]
+        return found
 
     def _repr_png_(self) -> bytes:
         return self.small_png(100)

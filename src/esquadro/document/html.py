@@ -38,7 +38,7 @@ _PRINTED_CHARACTERS = 104
 
 def render_html(document: Document) -> str:
     # The classes keep MathJax from reading a name with dollar signs as a formula.
-    blocks = "\n".join(map(_block, starred(document)))
+    blocks = "\n".join(map(block_html, starred(document)))
     return f'<div class="tex2jax_ignore mathjax_ignore">\n{blocks}\n</div>'
 
 
@@ -74,7 +74,7 @@ def _body(blocks: Sequence[Block]) -> Iterator[str]:
         elif isinstance(block, Table):
             yield _on_screen_and_paper(block)
         else:
-            yield _block(block)
+            yield block_html(block)
 
 
 def _contents(chapters: Mapping[int, Message]) -> str:
@@ -92,7 +92,7 @@ def _on_screen_and_paper(table: Table) -> str:
     return f'<div class="screen">{_table(table)}</div><div class="printed">{printed}</div>'
 
 
-def _block(block: Block) -> str:
+def block_html(block: Block) -> str:
     match block:
         case Section(text, depth):
             return f"<h{depth + 1}>{_text(text)}</h{depth + 1}>"
@@ -101,7 +101,7 @@ def _block(block: Block) -> str:
         case Paragraph(text):
             return f"<p>{_text(text)}</p>"
         case Note(text):
-            more = "".join(_block(part) for part in block.attachments)
+            more = "".join(block_html(part) for part in block.attachments)
             return f"<ul><li>{_text(text)}{more}</li></ul>"
         case Command(text):
             return f"<pre>{_text(text)}</pre>"

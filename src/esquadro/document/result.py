@@ -31,6 +31,7 @@ class Result(ABC):
         "charts",
         "document",
         "inputs",
+        "names_as_styled",
         "pages",
         "paper_names",
         "sheets",
@@ -96,13 +97,13 @@ class Result(ABC):
             if fragment and path.suffix.lower() != ".tex":
                 raise EsquadroError("A fragment is of LaTeX. End the file's name in .tex.")
             if is_document(path):
-                with typeset(self._names()):
+                with typeset(self.names_as_styled()):
                     document = self.sheets() if path.suffix.lower() == ".xlsx" else self.pages()
                     write_document(document, path, self.inputs, fragment)
             else:
                 write_rows([self.table], path, self.inputs, decimal_comma)
 
-    def _names(self) -> dict[str, str]:
+    def names_as_styled(self) -> dict[str, str]:
         labels = current_style().labels
         names = self.paper_names(labels)
         known = {name.casefold() for name in names}
@@ -156,7 +157,7 @@ class Illustrated(Result):
         """The pictures, which show in Jupyter; with a path, also written as .png, .svg or .pdf."""
         from esquadro.document.drawing import Picture
 
-        with language(lang), styled(labels), typeset(names := self._names()):
+        with language(lang), styled(labels), typeset(names := self.names_as_styled()):
             picture = Picture(self.charts(), self.inputs, names)
         if path is not None:
             picture.save(path)

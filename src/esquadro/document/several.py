@@ -65,6 +65,9 @@ class Followed(Composite, Illustrated):
     def pages(self) -> Document:
         return [block for part in self.parts() for block in part.pages()]
 
+    def sheets(self) -> Document:
+        return [block for part in self.parts() for block in part.sheets()]
+
     def charts(self) -> list[Chart]:
         return _charts_of([self.first])
 

@@ -24,7 +24,7 @@ class Remedy:
 
     @property
     def command(self) -> Command:
-        return Command(front_end().remedy(self))
+        return Command(front_end().remedy(self), self)
 
     @property
     def is_possible(self) -> bool:

@@ -16,7 +16,9 @@ from esquadro.compiling import jit
 
 # Dependent columns leave the factor invertible, and a step along them ends at a change of sign.
 _DAMPING = 1e-13
+_DEPENDENT = 1e-5
 _MOST_ROUNDS = 100_000
+_ROUNDS_OF_A_FACTOR = 50
 
 
 class Descent(NamedTuple):
@@ -151,7 +153,8 @@ def _remove(state: Descent, place: int) -> None:
 
 @jit()
 def _factorise(state: Descent, working: Integers, penalty: float, ridge: float, anew: bool) -> bool:
-    """For the groups in the model. False if there is no room for them."""
+    """For the groups in the model. True if it stopped at a lone column that the others determine,
+    since a run of those would blow up."""
     work = np.empty(len(state.order))
     for place in range(state.size[0] - 1, -1, -1):
         if anew or state.slopes[state.order[place]] == 0:
@@ -162,7 +165,13 @@ def _factorise(state: Descent, working: Integers, penalty: float, ridge: float, 
                 return False
             for column in range(state.starts[group], state.starts[group + 1]):
                 _append(state, column, penalty, ridge, work)
-    return True
+            last = state.size[0] - 1
+            if (
+                state.factor[last, last] < _DEPENDENT
+                and state.starts[group + 1] - state.starts[group] == 1
+            ):
+                return True
+    return False
 
 
 @jit()
@@ -253,8 +262,13 @@ def follow(
             if turn == _MOST_ROUNDS:
                 return False
             is_due = (turn + changes_shape) % sweeps == 0
-            if is_due and _factorise(state, working, penalty, ridge, changes_shape):
+            anew = changes_shape or turn % _ROUNDS_OF_A_FACTOR == _ROUNDS_OF_A_FACTOR - 1
+            for _ in range(len(shown) * is_due):
+                has_more = _factorise(state, working, penalty, ridge, anew)
                 _newton(state, working, penalty, ridge)
+                anew = False
+                if not has_more:
+                    break
             if _sweep(state, working, penalty, ridge, tolerance):
                 break
         for i in range(len(shown)):

@@ -30,6 +30,7 @@ from esquadro.validation.training import Solutions, Training
 
 _LEAST_MIX = 1e-3
 _MOST_LABELLED = 12
+_NEAR_THE_END = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -229,6 +230,7 @@ def fit_lasso(
     problem = LassoProblem(whole, owners, mix)
     penalties = problem.penalties(is_wide)
     if not isinstance(penalty, str):
+        penalties = problem.penalties(is_wide and penalty >= penalties[-1])
         penalties = np.unique(np.append(penalties, penalty))[::-1]
 
     def method(training: Training) -> Solutions:
@@ -242,6 +244,8 @@ def fit_lasso(
         penalties = penalties[penalties >= penalty]
         solutions = method(whole)
     if validation and isinstance(penalty, str):
+        if is_wide and validation.best >= len(penalties) - _NEAR_THE_END:  # As for spectra.
+            return fit_lasso(folds, kept, owners, penalty, mix, is_wide=False)
         place = place_by(penalty, validation)
     else:
         place = int(np.flatnonzero(penalties == penalty)[0])

@@ -165,12 +165,18 @@ class Regularised(OfSubject, Illustrated):
         ]
 
     def _estimate_blocks(self, most: int) -> Iterator[Block]:
-        """Of too many, the intercept and those of the largest standardised sizes."""
+        """Of too many, the intercept, the first few that are kept, and the largest of the rest."""
         table = self._shown()
-        count = table.height
+        first = int(self.design.intercept)
+        count = table.height - first
         if count > most:
-            size = pl.col("standardized").abs().fill_null(math.inf)
-            table = table.sort(size, descending=True, maintain_order=True)[:most]
+            kept = [self.layout.slopes[j].label for j in self.solved.kept]
+            is_fixed = pl.col("term").is_in([*self.terms[:first], *kept])
+            size = pl.col("standardized").abs()
+            largest = table.filter(~is_fixed).sort(size, descending=True, maintain_order=True)
+            table = pl.concat([table.filter(is_fixed)[: first + most // 5], largest])[
+                : first + most
+            ]
         own = self._own_headers()
         rows: list[list[Cell]] = [
             [
@@ -186,8 +192,8 @@ class Regularised(OfSubject, Illustrated):
         yield Table(titles, rows, caption=Message("Estimates of the coefficients"))
         if count > most:
             text = (
-                "These are the {shown} largest of {count:,}. A .csv or .xlsx file, by "
-                "{option.output}, has all."
+                "Of {count:,} slopes, {shown} are shown, by their standardised size. A .csv or "
+                ".xlsx file, by {option.output}, has all."
             )
             yield Note(Message(text, shown=most, count=count))
 
@@ -206,8 +212,8 @@ class Regularised(OfSubject, Illustrated):
             yield Message(text, names=listed((labels[j] for j in constant), 5), count=len(constant))
         if self.design.absorbed:
             yield Message(
-                "The absorbed effects have no penalty, and are taken from all the rows. R² and the "
-                "errors are within their groups."
+                "The absorbed effects have no penalty. R² is of what they leave, and predictions "
+                "are for groups that are known."
             )
         yield from row_notes(self.design, self.solved.tally)
         if known.reading:

@@ -46,10 +46,10 @@ class LassoProblem:
         self._weights[group] = max(is_real.sum(), 1) ** 0.5
         self._whitenings[group] = whitening
 
-    def penalties(self, is_wide: bool) -> Floats:
+    def penalties(self, is_short: bool) -> Floats:
         """glmnet's: from the least that keeps every term out."""
         largest = float(self._pulls(self._training.target[None]).max()) / self._mix
-        return (largest or 1.0) * np.geomspace(1, 1e-2 if is_wide else 1e-4, PENALTIES)
+        return (largest or 1.0) * np.geomspace(1, 1e-2 if is_short else 1e-4, PENALTIES)
 
     def _pulls(self, residuals: Floats) -> Floats:
         """For each residual and group, the penalty under which that group must be in the model."""
@@ -128,7 +128,8 @@ class LassoProblem:
                 state, np.flatnonzero(is_working), bounds, own - bounds, shown, slopes, residuals
             ):
                 raise EsquadroError(
-                    "The lasso did not converge. Leave out repeated or nearly repeated terms."
+                    "The lasso did not converge. Give a larger {option.penalty}, or a {option.mix} "
+                    "under 1."
                 )
             done = len(own)
             if is_screened:

@@ -19,7 +19,7 @@ from esquadro.linear.restoring import (
 from esquadro.linear.saving import as_text, saved_absorption, saved_design
 from esquadro.message import Message
 from esquadro.models.subject import Described, Subject
-from esquadro.validation.errors import Validation
+from esquadro.validation.errors import Validation, error_of_no_slope
 from esquadro.validation.training import Solutions, Training, squared_errors
 
 
@@ -30,7 +30,7 @@ class SolvedEquation(NamedTuple):
     rss: float
     tss: float
     variance: float
-    """Of the target: its weighted mean square."""
+    """The mean squared error of a model with no slope."""
     tally: Tally
     effects: Absorption | None
     """With one column."""
@@ -57,7 +57,7 @@ def solved_of(whole: Training, solution: Solutions) -> SolvedEquation:
         standardized=np.append([np.nan][:first], standardized) + 0.0,
         rss=float(squared_errors(equations, whole.rows)[0]),
         tss=whole.deviation**2 * float(folds.weights.sum()),
-        variance=whole.deviation**2,
+        variance=error_of_no_slope(whole),
         tally=folds.tally,
         effects=effects,
         kept=whole.kept.tolist(),

@@ -7,8 +7,10 @@ import numpy as np
 
 from esquadro.arrays import Floats, Mask
 from esquadro.regularised.api import owners_of
+from esquadro.regularised.lasso import fit_lasso
 from esquadro.regularised.path import LassoProblem
 from esquadro.regularised.pls import FIRST_TRIED, pls_solutions
+from esquadro.regularised.settings import LEAST_ERROR
 from esquadro.selection.candidates import Candidates
 from esquadro.selection.steps import by_vif
 from esquadro.solving.standardised import TROUBLESOME_VIF
@@ -51,7 +53,9 @@ def entrants(whole: Training, candidates: Candidates | None) -> dict[str, Entran
     counts = np.union1d(steps, [0]).astype(np.int64)
     latent = min(rank, FIRST_TRIED)
     owners = owners_of(folds)
-    penalties = LassoProblem(whole, owners, 1.0).penalties(folds.tally.n <= folds.width)
+    penalties = LassoProblem(whole, owners, 1.0).penalties(is_short=False)
+    if folds.tally.n <= folds.width:
+        penalties = fit_lasso(folds, whole.kept, owners, LEAST_ERROR, 1.0, True).penalties
     alone = np.array([np.nan])
 
     def dropping(training: Training, _: PrincipalAxes) -> Solutions:
@@ -61,7 +65,7 @@ def entrants(whole: Training, candidates: Candidates | None) -> dict[str, Entran
         return own.solutions(training, [last.model.terms])
 
     found = {}
-    if folds.tally.n - folds.counts.max() > rank + folds.is_centred:
+    if folds.tally.n - folds.counts.max() > rank + folds.is_centred + folds.df_absorbed:
         found["least_squares"] = Entrant(alone, lambda _, own: own.ridge(np.zeros(1)))
     if candidates:
         found["vif"] = Entrant(alone, dropping)

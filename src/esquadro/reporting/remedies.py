@@ -23,7 +23,7 @@ from esquadro.models.model import Model, OfModel
 from esquadro.reporting.contest import Standing, entrants, standings
 from esquadro.selection.candidates import Candidates
 from esquadro.validation.assigning import FoldsGiven, folding_of
-from esquadro.validation.errors import Validation, whole_of
+from esquadro.validation.errors import Validation, error_of_no_slope, whole_of
 from esquadro.validation.reading import folds_of_model
 
 PLAIN = "least_squares"
@@ -157,7 +157,10 @@ class Remedies(OfModel, Illustrated):
     def document(self) -> Document:
         return [heading(Message("Remedies for collinearity"), self.fit), *self.findings()]
 
-    def findings(self) -> Iterator[Block]:
+    def sheets(self) -> Document:
+        return self.with_figures([*self.document()[:1], *self.findings(len(self._labels))])
+
+    def findings(self, most: int = _MOST_SHOWN) -> Iterator[Block]:
         errors: list[list[Cell]] = []
         slopes: list[list[Cell]] = []
         for place, row in enumerate(
@@ -177,17 +180,18 @@ class Remedies(OfModel, Illustrated):
             )
             setting = _SETTINGS[name].filled(value=row["setting"]) if name in _SETTINGS else None
             slopes.append([setting, row["nonzero"]])
-        titles = headers("Method", "RMSE", "±", "Change, %", "±", "Movement", "Signs lost")
+        titles = headers("Method", "RMSE", "±", "Change, %", "±", "Movement", "Unsteady signs")
         yield Table(titles, errors, caption=Message("Remedies for collinearity, on the same folds"))
         yield from map(Note, self._verdicts())
         rows: list[list[Cell]] = [
             [term, *(Number(value, decimals=3) if abs(value) > _NO_SIGN else 0 for value in values)]
-            for term, *values in (
-                self.coefficients.rows() if len(self._labels) <= _MOST_SHOWN else ()
-            )
+            for term, *values in (self.coefficients.rows() if len(self._labels) <= most else ())
         ]
         settings, counts = zip(*slopes, strict=True)
         rules = [len(rows)] if rows else []
+        title = Message(
+            "Standardised estimates, on all the rows" if rows else "As tuned on all the rows"
+        )
         rows += [[Message("Setting"), *settings], [Message("Not 0"), *counts]]
         titles = [
             None,
@@ -196,7 +200,7 @@ class Remedies(OfModel, Illustrated):
                 for key in self.standings
             ),
         ]
-        yield Table(titles, rows, Message("Standardised estimates, on all the rows"), rules=rules)
+        yield Table(titles, rows, title, rules=rules)
         yield from map(Note, self._notes())
 
     def _verdicts(self) -> Iterator[Message]:
@@ -249,14 +253,14 @@ class Remedies(OfModel, Illustrated):
         yield Message(
             "RMSE is the error of prediction on the folds left out, ± its standard error. Each "
             "method is tuned without the fold that judges it. Movement is the typical deviation of "
-            "a standardised estimate between folds; steady is not the same as right. Signs lost "
-            "counts those that differ between folds."
+            "a standardised estimate between folds; steady is not the same as right. Unsteady "
+            "signs are those that differ between folds."
         )
         yield from self.validation.notes(self._labels.to_list())
         if self.fit.design.absorbed:
             yield Message(
-                "The absorbed effects have no penalty, and are taken from all the rows. R² and the "
-                "errors are within their groups."
+                "The absorbed effects have no penalty. R² is of what they leave, and predictions "
+                "are for groups that are known."
             )
 
     def charts(self) -> list[Chart]:
@@ -301,5 +305,5 @@ def remedies(fit: Model, *, folds: FoldsGiven = None, seed: int = 0) -> Remedies
     )
     errors = np.column_stack([one.fold_errors for one in found.values()])
     return Remedies(
-        fit, found, Validation(errors, own.weights, own.description, lone), whole.deviation**2
+        fit, found, Validation(errors, own.weights, own.description, lone), error_of_no_slope(whole)
     )

@@ -23,6 +23,8 @@ from esquadro.formula.weights import weights_of
 from esquadro.moments.passes import require_rows
 from esquadro.sources import Batch, Source, as_series
 
+_MOST_WITH_GAPS = 20
+
 
 class HeldRows(NamedTuple):
     columns: Floats
@@ -64,6 +66,7 @@ def _held(
     design: Design, found: Sequence[tuple[Block, Tally]], more: Sequence[str]
 ) -> tuple[HeldRows, Layout]:
     tally = reduce(Tally.merge, (tally for _, tally in found))
+    _require_most_rows(tally)
     require_rows(design, tally)
     blocks = [block for block, _ in found if block.size]
     cells = sorted({cell for block in blocks for coded in block.coded for cell in coded.cells})
@@ -81,8 +84,21 @@ def _held(
     each = [weights_of(block.rows, None, design.frequency).counts for block in blocks]
     counts = np.concatenate([own for own in each if own is not None]) if design.frequency else None
     keys = _keys([block.rows for block in blocks], [*design.absorbed_keys, *more])
-    absorption = _absorb(design, matrix, keys, scale) if design.absorbed else None
+    absorption = absorb(design, matrix, keys, scale) if design.absorbed else None
     return HeldRows(matrix[:-1], matrix[-1], scale, counts, tally, keys, absorption), layout
+
+
+def _require_most_rows(tally: Tally) -> None:
+    """Among many columns, a few gaps in each would take nearly every row."""
+    columns = sum(count > 0 for count in tally.gaps.values())
+    if columns > _MOST_WITH_GAPS and tally.dropped > tally.used:
+        raise EsquadroError(
+            "Gaps in {columns:,} columns leave only {used:,} of {rows:,} rows complete. Impute "
+            "them first, or leave out the columns that have gaps.",
+            columns=columns,
+            used=tally.used,
+            rows=tally.used + tally.dropped,
+        )
 
 
 def _write(block: Block, places: Mapping[Any, int], matrix: Floats) -> None:
@@ -105,7 +121,7 @@ def _keys(each: Sequence[Rows], names: Sequence[str]) -> Rows:
     return Rows(Batch(columns, 0, len(numbers), numbers=numbers), None, {})
 
 
-def _absorb(design: Design, matrix: Floats, keys: Rows, scale: Floats | None) -> Absorption:
+def absorb(design: Design, matrix: Floats, keys: Rows, scale: Floats | None) -> Absorption:
     """It takes the effects off the matrix. The second round takes what rounding left."""
     from scipy.sparse import csr_array
 

@@ -17,7 +17,7 @@ from esquadro.errors import EsquadroError
 from esquadro.linear.fit import require_fit
 from esquadro.linear.notes import row_notes
 from esquadro.linear.saving import VERSION, model_text
-from esquadro.message import Message
+from esquadro.message import Message, listed
 from esquadro.models.describe import heading
 from esquadro.models.model import Model
 from esquadro.models.support import Support
@@ -159,6 +159,13 @@ class PathAnalysis(Ridge):
                 "{option.k:vif}."
             )
             yield Message(text, vif=brief(vif))
+        used = set(self.problem.design.labels)
+        if constant := [own.label for own in self.layout.slopes if own.label not in used]:
+            yield Message("Constant, and so left out: {names}.", names=listed(constant))
+        if len(used) > _MOST_DRAWN:
+            yield Message(
+                "The diagram has only the {most} largest direct effects.", most=_MOST_DRAWN
+            )
         if self.problem.projection.absorption:
             yield Message("The correlations are those within the absorbed groups.")
         yield Message("They are causes only if the diagram is right, which these data cannot show.")

@@ -199,8 +199,8 @@ def about_reml(shares: Sequence[float]) -> Message:
     share, low, high = (100 * own for own in shares)
     return Message(
         "By REML this is ridge-regression BLUP, with the slopes taken as random. The terms account "
-        "for {share:.1f}% of the variance (95%: {low:.0f} to {high:.0f}%): for markers, the "
-        "genomic heritability.",
+        "for {share:.1f}% of the variance (95%: {low:.0f} to {high:.0f}%). If they are markers, "
+        "that is the genomic heritability.",
         share=share,
         low=low,
         high=high,

@@ -74,8 +74,7 @@ class WideProblem(Spectral):
         if not len(self.values):
             raise EsquadroError("The model has no predictor that varies, so nothing to shrink.")
         self.n = folds.tally.n
-        absorbed = folds.absorption.dummies.rank if folds.absorption else 0
-        spent = folds.is_centred + absorbed + len(self.whole.basis) + len(self.values)
+        spent = folds.is_centred + folds.df_absorbed + len(self.whole.basis) + len(self.values)
         self.df = max(self.n - spent, 0)
         residuals = self.components.residuals
         self.rss = float(residuals @ residuals) if self.df else 0.0
@@ -92,7 +91,10 @@ class WideProblem(Spectral):
     def press(self, ks: Floats) -> Floats:
         """As a mean. At k = 0, a row that is fitted exactly takes the limit."""
         if not self.has_press:
-            raise EsquadroError("PRESS is not had with these data. Use {option.k:cv}.")
+            raise EsquadroError(
+                "Here PRESS needs plain rows, with no absorbed factor or frequencies. Use "
+                "{option.k:cv}."
+            )
         scores = self.components.scores
         squares = np.square(scores)
         freedom = 1 - self.whole.fixed_leverages - squares.sum(axis=1)

@@ -29,11 +29,13 @@ STANDARD_INPUT = "-"
 class Files(Source):
     """The rows of each file in turn. All but the first are open only while they are read."""
 
-    def __init__(self, patterns: Sequence[str], settings: Settings) -> None:
+    def __init__(
+        self, patterns: Sequence[str], settings: Settings, shown_as: str | None = None
+    ) -> None:
         self._spools: list[Spool] = []
         self.paths = [path for pattern in patterns for path in expanded(pattern)]
         self.settings = settings._replace(files=max(settings.files, len(self.paths)))
-        self._labels = [_label(path) for path in self.paths]
+        self._labels = [_label(Path(shown_as or path)) for path in self.paths]
         self._readable = [self._rereadable(path) for path in self.paths]
         self._stamps = [_stamp(path) for path in self._readable]
         _refuse_repeats(self._readable, self._labels)

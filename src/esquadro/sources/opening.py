@@ -27,6 +27,7 @@ from esquadro.sources.frames import (
     require_aligned,
 )
 from esquadro.sources.options import checked
+from esquadro.sources.shelf import Shelf
 
 # These also govern num(), so they mean something for a table in memory.
 _FOR_ANY_DATA = {"decimal", "missing", "dash"}
@@ -72,6 +73,8 @@ def open_source(
         spellings=defaultdict(spellings, known),
         conventions=conventions,
     )
+    if isinstance(data, Shelf):
+        return data.opened(settings, mentioned)
     if patterns := file_patterns(data):
         files = Files(patterns, settings)
         if scheduler is not None:
@@ -98,6 +101,8 @@ def open_source(
 
 def file_patterns(data: Any) -> list[str] | None:
     """The paths or globs that the data are, if they are."""
+    if isinstance(data, Shelf):
+        return [data.name]
     paths = data if isinstance(data, list | tuple) else [data]
     if paths and all(isinstance(path, str | os.PathLike) for path in paths):
         return list(map(os.fspath, paths))

@@ -61,7 +61,7 @@ class Folding(NamedTuple):
     def dealt(self, level: str) -> int:
         """By a hash that no release or platform changes."""
         digest = hashlib.blake2b(f"{self.seed} {level}".encode(), digest_size=8).digest()
-        return int.from_bytes(digest) % USUAL_FOLDS
+        return int.from_bytes(digest) % (self.folds or USUAL_FOLDS)
 
     def require_rows(self, rows: int) -> None:
         if rows < (self.folds or 2):

@@ -9,6 +9,7 @@ from esquadro.arrays import Floats, Integers, Mask
 from esquadro.errors import EsquadroError
 from esquadro.message import Message, listed
 from esquadro.parallel import ordered_map, single_blas_thread, thread_count
+from esquadro.progress import progress
 from esquadro.validation.folds import Folds
 from esquadro.validation.training import Solutions, Training, squared_errors
 
@@ -65,8 +66,12 @@ def whole_of(folds: Folds, kept: Integers) -> Training:
 
 def for_each_set(work: Callable[[Mask], Value], folds: Folds, sets: Sequence[Mask]) -> list[Value]:
     threads = thread_count() if folds.width >= _FEWEST_THREADED else 1
-    with single_blas_thread(threads > 1):
-        return list(ordered_map(work, sets, threads))
+    found = []
+    with progress(Message("Fitting to the folds")) as bar, single_blas_thread(threads > 1):
+        for own in ordered_map(work, sets, threads):
+            found.append(own)
+            bar.reach(len(found) / len(sets))
+    return found
 
 
 def require_folds(folds: Folds, least: int = 2) -> None:
@@ -86,6 +91,16 @@ def errors_on(training: Training, solutions: Solutions) -> Floats:
     equations = training.equations(solutions)
     return np.array(
         [squared_errors(equations, folds.left_out(f)) / folds.weights[f] for f in left_out]
+    )
+
+
+def error_of_no_slope(whole: Training) -> float:
+    """What an error of prediction is measured against."""
+    if whole.folds.absorption is None or len(whole.folds) < 2:
+        return whole.deviation**2
+    none = Solutions(np.zeros((1, 0)), np.zeros(0, np.int64))
+    return float(
+        validated(Training(whole.folds, whole.chosen, whole.kept[:0]), lambda _: none).mean[0]
     )
 
 

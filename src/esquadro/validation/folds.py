@@ -6,7 +6,7 @@ same sums of squares, and no more rows than there are columns.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,7 +18,9 @@ from esquadro.errors import EsquadroError
 from esquadro.formula.selection import Tally
 from esquadro.message import Message
 from esquadro.models.subject import Subject
-from esquadro.rows.held import HeldRows
+from esquadro.rows.held import HeldRows, absorb
+
+_ALL_BUT_NOTHING = 1e-6
 
 
 class RowSet(NamedTuple):
@@ -74,6 +76,10 @@ class Folds(ABC):
     def noise(self) -> float:
         """The share of a column's length that rounding may leave of it when it is constant."""
 
+    def learnt_from(self, chosen: Mask) -> "Folds":
+        """With any absorbed effects estimated from those folds alone, where that can be done."""
+        return self
+
     def __len__(self) -> int:
         return len(self.weights)
 
@@ -81,12 +87,16 @@ class Folds(ABC):
     def width(self) -> int:
         return len(self.shift) - 1
 
+    @property
+    def df_absorbed(self) -> int:
+        return self.absorption.dummies.rank if self.absorption else 0
+
     @cached_property
     def floors(self) -> Floats:
         """Under such a deviation, a column is constant within the absorbed groups."""
         if self.absorption is None:
             return np.zeros(self.width)
-        floors: Floats = 1e-12 * np.abs(self.absorption.high[:, :-1]).max(axis=0)
+        floors: Floats = 1e-10 * np.abs(self.absorption.high[:, :-1]).max(axis=0)
         return floors
 
     def left_out(self, fold: int) -> RowSet:
@@ -100,6 +110,18 @@ class HeldFolds(Folds):
     """Each row's fold."""
 
     noise = 1e-14
+
+    def learnt_from(self, chosen: Mask) -> Folds:
+        """Centred on all the rows, one that is left out would be minus the sum of its mates."""
+        held = self.held
+        if chosen.all() or held.absorption is None or held.keys is None:
+            return self
+        # A group that has no row in those folds keeps its own mean.
+        scale = np.where(chosen[self.places], 1.0, _ALL_BUT_NOTHING)
+        scale *= 1.0 if held.scale is None else held.scale
+        matrix = np.vstack([held.columns, held.target])
+        absorb(self.subject.known.layout.design, matrix, held.keys, scale)
+        return replace(self, held=held._replace(columns=matrix[:-1], target=matrix[-1]))
 
     def rows(self, chosen: Mask) -> RowSet:
         held = self.held

@@ -39,8 +39,8 @@ def folds_of_data(request: Request, source: Source, folding: Folding | None) -> 
     design = request.design(source, may_be_wide=True)
     if design.random or request.estimator != LEAST_SQUARES or request.cov:
         raise EsquadroError(
-            "This takes weights and absorbed factors, but no random terms, instruments, GLS or "
-            "{option.cov}."
+            "The lasso and PLS take weights and absorbed factors, but no random terms, "
+            "instruments, GLS or {option.cov}."
         )
     return _of_design(request, with_learnt(design, source), source, folding)
 
@@ -109,7 +109,11 @@ def folds_of_rows(
     sizes = (weights.astype(np.float64), counts.astype(np.float64), description)
     width = len(held.columns)
     folds = HeldFolds(*shared, np.zeros(width + 1), *sizes, held, places)
-    if rows < _ROWS_A_COLUMN * width or len(weights) * (width + 2) ** 2 > 20 * rows * width:
+    if (
+        held.absorption
+        or rows < _ROWS_A_COLUMN * width
+        or len(weights) * (width + 2) ** 2 > 20 * rows * width
+    ):
         return folds
     shift = np.append(_middles(held.columns), _middles(held.target)) * is_centred
     return SummedFolds(*shared, shift, *sizes, _sums(folds, shift))

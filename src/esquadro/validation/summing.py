@@ -30,6 +30,8 @@ from esquadro.sources import Batch, Source
 from esquadro.validation.assigning import MOST_OWN_FOLDS, USUAL_FOLDS, Folding
 from esquadro.validation.folds import SummedFolds, out_of_range
 
+_SMALL_GROUP = 20
+
 
 class _Fold(NamedTuple):
     moments: FastMoments
@@ -67,6 +69,10 @@ def summed_folds(
         require_rows(design, found.tally)
         layout = lay_out(design, found.moments.cells, found.tally.n)
         absorption = within(found)[1].of_columns(layout.positions)
+        # A row that is left out would show through the mean of a small group.
+        sizes = absorption.dummies.crossing.sizes
+        if folding and not folding.column and _SMALL_GROUP * max(sizes) > found.tally.used:
+            folding = folding._replace(column=design.absorbed[int(np.argmax(sizes))][0])
     if source.cluster and folding and not folding.column:
         source.cluster.count()
 
@@ -150,7 +156,7 @@ def _assigned(block: Block, folding: Folding | None) -> tuple[Sequence[int | str
     names, codes = folding.levels(block.rows)
     if len(names) <= MOST_OWN_FOLDS:
         return names, codes
-    return range(USUAL_FOLDS), np.array(list(map(folding.dealt, names)))[codes]
+    return range(folding.folds or USUAL_FOLDS), np.array(list(map(folding.dealt, names)))[codes]
 
 
 def _by_place(block: Block, places: Integers) -> Iterator[tuple[int, Block]]:

@@ -38,7 +38,7 @@ class Unscaled(NamedTuple):
 
 class Training:
     def __init__(self, folds: Folds, chosen: Mask, kept: Integers) -> None:
-        self.folds = folds
+        self.folds = folds = folds.learnt_from(chosen)
         self.chosen = chosen
         self.kept = kept
         self.free: Integers = (
