@@ -101,7 +101,7 @@ def test_each_analysis_is_that_of_its_command_and_its_python(visitor, state, cli
 
 
 def test_each_table_and_figure_downloads(visitor, state):
-    found = visitor.result(state | {"analysis": "fit", "options": {}})
+    found = visitor.result(state | {"analysis": "ridge"})
     addresses = re.findall(r"&#34;(download/.*?)&#34;", found["html"])
     assert {"svg", "tex", "docx", "model.json"} <= {re.split("[/?]", own)[2] for own in addresses}
     for address in addresses[:14] + addresses[-8:]:
