@@ -49,9 +49,8 @@ def page_on(path):
                 page.get_by_role("button", name="Open data").click()
             chooser.value.set_files(path)
             page.wait_for_selector("#result table")
-            print(
-                f"{path.stat().st_size / 1e6:,.0f} MB, copied and summarised: {spell(time.perf_counter() - start)}"
-            )
+            seconds = time.perf_counter() - start
+            print(f"{path.stat().st_size / 1e6:,.0f} MB, copied and summarised: {spell(seconds)}")
             page.evaluate(_CHANGE, ["PESNAS", "response"])
             page.click("#go-fit")
             page.wait_for_selector("#result >> text=Least squares")

@@ -108,7 +108,7 @@ def test_each_table_and_figure_downloads(visitor, state):
         answer = visitor.send("GET", address)
         assert answer.status == 200 and answer.getheader("X-Name"), address
     archive = zipfile.ZipFile(BytesIO(downloaded(visitor, found, "tex").content))
-    assert [Path(name).suffix for name in archive.namelist()] == [".png", ".tex"]
+    assert [Path(name).suffix for name in archive.namelist()] == [".png", ".png", ".tex"]
 
 
 def test_the_file_is_parsed_once(visitor, state, monkeypatch):

@@ -21,7 +21,7 @@ Shape = TypeVar("Shape")
 ROLES = {
     "response": Message("Response, y"),
     "predictor": Message("Predictor"),
-    "factor": Message("Factor or treatment"),
+    "factor": Message("Factor"),
     "dose": Message("Dose"),
     "block": Message("Block"),
     "absorbed": Message("Group, absorbed"),
