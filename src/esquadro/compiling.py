@@ -4,8 +4,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
-from numba import njit
-from numba.core.caching import FunctionCache
+from esquadro.errors import EsquadroError
+
+try:
+    from numba import njit
+    from numba.core.caching import FunctionCache
+except (ImportError, OSError) as error:
+    raise EsquadroError(
+        "This needs Numba, which cannot be loaded: {reason}. On Windows, install Microsoft's "
+        "Visual C++ Redistributable.",
+        reason=str(error).partition("\n")[0][:200],
+    ) from error
 
 Function = TypeVar("Function")
 

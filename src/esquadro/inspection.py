@@ -271,14 +271,18 @@ def _number_table(columns: Sequence[ColumnSummary]) -> Table:
         for c in columns
         if c.type == "number"
     ]
-    return Table(titles, rows)
+    return Table(titles, rows, caption=Message("The numeric columns"))
 
 
 def _other_table(columns: Sequence[ColumnSummary]) -> Table:
     rows: list[list[Cell]] = [
         [c.name, _TYPES[c.type], c.count, c.gaps, _extent(c)] for c in columns if c.type != "number"
     ]
-    return Table(headers("Others", "Type", "Count", "Gaps", "Extent"), rows)
+    return Table(
+        headers("Others", "Type", "Count", "Gaps", "Extent"),
+        rows,
+        caption=Message("The other columns"),
+    )
 
 
 def _extent(column: ColumnSummary) -> Message | None:

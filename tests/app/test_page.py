@@ -8,6 +8,7 @@ import pytest
 from browser import CHROMIUM, needs_browser
 from docx import Document
 from oracle import SERIES
+from xlsxwriter import Workbook
 
 import esquadro as eq
 
@@ -122,6 +123,30 @@ def test_a_remedy_is_applied_and_undone_and_nothing_is_lost(opened, tmp_path):
     expect(later.locator("#result")).to_contain_text("Observations100100")
 
 
+def test_a_revised_workbook_keeps_its_sheet_and_a_slow_click_counts(opened, tmp_path):
+    with Workbook(path := tmp_path / "w.xlsx") as book:
+        for year, slope in (("2023", 2), ("2024", 7)):
+            table = pl.DataFrame({"x": [0.5, 1, 2, 3]}).with_columns(y=pl.col("x") * slope)
+            table.write_excel(book, year)
+    page = opened()
+    choose(page, path)
+    page.get_by_label("Sheet").select_option("2024")
+    expect(page.locator("#result")).to_contain_text("21")
+    page.locator("#formula").fill("y ~ x")
+    page.locator("#keep").click(delay=400)
+    expect(page.locator("#notice")).to_contain_text("Kept")
+    before = page.evaluate("history.state.state.file")
+    choose(page, path)
+    page.wait_for_function("before => history.state.state.file !== before", arg=before)
+    page.get_by_text("Make a condition").click()
+    page.locator("#condition-sign").select_option(">")
+    page.locator("#condition-value").fill("0,5")
+    click(page, "Add to the filter")
+    click(page, "Coefficients")
+    expect(page.locator("#result")).to_contain_text("7 x")
+    expect(page.locator("#result")).to_contain_text("Rows used3")
+
+
 def test_an_analysis_of_version_1_opens(opened, examples, request):
     page = opened()
     choose(page, examples / "consumo.tsv")
@@ -164,6 +189,8 @@ def test_the_slider_and_pointing_at_a_residual(opened, examples):
     click(page, "Ridge")
     page.locator("#slider").fill("-1")
     expect(page.locator("#result")).to_contain_text("k = 0.1")
+    click(page, "Undo")
+    expect(page.locator("#field-k")).to_have_value("")
     click(page, "Assumptions")
     image = page.locator("img[data-rows]").first
     image.scroll_into_view_if_needed()

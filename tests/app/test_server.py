@@ -136,6 +136,8 @@ def test_a_file_too_large_to_hold_gives_the_same(visitor, state, monkeypatch):
     ("change", "place", "said"),
     [
         ({"model": {**MODEL, "settings": {"where": "dse > 1"}}}, "where", 'Did you mean "dose"'),
+        ({"model": {**MODEL, "settings": {"where": "dose > 999"}}}, "where", "dose > 999"),
+        ({"model": {**MODEL, "settings": {"level": "0,05"}}}, "level", "95%"),
         ({"model": {"formula": "prod ~ dose +"}}, "formula", "ends too soon"),
         ({"model": {"roles": ROLES, "settings": {"level": "high"}}}, "level", "not a number"),
         ({"model": {"roles": ROLES, "settings": {"cov": "cr2"}}}, "clusters", "Choose"),
@@ -158,7 +160,20 @@ def test_a_remedy_is_a_change_of_the_state(visitor, tmp_path):
     change = re.search(r'data-action="apply".*?data-value="(.*?)"', visitor.result(state)["html"])[
         1
     ]
-    assert json.loads(html.unescape(change))["formula"] == "log(y) ~ x"
+    model = json.loads(html.unescape(change))["model"]
+    assert (model["formula"], model["shapes"]) == ("", [["y", "log"]])
+    assert dict(model["roles"]) == {"y": "response", "x": "predictor"}
+
+
+def test_main_plots_hold_in_every_analysis(visitor, state):
+    state["model"] = {"roles": [*ROLES[:3], ["dose", "dose"]], "main_plot": ["cultivar"]}
+    means = json.loads(
+        downloaded(visitor, visitor.result(state | {"analysis": "means"}), "json").content
+    )
+    assert means["formula"] == "prod ~ C(bloco) + cultivar * C(dose) + (1|bloco:cultivar)"
+    assert "--main-plot cultivar" in shown(visitor.result(state | {"analysis": "trial"}), "command")
+    typed = {"analysis": "trial", "model": {**state["model"], "formula": "prod ~ dose"}}
+    assert visitor.result(state | typed)["place"] == "formula"
 
 
 def test_work_that_is_cancelled_stops(visitor, state):

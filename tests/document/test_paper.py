@@ -168,7 +168,7 @@ def test_a_journals_table(saved, cli, tmp_path):
             own.p_value < p for p in (0.05, 0.01, 0.001)
         )
     assert rows["Fixed effects: f"] == ["yes", "yes", "no"]  # As dummies, and absorbed.
-    assert rows["Standard errors"] == ["classical", "clustered", "HC1"]
+    assert rows["Standard errors"] == ["Classical", "Clustered", "HC1"]
     assert rows["Clusters"] == ["", str(SERIES["farm"].n_unique()), ""]
     assert rows["Within R²"] == ["", f"{absorbed.within_r2:.2f}", ""]
     stage = eq.test(eq.ols("d ~ x + u + v", SERIES, cov="hc1"), "u, v")

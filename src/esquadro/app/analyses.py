@@ -1,6 +1,7 @@
 """Every analysis, by what a researcher wants to know, with how to run it and to repeat it."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -20,10 +21,12 @@ from esquadro.models.remedy import Remedy, further, refit
 from esquadro.models.request import Request
 from esquadro.multilevel.api import on_the_same_rows
 from esquadro.regularised.api import lasso_of, pls_of
+from esquadro.sources import NameFinder, open_source
 from esquadro.validation.assigning import folding_of
 
 Options = Mapping[str, Any]
 _SHOWN_ROWS = 12
+_MOST_COPIED = 20
 
 
 class Outcome(NamedTuple):
@@ -72,16 +75,11 @@ def _of_fit(function: str, command: str = "", **flags: Any) -> Runner:
     return run
 
 
-def _of_input(function: str, is_factor: bool) -> Runner:
+def _of_input(function: str, wanting: Message) -> Runner:
     def run(bench: Bench, request: Request, options: Options) -> Outcome:
         bench.fitted(request)
-        if not (name := options.get("of") or bench.likeliest(is_factor)):
-            raise MisplacedError(
-                "hint",
-                EsquadroError(
-                    "Give a column the role of response, and others the roles that explain it."
-                ),
-            )
+        if not (name := options.get("of") or bench.likeliest(function)):
+            raise MisplacedError("hint", EsquadroError("{text}", text=wanting))
         return _of_fit(function)(bench, request, {**options, "of": name})
 
     return run
@@ -144,7 +142,18 @@ def _groups(_: Bench, request: Request, options: Options) -> Outcome:
 
 def _trial(bench: Bench, request: Request, options: Options) -> Outcome:
     model = bench.state.model
-    roles = {"treatment": "factor", "dose": "dose", "block": "block", "covariate": "predictor"}
+    if model.typed:
+        raise MisplacedError(
+            "formula",
+            EsquadroError("A trial goes by the roles, and not by a formula. Go back to them."),
+        )
+    roles = {
+        "treatment": "factor",
+        "dose": "dose",
+        "block": "block",
+        "covariate": "predictor",
+        "replicate": "replicate",
+    }
     given: dict[str, Any] = {
         key: names for key, role in roles.items() if (names := model.named(role))
     }
@@ -165,7 +174,8 @@ def _trial(bench: Bench, request: Request, options: Options) -> Outcome:
             "A trial takes plain treatments, doses, blocks and predictors, with a filter and a "
             "confidence level. Clear the model's other choices."
         )
-    given = {"response": model.responses(), **given, **options}
+    split = {"main_plot": model.main_plot} if model.main_plot else {}
+    given = {"response": model.responses(), **given, **split, **options}
     again = further(request._replace(where=own.where, level=own.level), "trial", **given)
     result = eq.trial(bench.shelf, **given, **own.keywords(), **bench.reading)
     return Outcome(result, [again], [again.in_python()])
@@ -207,14 +217,22 @@ def _predict(bench: Bench, request: Request, options: Options) -> Outcome:
     with blaming("new"):
         new = bench.cabinet.shelf(options["new"]) if "new" in options else bench.shelf
     reading = dict(request.reading) if new is bench.shelf else {}
+    shown: list[str] = []
     interval = {"interval": options["interval"]} if "interval" in options else {}
+    with suppress(EsquadroError):  # So that the rows can be told apart.
+        names = NameFinder(open_source(new, reading).names)
+        shown = [own for name in bench.inputs[:_MOST_COPIED] for own in names.matches(name)]
     saving = further(request, "fit", save="model.json")
     predicting = Remedy(
-        Request("", ["model.json", new.name], LEAST_SQUARES, reading=reading), "predict", interval
+        Request("", ["model.json", new.name], LEAST_SQUARES, reading=reading),
+        "predict",
+        {**interval, "id": shown},
     )
-    python = "fit." + _call("predict", repr(new.name), **interval, **reading).removeprefix("eq.")
+    python = "fit." + _call(
+        "predict", repr(new.name), **interval, keep=shown, **reading
+    ).removeprefix("eq.")
     return Outcome(
-        PredictedRows(fit, new, options.get("interval"), reading),
+        PredictedRows(fit, new, options.get("interval"), shown, reading),
         [saving, predicting],
         [_fitting(request), python],
     )
@@ -285,11 +303,14 @@ QUESTIONS: list[tuple[Message, dict[str, Analysis]]] = [
             "fit": Analysis(Message("Coefficients"), _fit, rare="test steps"),
             "anova": Analysis(Message("Analysis of variance"), _anova, "type", "against"),
             "curve": Analysis(
-                Message("Curve and optimum"), _of_input("curve", False), "of within", "degree at"
+                Message("Curve and optimum"),
+                _of_input("curve", Message("A curve needs a numeric predictor, or a dose.")),
+                "of within",
+                "degree at",
             ),
             "slopes": Analysis(
                 Message("Average slopes"),
-                _of_input("slopes", False),
+                _of_input("slopes", Message("Slopes need a numeric predictor.")),
                 "of within",
                 "at compare control",
             ),
@@ -303,13 +324,13 @@ QUESTIONS: list[tuple[Message, dict[str, Analysis]]] = [
             "trial": Analysis(
                 Message("Field trial"),
                 _trial,
-                "compare main_plot",
-                "control degree replicate response",
+                "compare",
+                "control degree response",
                 False,
             ),
             "means": Analysis(
                 Message("Adjusted means"),
-                _of_input("means", True),
+                _of_input("means", Message("Means need a factor, or a dose.")),
                 "of within compare",
                 "control at contrast",
             ),

@@ -92,7 +92,9 @@ function setPair(holder, key, name, value) {
 
 // A formula that was typed gives way when the user goes back to pointing.
 function pointing(own) {
+  if (own.model?.formula) notify(words.untyped);
   delete holderOf(own, ["model"]).formula;
+  delete own.options?.trial?.response;
   return own.model;
 }
 
@@ -103,9 +105,10 @@ document.addEventListener("change", ({ target }) => {
   let value = control.type === "checkbox" ? control.checked : control.value;
   if (control.matches("fieldset")) value = [...control.querySelectorAll(":checked")].map((box) => box.value);
   control.defaultValue = control.value;
+  control.closest("#model, #equation, #options").drawn = null;
   change((own) => {
     const key = path.pop();
-    if (["roles", "shapes", "rest"].includes(key)) pointing(own);
+    if (["roles", "shapes", "rest", "main_plot"].includes(key)) pointing(own);
     const holder = holderOf(own, path);
     if ("pair" in control.dataset) setPair(holder, key, control.dataset.pair, value);
     else holder[key] = value;
@@ -121,6 +124,7 @@ document.addEventListener("input", ({ target }) => {
     useGrouping: false,
   });
   byId("field-k").value = byId("field-k").defaultValue = k;
+  byId("options").drawn = null;
   const isNewStep = !isSliding;
   isSliding = true;
   clearTimeout(target.timer);
@@ -136,6 +140,17 @@ window.addEventListener("popstate", (event) => {
 });
 
 // Drawing
+
+// A button that was replaced while it was pressed would lose its click.
+let released = Promise.resolve();
+document.addEventListener("pointerdown", ({ target }) => {
+  if (target.closest("select")) return;
+  released = new Promise((done) => {
+    ["pointerup", "pointercancel"].forEach((name) => addEventListener(name, () => setTimeout(done), { once: true }));
+    if (target.id === "slider") done();
+    setTimeout(done, 1000);
+  });
+});
 
 // The focus, what is being typed and what is unfolded all outlast the new controls.
 function replace(part, html) {
@@ -189,7 +204,8 @@ async function refresh() {
   }
   result.setAttribute("aria-busy", "true");
   const job = `${crypto.randomUUID()}`;
-  const forms = ask("POST", "forms", asked).then(({ name, parts }) => {
+  const forms = ask("POST", "forms", asked).then(async ({ name, parts }) => {
+    await released;
     if (asked !== state || !parts) return;
     byId("name").textContent = name;
     document.title = `${name} – esquadro`;
@@ -210,6 +226,7 @@ async function refresh() {
     }
   });
   await forms;
+  await released;
   if (asked !== state) return;
   clearErrors();
   const isNew = result.drawn !== (found.html ?? "");
@@ -257,12 +274,19 @@ async function upload(file) {
 async function openData(file) {
   const key = await upload(file);
   if (!key) return;
-  const { columns = [] } = await ask("POST", "forms", { file: key });
-  const isAlike = state.model?.roles?.some(([name]) => columns.includes(name));
+  const isRevised = file.name === byId("name").textContent;
+  const sheet = /\.(xls.?|ods)$/i.test(file.name) ? state.reading?.sheet : undefined;
+  const { columns = [] } = await ask("POST", "forms", { file: key, reading: { sheet } });
+  const models = [state.model, ...Object.values(state.kept ?? {})];
+  const uses = (model, name) => model?.formula?.includes(name) || new Map(model?.roles).has(name);
+  const isAlike = isRevised || columns.some((name) => models.some((model) => uses(model, name)));
   change((own) => {
     if (own.file && !isAlike) Object.keys(own).forEach((name) => delete own[name]);
     // What was answered of one file is no proof about another.
-    else if (own.file) ["reading", "kinds"].forEach((name) => delete own[name]);
+    else if (own.file && !isRevised) {
+      own.reading = { sheet };
+      own.kinds = own.kinds?.filter(([name]) => columns.includes(name));
+    }
     own.file = key;
   });
 }
@@ -339,7 +363,22 @@ const actions = {
       const others = (own.model.interactions ?? []).filter((one) => JSON.stringify(one) !== JSON.stringify(names));
       pointing(own).interactions = [...others, ...added];
     }),
+  filter() {
+    const column = byId("condition-column").selectedOptions[0];
+    const typed = byId("condition-value").value.trim();
+    if (!typed) return byId("condition-value").focus();
+    const quote = typed.includes("'") ? '"' : "'";
+    const isNumber = ["number", "integer"].includes(column.dataset.kind);
+    const value = isNumber ? typed.replace(",", ".") : quote + typed + quote;
+    const condition = `${column.value} ${byId("condition-sign").value} ${value}`;
+    change((own) => {
+      const settings = holderOf(own, ["model", "settings"]);
+      const before = settings.where?.includes("|") ? `(${settings.where})` : settings.where;
+      settings.where = before ? `${before} & ${condition}` : condition;
+    });
+  },
   keep() {
+    if (!byId("formula").value.trim()) return byId("formula").focus();
     change((own) => {
       const numbers = Object.keys((own.kept ??= {})).map((name) => parseInt(name.slice(1)) || 0);
       own.kept[`(${Math.max(0, ...numbers) + 1})`] = structuredClone(own.model);
@@ -348,7 +387,7 @@ const actions = {
   },
   restore: (name) => change((own) => Object.assign(own, { model: structuredClone(own.kept[name]), analysis: "fit" })),
   forget: (name) => change((own) => delete own.kept[name]),
-  apply: ({ analysis, options, ...model }) =>
+  apply: ({ analysis, options, model }) =>
     change((own) => {
       own.analysis = analysis;
       Object.assign(holderOf(own, ["model"]), model);

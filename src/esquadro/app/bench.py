@@ -111,14 +111,27 @@ class Bench:
     def terms(self) -> list[str]:
         return list(self.design.term_labels[:MOST_LISTED]) if self.design else []
 
-    def likeliest(self, is_factor: bool) -> str | None:
-        """The input whose means, or else whose curve, the user would look at first."""
+    def likeliest(self, analysis: str) -> str | None:
+        """The input whose means, curve or slopes the user would look at first."""
         model = self.state.model
         factors = self.design.factor_keys if self.design else ()
-        wanted = model.named("factor") if is_factor else model.named("dose")
-        alike = (
-            name
-            for name in self.inputs
-            if (name in factors) == is_factor and name not in model.named("block")
+        numbers = [
+            name for name in self.inputs if name not in factors and self.kinds.get(name) != "text"
+        ]
+        wanted = {
+            "means": [
+                *model.named("factor", "dose"),
+                *(name for name in factors if name not in model.named("block")),
+            ],
+            "curve": [*model.named("dose"), *numbers],
+            "slopes": numbers,
+        }
+        absorbed = self.design.absorbed_keys + self.design.group_keys if self.design else ()
+        return next(
+            (
+                name
+                for name in wanted[analysis]
+                if name in self.inputs and (name in factors or name not in absorbed)
+            ),
+            None,
         )
-        return next((name for name in (*wanted, *alike, *self.inputs) if name in self.inputs), None)

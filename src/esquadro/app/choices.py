@@ -24,6 +24,7 @@ ROLES = {
     "factor": Message("Factor"),
     "dose": Message("Dose"),
     "block": Message("Block"),
+    "replicate": Message("Replicate"),
     "absorbed": Message("Group, absorbed"),
     "random": Message("Group, random"),
     "unused": Message("Not used"),
@@ -56,6 +57,8 @@ class ChosenModel:
     roles: Mapping[str, str]
     shapes: Mapping[str, str]
     interactions: list[list[str]]
+    main_plot: list[str]
+    """The factors and doses that were put on the main plots of a split plot."""
     has_rest: bool
     """Whether the columns with no role are predictors."""
     typed: str
@@ -75,6 +78,11 @@ class ChosenModel:
                 names
                 for names in crossed
                 if all(roles.get(name) in (*_AS_LEVELS, "predictor") for name in names)
+            ],
+            main_plot=[
+                name
+                for name in map(str, part_of(given, "main_plot", list))
+                if roles.get(name) in ("factor", "dose")
             ],
             has_rest=bool(given.get("rest")),
             typed=part_of(given, "formula", str).strip(),
@@ -121,12 +129,26 @@ class ChosenModel:
         for name in self.named("predictor"):
             shape = SHAPES.get(self.shapes.get(name, ""), "{}")
             yield spell_name(name) if name in texts else shape.format(spell_name(name))
-        yield from map(term, self.named("factor", "dose"))
+        treatments = list(map(term, self.named("factor", "dose")))
+        yield from [" * ".join(treatments)] if self.main_plot else treatments
         yield from (":".join(map(term, names)) for names in self.interactions)
+        if self.main_plot:
+            plots = (*self.named("block", "replicate"), *self.main_plot)
+            yield f"(1|{':'.join(map(spell_name, plots))})"
         yield from (f"(1|{spell_name(name)})" for name in self.named("random"))
 
     def request(self, formula: str, data: Shelf, reading: Mapping[str, Any]) -> Request:
         values = values_of(self.settings, MODEL)
+        if not 0.5 <= values.get("level", DEFAULT_LEVEL) < 1:
+            raise MisplacedError(
+                "level", EsquadroError("Give 0.95 or 95% for tests at 5%, and so on.")
+            )
+        if self.main_plot and not (self.typed or self.named("block", "replicate")):
+            text = (
+                "Nothing tells the main plots of one treatment apart. Give a column the role of "
+                "block or of replicate."
+            )
+            raise MisplacedError("main_plot", EsquadroError(text))
         if values.get("cov") in _CLUSTERED:
             if "clusters" not in values:
                 raise MisplacedError(

@@ -19,12 +19,13 @@ Control = Literal[
     "columns",
     "input",
     "inputs",
+    "treatments",
     "terms",
     "file",
 ]
 """An input is a column among the model's predictors."""
 
-_SEVERAL = ("columns", "inputs", "terms")
+_SEVERAL = ("columns", "inputs", "treatments", "terms")
 _USUAL = Message("Automatic")
 
 
@@ -159,8 +160,7 @@ OPTIONS = {
     "control": FormField(Message("Control level")),
     "contrast": FormField(Message("Contrasts, one to a line"), "lines", example="A - (B + C) / 2"),
     "degree": FormField(Message("Degree of the curve"), "whole"),
-    "main_plot": FormField(Message("On the main plots"), "inputs"),
-    "replicate": FormField(Message("Replicate, if there are no blocks"), "column"),
+    "main_plot": FormField(Message("If the plots were split, on the main ones"), "treatments"),
     "response": FormField(Message("Transformed response"), example="log(y)"),
     "by": FormField(Message("For each group of"), "columns"),
     "break_at": FormField(Message("A break at")),

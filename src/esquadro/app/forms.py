@@ -1,7 +1,6 @@
-"""The controls, as HTML. Each says where in the page's state its value goes."""
+"""The panels of controls, as HTML."""
 
 import json
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -11,6 +10,15 @@ from markupsafe import Markup
 from esquadro.app.analyses import ANALYSES
 from esquadro.app.bench import Bench
 from esquadro.app.choices import OF_RESPONSES, ROLES
+from esquadro.app.controls import (
+    bound_to,
+    condition_builder,
+    details,
+    flag,
+    labelled,
+    select,
+    slider,
+)
 from esquadro.app.fields import FIELDS, MODEL, READING, FormField
 from esquadro.app.markup import button, tag, together
 from esquadro.app.spelling import KIND
@@ -45,20 +53,24 @@ class Forms:
             *_USUAL_SETTINGS,
             *(["clusters"] if model.settings.get("cov") in ("cluster", "cr2", "cr3") else ()),
         ]
+        can_split = len(model.named("factor", "dose")) > 1 or bool(model.main_plot)
         rare = [name for name in settings if name not in usual]
         return together(
             [
                 tag("h2", Message("Columns")),
                 self._roles(),
-                _flag(
+                flag(
                     "rest",
                     ["model", "rest"],
                     Message("All the other columns are predictors"),
                     model.has_rest,
                 ),
                 *self._interactions(),
+                *self._fields(["main_plot"] * can_split, ["model"], {"main_plot": model.main_plot}),
                 tag("h2", Message("Rows and errors")),
-                *self._fields(usual, ["model", "settings"], model.settings),
+                *self._fields(usual[:1], ["model", "settings"], model.settings),
+                condition_builder(self._kinds),
+                *self._fields(usual[1:], ["model", "settings"], model.settings),
                 self._folded(
                     "estimation",
                     Message("More on the model"),
@@ -72,6 +84,12 @@ class Forms:
 
     def formula(self) -> Markup:
         model = self._state.model
+        if self._state.analysis == "trial" and not model.typed:
+            return tag(
+                "p",
+                Message("A trial goes by the roles, and crosses all its factors and doses."),
+                class_="aside",
+            )
         formulas = self._bench.formulas(model) if self._kinds else [model.typed]
         control = tag(
             "input",
@@ -79,10 +97,10 @@ class Forms:
             value=next(iter(formulas), ""),
             placeholder="y ~ a + b",
             spellcheck="false",
-            **_at(["model", "formula"]),
+            **bound_to(["model", "formula"]),
         )
         back = button(Message("Back to the roles"), "untype", id="untype") if model.typed else None
-        keep = button(Message("Keep this model"), "keep", id="keep", disabled=not any(formulas))
+        keep = button(Message("Keep this model"), "keep", id="keep")
         return together([tag("label", Message("Formula"), for_="formula"), control, back, keep])
 
     def options(self) -> Markup:
@@ -91,14 +109,18 @@ class Forms:
         path = ["options", state.analysis]
         options = dict(state.options)
         if "of" in analysis.fields and self._kinds and not options.get("of"):
-            options["of"] = self._bench.likeliest(is_factor=state.analysis == "means")
+            options["of"] = self._bench.likeliest(state.analysis)
         parts = list(self._fields(analysis.usual.split(), path, options))
         if state.analysis == "ridge":
-            parts.append(_slider(options.get("k")))
+            parts.append(slider(options.get("k")))
         if state.analysis == "compare":
             parts.append(self._kept())
         if state.analysis == "data":
-            sheets = self._fields(["sheet"] * bool(self._sheets()), ["reading"], state.reading)
+            sheets = self._fields(
+                ["sheet"] * bool(self._sheets() or state.reading.get("sheet")),
+                ["reading"],
+                state.reading,
+            )
             rest = [name for name in READING if name != "sheet"]
             parts += [
                 *sheets,
@@ -132,28 +154,29 @@ class Forms:
                     title=name,
                     class_=None if name in self._kinds else "absent",
                 ),
-                _select(
+                select(
                     choices,
                     role,
                     id=key,
                     class_="given" if role else None,
-                    **_at(["model", "roles"], name),
+                    **bound_to(["model", "roles"], name),
                 ),
             ]
             if role in ("response", "predictor") and self._kinds.get(name) != "text":
+                letter = "y" if role == "response" else "x"
                 shapes = {
-                    k: v
+                    k: v.replace("x", letter)
                     for k, v in _SHAPES.items()
                     if role == "predictor" or k in ("", *OF_RESPONSES)
                 }
                 label = Message("Power or log of {name}", name=name)
                 cells.append(
-                    _select(
+                    select(
                         shapes,
                         model.shapes.get(name, ""),
                         id=f"shape-{place}",
                         aria_label=label,
-                        **_at(["model", "shapes"], name),
+                        **bound_to(["model", "shapes"], name),
                     )
                 )
             rows.append(tag("div", *cells, class_="column"))
@@ -201,11 +224,11 @@ class Forms:
             read_as = _KINDS.get(_READ_AS.get(kind or "", kind or ""), "?")
             chosen = self._state.kinds.get(name, "")
             usual = Message("Automatic") if chosen else Message("{kind}, as read", kind=read_as)
-            control = _select(
-                {"": usual, **_KINDS}, chosen, id=f"kind-{place}", **_at(["kinds"], name)
+            control = select(
+                {"": usual, **_KINDS}, chosen, id=f"kind-{place}", **bound_to(["kinds"], name)
             )
-            rows.append(_labelled(f"kind-{place}", name, control))
-        return _details(
+            rows.append(labelled(f"kind-{place}", name, control))
+        return details(
             "kinds", Message("{name} of each column", name=KIND), rows, bool(self._state.kinds)
         )
 
@@ -215,20 +238,20 @@ class Forms:
             self._bench.design.types if self._kinds and self._bench.design else state.model.roles
         )
         rows = [
-            _labelled(
+            labelled(
                 f"label-{place}",
                 name,
                 tag(
                     "input",
                     id=f"label-{place}",
                     value=state.labels.get(name, ""),
-                    **_at(["labels"], name),
+                    **bound_to(["labels"], name),
                 ),
             )
             for place, name in enumerate(name for name in names if name in self._kinds)
         ]
-        stars = _flag("stars", ["stars"], Message("Mark significance with stars"), state.has_stars)
-        return _details("labels", Message("Names in tables and figures"), [stars, *rows], False)
+        stars = flag("stars", ["stars"], Message("Mark significance with stars"), state.has_stars)
+        return details("labels", Message("Names in tables and figures"), [stars, *rows], False)
 
     def _kept(self) -> Markup:
         rows = [
@@ -266,7 +289,7 @@ class Forms:
         path: list[str],
         values: Mapping[str, Any],
     ) -> Markup:
-        return _details(
+        return details(
             key, title, self._fields(names, path, values), any(values.get(name) for name in names)
         )
 
@@ -277,11 +300,11 @@ class Forms:
 
     def _field(self, name: str, field: FormField, path: list[str], value: Any) -> Markup:
         key = f"field-{name}"
-        shared = {"id": key, **_at(path)}
+        shared = {"id": key, **bound_to(path)}
         match field.control:
             case "flag":
-                return _flag(key, path, field.label, bool(value))
-            case "columns" | "inputs" | "terms":
+                return flag(key, path, field.label, bool(value))
+            case "columns" | "inputs" | "treatments" | "terms":
                 chosen = list(map(str, value)) if isinstance(value, list) else []
                 boxes = (
                     tag(
@@ -309,7 +332,7 @@ class Forms:
                     own: own
                     for own in (self._sheets() if name == "sheet" else self._offered(field))
                 }
-                control = _select((field.choices or _NONE) | choices, str(value or ""), **shared)  # type: ignore[operator]
+                control = select((field.choices or _NONE) | choices, str(value or ""), **shared)  # type: ignore[operator]
             case "lines":
                 text = "\n".join(map(str, value)) if isinstance(value, list) else value
                 control = tag(
@@ -341,54 +364,13 @@ class Forms:
                     **shared,
                 )
                 control = together([box, listed if offered else None])
-        return _labelled(key, field.label, control)
+        return labelled(key, field.label, control)
 
     def _offered(self, field: FormField) -> Sequence[str]:
         if field.control == "choice" or not self._kinds:
             return []
+        if field.control == "treatments":
+            return self._state.model.named("factor", "dose")
         if field.control in ("input", "inputs"):
             return self._bench.inputs
         return self._bench.terms if field.control == "terms" else list(self._kinds)
-
-
-def _at(path: list[str], pair: str | None = None) -> dict[str, str | None]:
-    """In a list of pairs, the value goes beside that name."""
-    return {"data_path": json.dumps(path), "data_pair": pair}
-
-
-def _select(choices: Mapping[str, object], chosen: str, **attributes: object) -> Markup:
-    every = {**choices, chosen: choices.get(chosen, chosen)}
-    options = (
-        tag("option", text, value=value, selected=value == chosen) for value, text in every.items()
-    )
-    return tag("select", *options, **attributes)
-
-
-def _labelled(key: str, label: object, control: Markup) -> Markup:
-    return tag("div", tag("label", label, for_=key), control, class_="field")
-
-
-def _flag(key: str, path: list[str], label: Message, is_on: bool) -> Markup:
-    box = tag("input", type="checkbox", id=key, checked=is_on, **_at(path))
-    return tag("div", tag("label", box, label), class_="field flag")
-
-
-def _details(key: str, title: Message, fields: Iterable[Markup], is_open: bool) -> Markup:
-    return tag(
-        "details",
-        tag("summary", title),
-        tag("div", *fields, class_="fields"),
-        id=f"more-{key}",
-        open=is_open,
-    )
-
-
-def _slider(k: object) -> Markup:
-    """On a scale of powers of ten."""
-    power = -2.0
-    with suppress(ValueError):
-        power = math.log10(float(str(k).replace(",", ".")))
-    control = tag(
-        "input", type="range", id="slider", min=-6, max=3, step=0.05, value=round(power, 2)
-    )
-    return _labelled("slider", Message("Move k along the ridge trace:"), control)

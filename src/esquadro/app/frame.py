@@ -80,6 +80,7 @@ _WORDS = {
     "updated": Message("The results are up to date."),
     "reopened": Message("The analysis is open. Now choose its data."),
     "unreadable": Message("This is not an analysis that this version of esquadro saved."),
+    "untyped": Message("The formula follows the roles again. Undo brings back the other."),
     "two": Message("Mark two columns or more."),
     "saved": Message("analysis"),
 }

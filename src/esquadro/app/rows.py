@@ -1,7 +1,7 @@
 """Rows as results: those of the data, and those predicted."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +17,18 @@ from esquadro.sources import Source, reading_line
 from esquadro.sources.shelf import Shelf
 from esquadro.typography import Verbatim
 
-_SHOWN_ROWS = 15
 _SHOWN_PREDICTIONS = 100
 _SHOWN_COLUMNS = 60
 _GAP = Message("(gap)")
+_TITLES: dict[str, Cell] = {
+    "row": Message("Row"),
+    "predicted": Message("Predicted"),
+    "std_error": Message("Std. error"),
+    "lower": Message("Low"),
+    "upper": Message("High"),
+    "median": Message("Median"),
+    "outside": Message("Outside the data"),
+}
 
 
 def table_of_rows(frame: pl.DataFrame, title: Message | None = None, digits: int = 12) -> Table:
@@ -77,10 +85,11 @@ class PredictedRows(OfModel):
     fit: Model
     new: Shelf
     interval: str | None
+    copied: Sequence[str]
     options: dict[str, Any]
 
     def frames(self) -> Predictions:
-        return self.fit.predictions(self.new, self.interval, (), self.options)
+        return self.fit.predictions(self.new, self.interval, self.copied, self.options)
 
     def to_dict(self) -> dict[str, Any]:
         return {"predictions": pl.concat(self.frames()).to_dicts()}
@@ -101,7 +110,9 @@ class PredictedRows(OfModel):
                 )
             )
         title = Message("Predictions for {name}", name=self.new.name)
-        return [Heading(title), table_of_rows(pl.concat(first), title, 6), *map(Note, notes)]
+        table = table_of_rows(pl.concat(first), title, 6)
+        table = replace(table, headers=[_TITLES.get(str(own), own) for own in table.headers])
+        return [Heading(title), table, *map(Note, notes)]
 
 
 def _first_rows(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:

@@ -13,10 +13,11 @@ from esquadro.app.rows import rows_from
 from esquadro.app.spelling import OnThePage
 from esquadro.document.html import block_html
 from esquadro.errors import EsquadroError
-from esquadro.message import Message
+from esquadro.message import Message, quoted
 from esquadro.questions import Choice, Question, UnclearError
 from esquadro.sources import open_source
 
+_NAMED_IN_ERRORS = ("where", "order", "freq", "weights", "panel")
 _PREVIEW_ROWS = 5
 _PREVIEW_COLUMNS = 8
 
@@ -43,6 +44,14 @@ def answer_to(error: EsquadroError, bench: Bench | None, page: OnThePage) -> dic
             place
         ]
         place = next((name for name in page.mentioned if name in near and given.get(name)), place)
+    if bench and place == "formula":
+        settings = bench.state.model.settings
+        named = (
+            name
+            for name in _NAMED_IN_ERRORS
+            if settings.get(name) and quoted(settings[name]) in text
+        )
+        place = next(named, place)
     return {"error": text, "place": place}
 
 

@@ -1,6 +1,8 @@
 """A result on the page: its blocks, its figures as they are asked for, and its files."""
 
 import json
+import re
+import unicodedata
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, nullcontext
@@ -13,9 +15,10 @@ from markupsafe import Markup
 
 from esquadro.app.analyses import ANALYSES, Outcome
 from esquadro.app.bench import Bench
-from esquadro.app.choices import PageState, settings_of, unreadable
+from esquadro.app.choices import unreadable
 from esquadro.app.fields import FIELDS, blaming, values_of
 from esquadro.app.markup import button, tag, together
+from esquadro.app.remedies import applying
 from esquadro.app.rows import PredictedRows
 from esquadro.app.spelling import DOWNLOAD
 from esquadro.document import Block, Figure, Illustrated, Note, Result, Section, Table, paper
@@ -37,8 +40,6 @@ from esquadro.typography import typeset
 _DPI = 150
 _DOCUMENTS = {"docx": "Word", "xlsx": "Excel", "html": "HTML", "tex": "LaTeX", "md": "Markdown"}
 _PICTURES = {"png": "PNG", "svg": "SVG", "pdf": "PDF"}
-_STAYING = ("check", "collinearity", "influence", "report")
-"""After a remedy, these show whether it worked."""
 _DRAWING = Lock()
 """Matplotlib's settings are the process's."""
 
@@ -50,6 +51,7 @@ class DrawnFigure(NamedTuple):
 
 class View:
     def __init__(self, bench: Bench, key: str, shell: FrontEnd) -> None:
+        self._bench = bench
         self._state = bench.state
         self._key = key
         self._shell = shell
@@ -68,6 +70,13 @@ class View:
                 isinstance(own, Figure) for own in pages
             ):
                 pages = self.result.with_figures(pages)
+            if self._state.analysis == "ridge":  # The trace is to be seen while k moves.
+                traces = [own for own in pages if isinstance(own, Figure)][:1]
+                pages = [
+                    pages[0],
+                    *traces,
+                    *(own for own in pages[1:] if not any(own is one for one in traces)),
+                ]
             self._blocks = [own for own in paper.on_paper(pages) if not isinstance(own, Slider)]
             self.html = together(
                 [self._downloads(), *map(self._block, range(len(self._blocks))), self._code()]
@@ -85,7 +94,8 @@ class View:
         offered = self._kinds() if place is None else self._kinds_of(self._at(place))
         if kind not in offered:
             abort(404)
-        stem = self._state.analysis
+        title = unicodedata.normalize("NFKD", str(ANALYSES[self._state.analysis].title).lower())
+        stem = "-".join(re.findall("[a-z]+", title.encode("ascii", "ignore").decode()))
         if place is not None:
             stem = "-".join(paper.caption_parts(self._blocks[place])[:2]).replace(" ", "").lower()  # type: ignore[arg-type]
         path = folder / f"{stem}.{kind}"
@@ -126,6 +136,8 @@ class View:
     def _kinds(self) -> dict[str, object]:
         result = self.result
         kinds: dict[str, object] = {**_DOCUMENTS, "csv": "CSV", "json": "JSON"}
+        if isinstance(result, PredictedRows):  # A document would have only the first rows.
+            return {"csv": "CSV", "json": "JSON"}
         if self._state.analysis == "report":
             del kinds["csv"]
         if isinstance(result, Model):
@@ -177,7 +189,7 @@ class View:
             tag("span", DOWNLOAD),
             first,
             second,
-            more,
+            more if rest else None,
             class_="downloads",
             role="group",
             aria_label=DOWNLOAD,
@@ -220,37 +232,11 @@ class View:
                 return tag("div", figure, tag("div", menu, class_="tools"), class_="block")
             case Note(text, equation, command) if command and isinstance(command.remedy, Remedy):
                 return tag(
-                    "div", Markup(block_html(Note(text, equation))), self._applying(command.remedy)
+                    "div",
+                    Markup(block_html(Note(text, equation))),
+                    applying(command.remedy, self._bench),
                 )
         return Markup(block_html(block))
-
-    def _applying(self, remedy: Remedy) -> Markup:
-        """A button that changes the state as the remedy changes the request."""
-        request = remedy.request
-        now = self._state.analysis
-        analysis = now if remedy.analysis == "fit" and now in _STAYING else remedy.analysis
-        given = {name: value for name, value in remedy.options.items() if value is not None}
-        change: dict[str, Any] = {"analysis": analysis}
-        if analysis == remedy.analysis and analysis != "fit":
-            change["options"] = {
-                name: given[name] for name in ANALYSES[analysis].fields if name in given
-            }
-        if request.formula:
-            change["settings"] = settings_of(request) | {
-                name: given[name] for name in ("order",) if name in given
-            }
-            change["formula"] = request.formula
-        said = _difference(
-            self._state,
-            change,
-            {own.request.formula for each in self._outcomes.values() for own in each.commands},
-        )
-        return tag(
-            "p",
-            button(Message("Apply"), "apply", class_="primary", data_value=json.dumps(change)),
-            tag("span", "; ".join(said)),
-            class_="remedy",
-        )
 
     def _code(self) -> Markup:
         outcomes = self._outcomes.values()
@@ -270,23 +256,6 @@ class View:
             *parts,
             id="code",
         )
-
-
-def _difference(state: PageState, change: Mapping[str, Any], formulas: set[str]) -> Iterator[str]:
-    if "formula" in change and change["formula"] not in formulas:
-        yield change["formula"]
-    if change["analysis"] not in (state.analysis, "fit"):
-        yield str(ANALYSES[change["analysis"]].title)
-    before = {**state.model.settings, **state.options}
-    for name, value in (change.get("settings", {}) | change.get("options", {})).items():
-        if value != before.get(name) and name in FIELDS and [value] != [state.model.responses()]:
-            field = FIELDS[name]
-            shown = (
-                ", ".join(value)
-                if isinstance(value, list | tuple)
-                else field.choices.get(str(value), value)
-            )
-            yield str(field.label) if value is True else f"{field.label}: {shown}"
 
 
 def _outcomes(bench: Bench) -> dict[str, Outcome]:

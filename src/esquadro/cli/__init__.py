@@ -4,6 +4,7 @@ import codecs
 import gc
 import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -134,6 +135,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="esquadro")
+    # Left to itself it would end the process with its temporary files still there.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         # We expand globs ourselves; Click would also rewrite the ~, * and % of a formula.
         commands.main(prog_name="esquadro", windows_expand_args=False)

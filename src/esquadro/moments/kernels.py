@@ -5,11 +5,14 @@ times its `scale`, if any.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from importlib import import_module
 from itertools import combinations_with_replacement
 
 import numpy as np
 
 from esquadro.arrays import Floats, Integers
+from esquadro.errors import EsquadroError
 from esquadro.moments.cells import CellSums, Sparse
 from esquadro.parallel import tree_reduce
 
@@ -217,9 +220,18 @@ class _Tall(_Wide):
 
 def choose_kernel(rows_in_memory: int | None, width: int) -> Kernel:
     """Loading Numba takes longer than it saves on small data, or next to parsing a file."""
-    if (rows_in_memory or 0) * width < _COMPILED_CELLS:
+    if (rows_in_memory or 0) * width < _COMPILED_CELLS or not _has_numba():
         return _Narrow() if width <= _WIDEST_IN_RUNS else Kernel()
     return _Tall() if width <= _WIDEST_TILED else _Wide()
+
+
+@cache
+def _has_numba() -> bool:
+    try:
+        import_module("esquadro.compiling")
+    except EsquadroError:
+        return False
+    return True
 
 
 def _short_sums(columns: Sequence[Floats], shift: Floats, groups: Sparse) -> Floats:

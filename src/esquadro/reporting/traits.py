@@ -98,7 +98,7 @@ def _figure(value: float | None, decimals: int | None) -> Cell:
 def _covariance(model: Model) -> Cell:
     kind, _, rest = model.cov.partition(":")
     if kind == CLASSICAL or model.design.random:
-        return Message("Kenward-Roger" if kind == KENWARD_ROGER else "classical")
+        return Message("Kenward-Roger" if kind == KENWARD_ROGER else "Classical")
     if kind == "cluster":
-        return Message("clustered")
+        return Message("Clustered")
     return Verbatim(f"HAC({rest})" if kind == "hac" else kind.upper())

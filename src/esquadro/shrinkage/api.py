@@ -12,10 +12,12 @@ import numpy as np
 from esquadro.arrays import Floats
 from esquadro.errors import EsquadroError, names_of
 from esquadro.front_end import Option
+from esquadro.linear.fit import require_fit
 from esquadro.linear.wide import Wide
 from esquadro.message import Message, quoted
 from esquadro.models.model import Model
 from esquadro.models.request import do_not_go_together
+from esquadro.models.support import Support
 from esquadro.regularised.settings import components_of, too_many_components
 from esquadro.shrinkage import constants
 from esquadro.shrinkage.estimators import Problem
@@ -35,6 +37,7 @@ from esquadro.validation.training import Training
 
 DEFAULT_RULE = "gcv"
 _RIDGE = Message("Ridge")
+_PCR = Message("Principal-component regression")
 _COMPARED_WHEN_WIDE = ("gcv", "press", "reml")
 # Past this many cells, merely comparing the rules is not worth two more passes for PRESS.
 _MOST_COMPARED_CELLS = 5_000_000
@@ -124,11 +127,11 @@ def pcr(
     setting = components_of(components) if omit is None else 0
     folding = _folding(isinstance(setting, str), folds, seed)
     if is_wide or folding:
-        wide = WideProblem(folds_of_model(fit, folding, _RIDGE), keep)
+        wide = WideProblem(folds_of_model(fit, folding, _PCR), keep)
         count = len(wide.whole.free)
         own = setting or min(count - _checked_omit(omit, count), len(wide.eigenvalues))
         return cast("Pcr", wide_pcr(wide, own))
-    problem = Problem(fit)
+    problem = Problem(require_fit(fit, _PCR, Support.LEAST_SQUARES))
     count = len(problem.design.columns)
     if int(setting) > count:
         raise too_many_components(int(setting), count)

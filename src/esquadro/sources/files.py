@@ -223,7 +223,7 @@ class _Part(Files):
 
 
 def expanded(pattern: str) -> list[Path]:
-    """Windows shells leave globs to us. A file that exists under the very name is no glob."""
+    """Windows shells leave globs to us. What exists under the very name is no glob."""
     path = Path(os.path.expanduser(pattern))  # noqa: PTH111 (Path's raises on an unknown user)
     if pattern == STANDARD_INPUT:
         return [path]
@@ -237,7 +237,10 @@ def expanded(pattern: str) -> list[Path]:
         if not (path.is_file() or path.is_fifo()):
             raise EsquadroError('"{path}" is a device, not a file.', path=pattern)
         return [path]
-    matches = [Path(match) for match in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+    folder = next((own for own in path.parents if os.path.isdir(own)), Path())  # noqa: PTH112
+    rest = str(path.relative_to(folder))
+    within = glob.glob(rest, root_dir=folder, recursive=True)  # noqa: PTH207
+    matches = [folder / match for match in within]
     # Excel leaves a lock file beside a workbook that is open.
     files = [match for match in matches if match.is_file() and not match.name.startswith("~$")]
     if not files:
