@@ -94,6 +94,10 @@ class Routes:
         for method, rule, view in routes:
             app.add_url_rule(f"/{self.token}/{rule}", view.__name__, view, methods=[method])
 
+    def cancel_all(self) -> None:
+        for job in self._jobs.values():
+            job.is_cancelled = True
+
     def _admit(self) -> None:
         """Another host's name would be a rebinding of DNS, and another origin a forged request."""
         g.voice = voice = ExitStack()

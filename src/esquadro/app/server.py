@@ -7,7 +7,6 @@ import tempfile
 import time
 import webbrowser
 from contextlib import ExitStack, suppress
-from importlib import import_module
 from pathlib import Path
 from threading import Event, Thread, current_thread, main_thread
 from typing import Any, Self
@@ -18,6 +17,7 @@ from esquadro.app.routes import PIECE_BYTES, Routes
 from esquadro.app.workspace import Cabinet
 from esquadro.errors import EsquadroError
 from esquadro.front_end import FrontEnd
+from esquadro.parallel import single_blas_thread
 
 _THREADS = 16
 _DESERTED_TICKS = 1200
@@ -44,9 +44,9 @@ class Server:
 
     def __enter__(self) -> Self:
         logging.getLogger("waitress").setLevel(logging.ERROR)
+        # On Windows, OpenBLAS's own threads can hang when two requests call it at once.
+        self._stack.enter_context(single_blas_thread(True))
         Thread(target=self._server.run, daemon=True).start()
-        # While the user chooses a file.
-        Thread(target=import_module, args=["scipy.special"], daemon=True).start()
         for name in _SIGNALS if current_thread() is main_thread() else ():
             if number := getattr(signal, name, None):
                 before = signal.signal(number, lambda *_: self._stopping.set())
@@ -54,6 +54,8 @@ class Server:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._routes.cancel_all()
+        self._server.task_dispatcher.shutdown(timeout=2)
         self._server.trigger.pull_trigger(self._server.close)
         self._stack.close()
 

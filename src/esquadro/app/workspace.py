@@ -36,6 +36,10 @@ class Recent(Generic[Value]):
                 self._values.move_to_end(key)
             return self._values.get(key)
 
+    def values(self) -> list[Value]:
+        with self._lock:
+            return list(self._values.values())
+
     def made(self, key: Hashable, make: Callable[[], Value]) -> Value:
         if (value := self.get(key)) is None:
             value = make()
