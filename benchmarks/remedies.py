@@ -121,6 +121,11 @@ def table():
     report(
         "One plain fit", best_time(lambda: eq.ols(formula, herd).coefficients), seconds, at_most=20
     )
+    with tempfile.TemporaryDirectory() as folder:
+        herd.write_csv(path := Path(folder) / "herd.csv")
+        seconds = best_time(lambda: eq.remedies(eq.ols(formula, path)).methods)
+        print(f"From a file, with the fit: {spell(seconds)}")
+        report("One plain fit", best_time(lambda: eq.ols(formula, path)), seconds, at_most=20)
 
 
 def markers():

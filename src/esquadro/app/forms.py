@@ -358,7 +358,7 @@ class Forms:
                 box = tag(
                     "input",
                     value="" if value is None else value,
-                    placeholder=field.example,
+                    placeholder=field.example or (Message("Automatic") if offered else None),
                     list=f"{key}-list" if offered else None,
                     spellcheck="false",
                     **shared,

@@ -37,11 +37,11 @@ class OnThePage(FrontEnd):
         return "" if name == "any_name" else f"“{LABELS.get(name, name)}”"
 
     def option(self, name: str, value: object) -> str:
-        if value is True:
+        if value is True or value == str(Message("COLUMN")):
             return self.mention(name)
         self.mentioned.append(name)
         choices = FIELDS[name].choices if name in FIELDS else {}
-        return f"“{LABELS.get(name, name)}: {choices.get(str(value), value)}”"
+        return f"“{LABELS.get(name, name)}: {choices.get(str(value).partition(':')[0], value)}”"
 
     def text(self, text: str) -> str:
         return f'"{text}"'
