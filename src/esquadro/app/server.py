@@ -11,6 +11,7 @@ from pathlib import Path
 from threading import Event, Thread, current_thread, main_thread
 from typing import Any, Self
 
+from waitress import wasyncore
 from waitress.server import create_server
 
 from esquadro.app.routes import PIECE_BYTES, Routes
@@ -29,6 +30,9 @@ class Server:
     def __init__(self, shell: FrontEnd, file: Path | None = None, port: int = 0) -> None:
         """`shell` spells the commands that the page shows."""
         self._stopping = Event()
+        self._stopped = Event()
+        self._channels: dict[int, Any] = {}
+        self._thread = Thread(target=self._serve, daemon=True)
         with ExitStack() as stack:
             folder = stack.enter_context(
                 tempfile.TemporaryDirectory(prefix="esquadro-", ignore_cleanup_errors=True)
@@ -37,7 +41,7 @@ class Server:
             self._routes = Routes(
                 cabinet, shell, cabinet.add(file) if file else None, self._stopping.set
             )
-            self._server = _listening(self._routes, port)
+            self._server = _listening(self._routes, port, self._channels)
             self._routes.port = int(self._server.effective_port)
             self._stack = stack.pop_all()
         self.address = f"http://127.0.0.1:{self._routes.port}/{self._routes.token}/"
@@ -46,7 +50,7 @@ class Server:
         logging.getLogger("waitress").setLevel(logging.ERROR)
         # On Windows, OpenBLAS's own threads can hang when two requests call it at once.
         self._stack.enter_context(single_blas_thread(True))
-        Thread(target=self._server.run, daemon=True).start()
+        self._thread.start()
         for name in _SIGNALS if current_thread() is main_thread() else ():
             if number := getattr(signal, name, None):
                 before = signal.signal(number, lambda *_: self._stopping.set())
@@ -56,8 +60,15 @@ class Server:
     def __exit__(self, *_: object) -> None:
         self._routes.cancel_all()
         self._server.task_dispatcher.shutdown(timeout=2)
-        self._server.trigger.pull_trigger(self._server.close)
+        self._stopped.set()
+        self._thread.join()
         self._stack.close()
+
+    def _serve(self) -> None:
+        """The server's own loop cannot be ended from another thread."""
+        while not self._stopped.is_set():
+            wasyncore.loop(timeout=0.1, map=self._channels, count=1)
+        wasyncore.close_all(self._channels)
 
     def open_browser(self) -> bool:
         return webbrowser.open(self.address)
@@ -73,7 +84,7 @@ class Server:
             time.sleep(0.2)  # For the answer to the page that asked to quit.
 
 
-def _listening(routes: Routes, port: int) -> Any:
+def _listening(routes: Routes, port: int, channels: dict[int, Any]) -> Any:
     """No request is large enough for the server to spill it outside the private folder."""
     sizes = {
         "max_request_body_size": PIECE_BYTES + 1,
@@ -92,4 +103,6 @@ def _listening(routes: Routes, port: int) -> Any:
             "Port {port} is busy or forbidden. Leave out {option.port}, and a free one is used.",
             port=str(port),
         ) from None
-    return create_server(routes.app, sockets=[listener], threads=_THREADS, ident="", **sizes)  # type: ignore[arg-type]
+    return create_server(
+        routes.app, channels, sockets=[listener], threads=_THREADS, ident="", **sizes
+    )  # type: ignore[arg-type]
