@@ -86,7 +86,7 @@ class Server:
 
 def _listening(routes: Routes, port: int, channels: dict[int, Any]) -> Any:
     """No request is large enough for the server to spill it outside the private folder."""
-    sizes = {
+    sizes: dict[str, Any] = {
         "max_request_body_size": PIECE_BYTES + 1,
         "inbuf_overflow": 2 * PIECE_BYTES,
         "recv_bytes": 1 << 18,
@@ -105,4 +105,4 @@ def _listening(routes: Routes, port: int, channels: dict[int, Any]) -> Any:
         ) from None
     return create_server(
         routes.app, channels, sockets=[listener], threads=_THREADS, ident="", **sizes
-    )  # type: ignore[arg-type]
+    )

@@ -238,6 +238,8 @@ class Remedies(OfModel, Illustrated):
             yield Message(text, name=NAMES[self.best], change=change)
 
     def _notes(self) -> Iterator[Message]:
+        r2 = self.methods["r2"].fill_null(0.0)[self.validation.best]
+        yield Message("The best R² of prediction is {r2:.3f}.", r2=r2)
         signs = (
             ("unstable_signs", Message("Signs that differ between folds. {each}.")),
             ("reversed_signs", Message("Signs opposite to those of least squares. {each}.")),
