@@ -1,5 +1,6 @@
 """The one exception that bad input raises, and the checks of arguments that many share."""
 
+import math
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -35,6 +36,15 @@ def no_rows() -> EsquadroError:
 
 def data_changed() -> EsquadroError:
     return EsquadroError("The data changed between two readings. Fit a copy that holds still.")
+
+
+def typed_number(text: str) -> float | None:
+    """A finite number as people type it, such as 1,5 or 95%."""
+    try:
+        number = float(text.replace(",", ".").removesuffix("%")) / (100 if "%" in text else 1)
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
 
 
 def names_of(given: object) -> list[str]:

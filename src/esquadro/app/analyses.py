@@ -59,7 +59,7 @@ def _fitting(request: Request, name: str = "fit") -> str:
 
 def _call(function: str, *arguments: str, **options: Any) -> str:
     keywords = (f"{name}={value!r}" for name, value in options.items())
-    return f"eq.{function}({', '.join([*arguments, *keywords])})"
+    return f"{function}({', '.join([*arguments, *keywords])})"
 
 
 def _of_fit(function: str, command: str = "", **flags: Any) -> Runner:
@@ -70,7 +70,9 @@ def _of_fit(function: str, command: str = "", **flags: Any) -> Runner:
         request = request.without(folds)
         result = getattr(eq, function)(bench.fitted(request, tuple(folds)), **options)
         again = further(request, command or function, **flags, **options)
-        return Outcome(result, [again], [_fitting(request), _call(function, "fit", **options)])
+        return Outcome(
+            result, [again], [_fitting(request), _call(f"eq.{function}", "fit", **options)]
+        )
 
     return run
 
@@ -89,7 +91,7 @@ def _data(bench: Bench, request: Request, options: Options) -> Outcome:
     with blaming("file"):
         reading = eq.read(request.data, **request.reading)
         rows = rows_from(bench.source, options.get("first_row", 1), _SHOWN_ROWS)
-    python = _call("read", repr(bench.shelf.name), **request.reading)
+    python = _call("eq.read", repr(bench.shelf.name), **request.reading)
     return Outcome(DataView(reading, rows), [further(request, "inspect")], [python])
 
 
@@ -104,7 +106,7 @@ def _fit(bench: Bench, request: Request, options: Options) -> Outcome:
     if texts := options.get("test"):
         with blaming("test"):
             more["tests"] = [eq.test(fit, text) for text in texts]
-        python += [_call("test", "fit", repr(text)) for text in texts]
+        python += [_call("eq.test", "fit", repr(text)) for text in texts]
     return Outcome(
         Followed(fit, more) if more else fit, [further(request, "fit", **options)], python
     )
@@ -130,7 +132,7 @@ def _groups(_: Bench, request: Request, options: Options) -> Outcome:
         raise MisplacedError("hint", EsquadroError("Choose the column that makes the groups."))
     own = request._replace(by=options["by"])
     python = _call(
-        "ols_by",
+        "eq.ols_by",
         repr(request.formula),
         repr(request.data.name),
         **options,
@@ -200,7 +202,7 @@ def _penalised(function: str) -> Runner:
             if name in ("where", "weights", "freq")
         }
         python = _call(
-            function,
+            f"eq.{function}",
             repr(request.formula),
             repr(request.data.name),
             **options,
@@ -228,9 +230,7 @@ def _predict(bench: Bench, request: Request, options: Options) -> Outcome:
         "predict",
         {**interval, "id": shown},
     )
-    python = "fit." + _call(
-        "predict", repr(new.name), **interval, keep=shown, **reading
-    ).removeprefix("eq.")
+    python = _call("fit.predict", repr(new.name), **interval, keep=shown, **reading)
     return Outcome(
         PredictedRows(fit, new, options.get("interval"), shown, reading),
         [saving, predicting],
@@ -278,7 +278,7 @@ def _compare(bench: Bench, _: Request, options: Options) -> Outcome:
     )
     python = ["fits = {}", *(_fitting(own, f"fits[{name!r}]") for name, own in requests.items())]
     return Outcome(
-        eq.compare(models, **options), commands, [*python, _call("compare", "fits", **options)]
+        eq.compare(models, **options), commands, [*python, _call("eq.compare", "fits", **options)]
     )
 
 
@@ -287,7 +287,7 @@ def _report(bench: Bench, request: Request, options: Options) -> Outcome:
     again = replace(found.commands[0], options={**options, "output": "report.docx"})
     return found._replace(
         commands=[again],
-        python=[_fitting(request), _call("report", "fit", "'report.docx'", **options)],
+        python=[_fitting(request), _call("eq.report", "fit", "'report.docx'", **options)],
     )
 
 

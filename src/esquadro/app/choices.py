@@ -37,7 +37,7 @@ SHAPES = {
 }
 OF_RESPONSES = ("log", "sqrt")
 _AS_LEVELS = ("block", "factor", "dose")
-_CLUSTERED = ("cluster", "cr2", "cr3")
+CLUSTERED = ("cluster", "cr2", "cr3")
 
 
 def unreadable() -> EsquadroError:
@@ -149,7 +149,7 @@ class ChosenModel:
                 "block or of replicate."
             )
             raise MisplacedError("main_plot", EsquadroError(text))
-        if values.get("cov") in _CLUSTERED:
+        if values.get("cov") in CLUSTERED:
             if "clusters" not in values:
                 raise MisplacedError(
                     "clusters", EsquadroError("Choose the column that names the clusters.")

@@ -1,11 +1,10 @@
 """The page's controls. Each has the name of a keyword, and messages call that by its label."""
 
-import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Literal, NamedTuple
 
-from esquadro.errors import EsquadroError
+from esquadro.errors import EsquadroError, typed_number
 from esquadro.message import Message, quoted
 
 Control = Literal[
@@ -229,11 +228,8 @@ def _value(given: Any, field: FormField) -> Any:
 
 
 def _number(text: str, is_whole: bool) -> float:
-    try:
-        number = float(text.replace(",", ".").removesuffix("%")) / (100 if "%" in text else 1)
-    except ValueError:
-        number = math.nan
-    if not math.isfinite(number) or (is_whole and not number.is_integer()):
+    number = typed_number(text)
+    if number is None or (is_whole and not number.is_integer()):
         problem = "{text} is not a whole number." if is_whole else "{text} is not a number."
         raise EsquadroError(problem, text=quoted(text))
     return int(number) if is_whole else number

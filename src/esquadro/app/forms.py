@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from esquadro.app.analyses import ANALYSES
 from esquadro.app.bench import Bench
-from esquadro.app.choices import OF_RESPONSES, ROLES
+from esquadro.app.choices import CLUSTERED, OF_RESPONSES, ROLES
 from esquadro.app.controls import (
     bound_to,
     condition_builder,
@@ -51,7 +51,7 @@ class Forms:
         settings = [name for name in MODEL if name != "clusters"]
         usual = [
             *_USUAL_SETTINGS,
-            *(["clusters"] if model.settings.get("cov") in ("cluster", "cr2", "cr3") else ()),
+            *(["clusters"] if model.settings.get("cov") in CLUSTERED else ()),
         ]
         can_split = len(model.named("factor", "dose")) > 1 or bool(model.main_plot)
         rare = [name for name in settings if name not in usual]

@@ -37,7 +37,7 @@ def answer_to(error: EsquadroError, bench: Bench | None, page: OnThePage) -> dic
     text = str(error)
     if place == "hint":
         return {"html": tag("p", text, class_="hint")}
-    if bench and place in ("options", "formula", "file") and bench.state.analysis in ANALYSES:
+    if bench and place in ("options", "formula", "file"):
         state = bench.state
         given = {**state.reading, **state.model.settings, **state.options}
         near = {"options": ANALYSES[state.analysis].fields, "formula": MODEL, "file": READING}[

@@ -15,7 +15,6 @@ from markupsafe import Markup
 
 from esquadro.app.analyses import ANALYSES, Outcome
 from esquadro.app.bench import Bench
-from esquadro.app.choices import unreadable
 from esquadro.app.fields import FIELDS, blaming, values_of
 from esquadro.app.markup import button, tag, together
 from esquadro.app.remedies import applying
@@ -260,8 +259,6 @@ class View:
 
 def _outcomes(bench: Bench) -> dict[str, Outcome]:
     """By response."""
-    if bench.state.analysis not in ANALYSES:
-        raise unreadable()
     analysis = ANALYSES[bench.state.analysis]
     options = values_of(bench.state.options, {name: FIELDS[name] for name in analysis.fields})
     _ = bench.source

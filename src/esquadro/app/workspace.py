@@ -69,6 +69,10 @@ class Job:
         self.share = share
 
 
+def _gone() -> EsquadroError:
+    return EsquadroError("That file is no longer here. Choose it again.")
+
+
 class Cabinet:
     """Each file is known by a random key."""
 
@@ -79,7 +83,7 @@ class Cabinet:
 
     def shelf(self, key: str) -> Shelf:
         if key not in self._shelves:
-            raise EsquadroError("That file is no longer here. Choose it again.")
+            raise _gone()
         return self._shelves[key]
 
     def add(self, path: Path) -> str:
@@ -122,10 +126,10 @@ class Cabinet:
     def append(self, key: str, content: bytes) -> None:
         """The last piece makes it a file to use."""
         if key not in self._arriving or key in self._shelves:
-            raise EsquadroError("That file is no longer here. Choose it again.")
+            raise _gone()
         path, size = self._arriving[key]
         if (reached := path.stat().st_size + len(content)) > size:
-            raise EsquadroError("That file is no longer here. Choose it again.")
+            raise _gone()
         with explained_write(path), path.open("ab") as stream:
             stream.write(content)
         if reached == size:

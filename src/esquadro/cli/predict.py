@@ -1,15 +1,12 @@
 """`esquadro predict`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from esquadro.cli.options import decimal_comma_option, level_option, reading_options
 from esquadro.cli.terminal import print_rows, remark
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command()

@@ -54,7 +54,7 @@ class WideCollinearity(OfModel, Illustrated):
     @cached_property
     def groups(self) -> pl.DataFrame:
         """A row for each column that moves with another, the largest groups first."""
-        labels = pl.Series([column.label for column in self.fit.layout.slopes])
+        labels = pl.Series(self.fit.layout.slope_labels)
         table = table_of({"leader": self.leaders, "term": labels, "correlation": self.correlations})
         table = table.with_columns(size=pl.len().over("leader"))
         table = table.filter(pl.col("size") > 1, pl.col("leader") >= 0)
@@ -173,7 +173,7 @@ _GROUPS = Message("Columns that move together")
 
 
 def wide_collinearity(fit: Wide) -> WideCollinearity:
-    whole = whole_of(folds_of_model(fit, None, Message("This")), np.zeros(0, np.int64))
+    whole = whole_of(folds_of_model(fit, None, Message("This")))
     eigenvalues = PrincipalAxes(whole).eigenvalues
     if not len(eigenvalues):
         raise EsquadroError("The model has no predictor that varies.")

@@ -1,13 +1,12 @@
 """The columns that an analysis is of, and the values at which the user sets others."""
 
-import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
 from esquadro import limits
-from esquadro.errors import EsquadroError, names_of
+from esquadro.errors import EsquadroError, names_of, typed_number
 from esquadro.formula.blocks import level_name
 from esquadro.formula.calendar import typed_moment
 from esquadro.formula.inputs import Input, is_lagged
@@ -87,7 +86,7 @@ def level_named(layout: Layout, key: str, given: object) -> str | None:
     names = codes | dict(zip(levels, levels, strict=True))
     typed = level_name(given).strip()
     spellings = [typed, typed.strip("'\"`")]
-    if is_quantity(layout.design, key) and (number := _plain_number(typed)) is not None:
+    if is_quantity(layout.design, key) and (number := typed_number(typed)) is not None:
         spellings.append(level_name(number))
     matches = (own for text in spellings if len(own := NameFinder(names).matches(text)) == 1)
     return next((names[own] for (own,) in matches), None)
@@ -149,18 +148,10 @@ def number_of(layout: Layout, key: str, given: object) -> float:
     own = layout.design.types[Input.of(key).column]
     if own.kind in ("date", "datetime", "time") and not isinstance(given, Real):
         return float(typed_moment(str(given), own, f"{key}={given}"))
-    if (number := _plain_number(str(given))) is None:
+    if (number := typed_number(str(given))) is None:
         raise EsquadroError(
             "{name} takes numbers, not {value}.",
             name=quoted(Input.of(key).label),
             value=quoted(given),
         )
     return number
-
-
-def _plain_number(text: str) -> float | None:
-    try:
-        number = float(text.replace(",", ".").removesuffix("%")) / (100 if "%" in text else 1)
-    except ValueError:
-        return None
-    return number if math.isfinite(number) else None

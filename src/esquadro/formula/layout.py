@@ -77,6 +77,10 @@ class Layout:
         """All but any intercept."""
         return self.columns[self.design.intercept :]
 
+    @property
+    def slope_labels(self) -> list[str]:
+        return [column.label for column in self.slopes]
+
     @cached_property
     def unrounded(self) -> list[bool]:
         """Which columns, and then the target, storage in floats has left untouched."""

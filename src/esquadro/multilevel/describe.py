@@ -13,7 +13,13 @@ from esquadro.linear.estimators import KENWARD_ROGER, SATTERTHWAITE
 from esquadro.linear.notes import design_notes
 from esquadro.linear.notices import notices_of_terms
 from esquadro.message import Message, quoted
-from esquadro.models.describe import coefficient_table, fitted_equation, heading, term_cell
+from esquadro.models.describe import (
+    coefficient_table,
+    fitted_equation,
+    heading,
+    interval_headers,
+    term_cell,
+)
 from esquadro.multilevel.figures import MixedModel
 from esquadro.sources import reading_line
 
@@ -59,11 +65,7 @@ def mixed_document(model: MixedModel) -> Document:
 
 
 def variance_tables(model: MixedModel) -> Iterator[Table]:
-    percent = 100 * model.level
-    bounds = [
-        Message("{percent:.10g}% low", percent=percent),
-        Message("{percent:.10g}% high", percent=percent),
-    ]
+    bounds = interval_headers(model.level)
     levels = {
         frozenset(one.coding.factoring.group): one.keys.height for one in model.estimation.groups
     }

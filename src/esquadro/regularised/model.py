@@ -199,7 +199,7 @@ class Regularised(OfSubject, Illustrated):
 
     def _notes(self) -> Iterator[Message]:
         known = self.subject.known
-        labels = [column.label for column in self.layout.slopes]
+        labels = self.layout.slope_labels
         yield from self._own_notes()
         if self.validation:
             yield from self.validation.notes(labels)

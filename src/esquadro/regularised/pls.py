@@ -62,7 +62,7 @@ class Pls(Regularised):
     @cached_property
     def loadings(self) -> pl.DataFrame:
         """A row for each component and slope: its `weight` and its `loading`."""
-        labels = [column.label for column in self.layout.slopes]
+        labels = self.layout.slope_labels
         numbers = np.arange(1, self.components + 1).repeat(len(labels))
         figures = {"weight": self.weights.ravel(), "loading": self.x_loadings.ravel()}
         return table_of(
@@ -111,7 +111,7 @@ class Pls(Regularised):
         return Chart(Message("Importance of the terms"), caption, marks, Message("VIP"))
 
     def _loading_chart(self) -> Chart:
-        labels = [column.label for column in self.layout.slopes]
+        labels = self.layout.slope_labels
         is_named = len(labels) <= _MOST_NAMED
         x = np.arange(len(labels), dtype=np.float64) + (not is_named)
         lines: list[Mark] = [

@@ -132,7 +132,7 @@ class Remedies(OfModel, Illustrated):
 
     @cached_property
     def _labels(self) -> pl.Series:
-        return pl.Series([column.label for column in self.fit.layout.slopes])
+        return pl.Series(self.fit.layout.slope_labels)
 
     def _unstable(self, own: Standing) -> list[str]:
         signs = _signs(own.fold_slopes)
@@ -296,7 +296,7 @@ def remedies(fit: Model, *, folds: FoldsGiven = None, seed: int = 0) -> Remedies
     if folds is None and isinstance(fit, Fit):
         folds = next(iter(fit.design.clusters), None)
     own = folds_of_model(fit, folding_of(folds, seed), Message("The comparison of remedies"))
-    whole = whole_of(own, np.zeros(0, np.int64))
+    whole = whole_of(own)
     if not (whole.deviation and whole.columns.any()):
         raise EsquadroError("No predictor varies, or the response does not: nothing to select.")
     candidates = None

@@ -213,7 +213,7 @@ class Selection(Illustrated):
             yield Message(
                 "Each error is that of a search to this size, made anew without the fold."
             )
-            yield from self.validation.notes([column.label for column in fit.layout.slopes])
+            yield from self.validation.notes(fit.layout.slope_labels)
         if fit.projection.tally.dropped:
             yield Message(
                 "Every model is on the same {n:,} rows. Fitted alone, a smaller one may get back "

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from esquadro.errors import EsquadroError
 from esquadro.message import Message
 from esquadro.selection.candidates import Candidates
@@ -41,4 +39,4 @@ def validated_sizes(
         models = [max((one for one in found if len(one) <= size), key=len) for size in sizes]
         return own.solutions(training, models)
 
-    return validated(whole_of(folds, np.zeros(0, np.int64)), method_on)
+    return validated(whole_of(folds), method_on)

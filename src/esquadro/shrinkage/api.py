@@ -7,8 +7,6 @@ from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any, cast
 
-import numpy as np
-
 from esquadro.arrays import Floats
 from esquadro.errors import EsquadroError, names_of
 from esquadro.front_end import Option
@@ -171,9 +169,7 @@ def _folding(is_wanted: bool, folds: FoldsGiven, seed: int) -> Folding | None:
 
 
 def _whole(fit: Model, folding: Folding) -> Training:
-    return whole_of(
-        folds_of_model(fit, folding, Message("Cross-validation")), np.zeros(0, np.int64)
-    )
+    return whole_of(folds_of_model(fit, folding, Message("Cross-validation")))
 
 
 def _of_wide(

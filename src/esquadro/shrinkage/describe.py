@@ -235,7 +235,7 @@ def _ridge_notes(ridge: RidgeModel) -> Iterator[Message]:
     if ridge.rule == "reml":
         yield about_reml(ridge.problem.variance_shares(ridge.k))
     if ridge.choice.tried:
-        yield from ridge.choice.tried[1].notes([column.label for column in ridge.layout.slopes])
+        yield from ridge.choice.tried[1].notes(ridge.layout.slope_labels)
     if ridge.equivalent_penalty > 0:
         yield Message(
             "The same fit is alpha = {penalty:.6g} in scikit-learn's Ridge after StandardScaler, "

@@ -71,7 +71,7 @@ class WideTrace(Illustrated):
 
     @cached_property
     def _labels(self) -> list[str]:
-        return [column.label for column in self.problem.folds.subject.known.layout.slopes]
+        return self.problem.folds.subject.known.layout.slope_labels
 
     @cached_property
     def _slopes(self) -> tuple[Floats, Floats]:

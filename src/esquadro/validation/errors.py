@@ -14,6 +14,7 @@ from esquadro.validation.folds import Folds
 from esquadro.validation.training import Solutions, Training, squared_errors
 
 Value = TypeVar("Value")
+_NO_COLUMNS = np.zeros(0, np.int64)
 Method = Callable[[Training], Solutions]
 """It gives a fit for each setting, the simplest first."""
 
@@ -60,7 +61,7 @@ class Validation(NamedTuple):
             yield Message(text, names=listed(labels[j] for j in self.lone_columns))
 
 
-def whole_of(folds: Folds, kept: Integers) -> Training:
+def whole_of(folds: Folds, kept: Integers = _NO_COLUMNS) -> Training:
     return Training(folds, np.ones(len(folds), bool), kept)
 
 
