@@ -1,11 +1,13 @@
 """Mapping over a stream with threads, and merging what comes out."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
-from functools import cache
+from contextvars import copy_context
+from functools import cache, partial
 from itertools import chain, islice
+from operator import call
 from threading import Lock
 from typing import Any, TypeVar
 
@@ -45,6 +47,12 @@ def ordered_map(
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def side_by_side(tasks: Sequence[Callable[[], Value]], is_worth_threads: bool) -> list[Value]:
+    threads = thread_count() if is_worth_threads else 1
+    # A new thread would otherwise forget how NumPy is to treat overflow.
+    return list(ordered_map(call, [partial(copy_context().run, task) for task in tasks], threads))
 
 
 def tree_reduce(merge: Callable[[Value, Value], Value], values: Iterable[Value]) -> Value:

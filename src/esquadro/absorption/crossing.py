@@ -1,6 +1,7 @@
 """The levels of the absorbed factors, and which of them meet in a row."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +11,11 @@ from esquadro.arrays import Floats, Integers
 from esquadro.formula.blocks import compact
 from esquadro.formula.evaluate import Rows
 from esquadro.moments.keys import key_frame, numbered, sorting, united
+from esquadro.parallel import side_by_side
+from esquadro.sources.base import MOST_BATCH_ROWS
 
 # Fewer rows than this are quicker to keep than to sort into their distinct meetings.
-_WORTH_COMPACTING = 1 << 21
+_WORTH_COMPACTING = 1 << 24
 
 
 class Crossing(NamedTuple):
@@ -68,5 +71,6 @@ class Crossing(NamedTuple):
 
 def crossing_of(rows: Rows, factors: Sequence[Sequence[str]], weights: Floats) -> Crossing:
     """With a meeting for each row."""
-    keys, codes = zip(*(numbered(key_frame(rows, names)) for names in factors), strict=True)
+    tasks = [partial(numbered, key_frame(rows, names)) for names in factors]
+    keys, codes = zip(*side_by_side(tasks, rows.size > MOST_BATCH_ROWS), strict=True)
     return Crossing(list(keys), np.array(codes), weights)

@@ -4,6 +4,7 @@ The factor with the most levels has a diagonal block, and is eliminated. What is
 other levels is the Schur complement, which conjugate gradients solve.
 """
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from itertools import combinations
@@ -13,17 +14,19 @@ import numpy as np
 
 from esquadro import limits
 from esquadro.absorption.crossing import Crossing
+from esquadro.absorption.linking import linked_sets
+from esquadro.absorption.schur import Schur, schur_of
 from esquadro.arrays import Floats, Integers, Mask
 from esquadro.errors import EsquadroError
-from esquadro.parallel import ordered_map, thread_count
+from esquadro.moments.keys import Register
 
 _TOLERANCE = 1e-14
-_TRIAL_STEPS = 12
+_TRIAL_STEPS = 400
+_STEPS_TO_JUDGE = 12
 _MOST_STEPS = 20_000
 _MOST_RANKED_LEVELS = 2500
 _MOST_FACTOR_FLOPS = 3e11
 _MOST_SCHUR_PRODUCTS = 5e8
-_THREADED_MEETINGS = 100_000
 _GATHERED_AT_ONCE = 1 << 21
 
 
@@ -42,14 +45,16 @@ class Dummies:
     def __init__(self, crossing: Crossing) -> None:
         self.crossing = crossing
         sizes = np.array(crossing.sizes)
-        self._order = np.argsort(-sizes, kind="stable")
+        self.order = np.argsort(-sizes, kind="stable")
         self.starts = np.empty_like(sizes)
-        self.starts[self._order] = np.cumsum(sizes[self._order]) - sizes[self._order]
+        self.starts[self.order] = np.cumsum(sizes[self.order]) - sizes[self.order]
         self.size = int(sizes.sum())
         self.first = int(sizes.max())
         self.meetings: Integers = crossing.meetings + self.starts[:, None]
-        self.level_weights = self.sums(self.meetings, crossing.weights)
+        weights = (np.bincount(crossing.meetings[j], crossing.weights) for j in self.order)
+        self.level_weights: Floats = np.concatenate(list(weights), dtype=np.float64)
         self._is_factorised = False
+        self._links: dict[tuple[int, int], tuple[Integers, Integers]] = {}
 
     def sums(self, levels: Integers, values: Floats) -> Floats:
         """D'·values, for rows that have these levels."""
@@ -75,24 +80,27 @@ class Dummies:
         level_weights = self.level_weights[:, None]
         if first == self.size:
             return sums / level_weights
-        units = np.maximum(np.abs(sums / np.sqrt(level_weights)).max(axis=0), lengths)
+        scaled = np.ascontiguousarray(sums.T) / np.sqrt(self.level_weights)
+        units = np.maximum(np.abs(scaled, out=scaled).max(axis=1), lengths)
         units = np.where(units > 0, units, 1.0)
-        sums = sums / units
-        right = sums[first:] - self._shares.T @ sums[:first]
-        rest = self._iterated(right, _TRIAL_STEPS)
+        right = (sums[first:] - self._schur.carried(sums[:first])) / units
+        rest = None if self._is_factorised else self._descend(right, _TRIAL_STEPS, is_trial=True)
         if rest is None and not self._is_factorised:
             self._factorise()
-        if rest is None and (rest := self._iterated(right, _MOST_STEPS)) is None:
+        if rest is None and (rest := self._descend(right, _MOST_STEPS)) is None:
             raise EsquadroError(
                 "The absorbed factors are so weakly connected that their effects did not converge "
                 "in {steps:,} steps. Absorb fewer, or join their rare levels.",
                 steps=_MOST_STEPS,
             )
-        return np.vstack([sums[:first] / level_weights[:first] - self._shares @ rest, rest]) * units
+        effects = sums / level_weights
+        effects[first:] = rest * units
+        effects[:first] -= self._schur.averaged(effects[first:])
+        return effects
 
     def leverages(self, levels: Integers) -> Floats:
         """d'(D'WD)⁻d for each row's dummies d."""
-        own, *others = levels[self._order]
+        own, *others = levels[self.order]
         total: Floats = 1 / self.level_weights[own]
         if others:
             inverse = self._inverse
@@ -105,7 +113,7 @@ class Dummies:
     @cached_property
     def average(self) -> Average:
         """With each factor's levels alike; or, where the rows cannot tell that, by their rows."""
-        sizes = np.array(self.crossing.sizes)[self._order]
+        sizes = np.array(self.crossing.sizes)[self.order]
         even = np.repeat(1 / sizes, sizes)
         if self.first == self.size or np.abs(self._null_probes @ even).max() < 1e-9:
             solved = self.solve(even[:, None], np.zeros(1))[:, 0]
@@ -120,9 +128,11 @@ class Dummies:
             for vector in self._null_probes:
                 mask &= np.abs(vector[levels].sum(axis=0)) < 1e-6
         else:
-            for a, b in combinations(range(len(levels)), 2):
-                labels = self._components(a, b)
-                mask &= labels[levels[a]] == labels[levels[b]]
+            for a, b in combinations(self.order, 2):
+                of_smaller, of_larger = self._components(a, b)
+                mask &= (
+                    of_larger[levels[a] - self.starts[a]] == of_smaller[levels[b] - self.starts[b]]
+                )
         return mask
 
     @cached_property
@@ -133,67 +143,29 @@ class Dummies:
         sums = np.array([self.sums(self.meetings, values) for values in weighted])
         return probes - self.solve(sums.T, np.zeros(2)).T
 
-    def _table(self, rows: Integers, columns: Integers, height: int) -> Any:
-        from scipy.sparse import csr_array
-
-        weights = np.tile(self.crossing.weights, len(rows))
-        places = (rows.ravel().astype(np.int32), (columns.ravel() - self.first).astype(np.int32))
-        return csr_array((weights, places), shape=(height, self.size - self.first))
+    @cached_property
+    def registers(self) -> list[Register]:
+        return list(map(Register, self.crossing.keys))
 
     @cached_property
-    def _across(self) -> Any:
-        """The weight on which each eliminated level meets each other one."""
-        own = self.meetings[self._order[0]]
-        others = self.meetings[self._order[1:]]
-        return self._table(np.tile(own, (len(others), 1)), others, self.first)
+    def _schur(self) -> Schur:
+        is_ordered = (np.diff(self.order) > 0).all()
+        meetings = self.meetings if is_ordered else self.meetings[self.order]
+        return schur_of(meetings, self.crossing.weights, self.level_weights, self.first)
 
-    @cached_property
-    def _shares(self) -> Any:
-        shares = self._across.copy()
-        shares.data /= np.repeat(self.level_weights[: self.first], np.diff(shares.indptr))
-        return shares
-
-    @cached_property
-    def _among(self) -> Any:
-        """The block of D'WD for the other levels."""
-        from scipy.sparse import diags_array
-
-        block = diags_array(self.level_weights[self.first :]).tocsr()
-        for a, b in combinations(self._order[1:], 2):
-            rows = self.meetings[[a]] - self.first
-            table = self._table(rows, self.meetings[[b]], self.size - self.first)
-            block = block + table + table.T
-        return block
-
-    @cached_property
-    def _schur(self) -> Any:
-        """Scaled as if the levels each had a weight of 1."""
-        scale = self.level_weights[self.first :] ** -0.5
-        return ((self._among - self._across.T @ self._shares) * scale * scale[:, None]).tocsr()
-
-    def _components(self, a: int, b: int) -> Integers:
-        """A label for each set of levels that rows link, taking two factors alone."""
-        from scipy.sparse import csr_array
-        from scipy.sparse.csgraph import connected_components
-
-        if len(self.starts) == 2:
-            table = self._across
-            rows = np.append(table.indptr, np.full(self.size - self.first, table.nnz, np.int32))
-            graph = csr_array((table.data, table.indices + self.first, rows), (self.size,) * 2)
-        else:
-            places = (self.meetings[a].astype(np.int32), self.meetings[b].astype(np.int32))
-            graph = csr_array((self.crossing.weights, places), (self.size,) * 2)
-        return np.asarray(connected_components(graph, directed=False)[1], np.int64)
-
-    def _linked(self, factor: int, other: int) -> Integers:
-        """A label for each of a factor's levels, shared by those that the other factor links."""
-        start = self.starts[factor]
-        return self._components(other, factor)[start : start + self.crossing.sizes[factor]]
+    def _components(self, larger: int, smaller: int) -> tuple[Integers, Integers]:
+        """For the smaller's levels and then the larger's, a label shared by those linked."""
+        if (larger, smaller) not in self._links:
+            meetings = self.crossing.meetings
+            size = self.crossing.sizes[smaller]
+            self._links[larger, smaller] = linked_sets(meetings[larger], meetings[smaller], size)
+        return self._links[larger, smaller]
 
     @cached_property
     def _sets(self) -> Integers:
         """For each level that is left, a set whose effects can all move by a constant."""
-        labels = [self._linked(one, self._order[0]) + one * self.size for one in self._order[1:]]
+        largest, *others = self.order
+        labels = [self._components(largest, one)[0] + one * self.size for one in others]
         return np.unique(np.concatenate(labels), return_inverse=True)[1]
 
     @cached_property
@@ -203,14 +175,14 @@ class Dummies:
         if len(self.starts) > 2 and self.rank_is_exact:
             from scipy.linalg import lapack
 
-            matrix = self._schur.toarray()
+            matrix = self._schur.matrix.toarray()
             _, pivots, rank, _ = lapack.dpstrf(matrix, tol=1e-10)
             mask[pivots[rank * (matrix.max() > 1e-10) :] - 1] = True
         elif len(self.starts) == 2:
             mask[np.unique(self._sets, return_index=True)[1]] = True
         else:
-            for count, factor in enumerate(self._order[1:], start=1):
-                linked = (self._linked(factor, other) for other in self._order[:count])
+            for count, factor in enumerate(self.order[1:], start=1):
+                linked = (self._components(other, factor)[0] for other in self.order[:count])
                 firsts = max((np.unique(own, return_index=True)[1] for own in linked), key=len)
                 mask[firsts + self.starts[factor] - self.first] = True
         return mask
@@ -218,12 +190,8 @@ class Dummies:
     @cached_property
     def _precondition(self) -> Callable[[Floats], Floats]:
         level_weights = self.level_weights[self.first :]
-        taken = np.bincount(
-            self._across.indices, self._across.data * self._shares.data, len(level_weights)
-        )
-        diagonal = np.where(
-            level_weights - taken > 1e-12 * level_weights, level_weights - taken, level_weights
-        )[:, None]
+        diagonal = self._schur.diagonal()
+        diagonal = np.where(diagonal > 1e-12 * level_weights, diagonal, level_weights)
         return lambda residual: residual / diagonal
 
     def _factorise(self) -> None:
@@ -233,64 +201,70 @@ class Dummies:
         from scipy.sparse.linalg import splu
 
         self._is_factorised = True
-        if np.square(np.diff(self._across.indptr), dtype=np.float64).sum() > _MOST_SCHUR_PRODUCTS:
+        if (
+            np.square(np.diff(self._schur.across.indptr), dtype=np.float64).sum()
+            > _MOST_SCHUR_PRODUCTS
+        ):
             return
         kept = np.flatnonzero(~self._redundant)
-        matrix: Any = (self._schur[kept][:, kept] + 1e-13 * eye_array(len(kept))).tocsr()
+        matrix: Any = (self._schur.matrix[kept][:, kept] + 1e-13 * eye_array(len(kept))).tocsr()
         order = reverse_cuthill_mckee(matrix, symmetric_mode=True)
         banded = matrix[order][:, order]
         widths = np.arange(len(kept)) - np.minimum.reduceat(banded.indices, banded.indptr[:-1])
-        cycles = max(self._across.nnz - self.size, 0) if len(self.starts) == 2 else np.inf
+        cycles = max(self._schur.across.nnz - self.size, 0) if len(self.starts) == 2 else np.inf
         if min(np.square(widths, dtype=np.float64).sum(), cycles**3 / 3) > _MOST_FACTOR_FLOPS:
             return
         factors = splu(matrix.tocsc(), "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
-        scale = self.level_weights[self.first :][kept, None] ** -0.5
+        scale = self.level_weights[self.first :][kept] ** -0.5
 
         def precondition(residual: Floats) -> Floats:
             step = np.zeros_like(residual)
-            step[kept] = factors.solve(residual[kept] * scale) * scale
+            step[:, kept] = factors.solve((residual[:, kept] * scale).T).T * scale
             return step
 
         self._precondition = precondition
 
     def __getstate__(self) -> dict[str, Any]:
-        """A factorisation cannot be sent to a worker, which has no use for it."""
-        return {key: value for key, value in vars(self).items() if key != "_precondition"}
+        """A factorisation cannot be sent to a worker, and another machine may hash otherwise."""
+        local = ("_precondition", "_schur", "registers")
+        state = {key: value for key, value in vars(self).items() if key not in local}
+        return state | {"_is_factorised": False}
 
-    def _iterated(self, right: Floats, steps: int) -> Floats | None:
-        threaded = self._across.nnz > _THREADED_MEETINGS and not self._is_factorised
-        threads = thread_count() if threaded else 1
-        _ = self._sets, self._among, self._precondition  # Once, and not in each thread.
-        parts = map(np.ascontiguousarray, np.array_split(right, min(threads, len(right.T)), axis=1))
-        found = list(ordered_map(lambda part: self._descend(part, steps), parts, threads))
-        converged = [part for part in found if part is not None]
-        return np.hstack(converged) if len(converged) == len(found) else None
+    def _descend(self, right: Floats, steps: int, is_trial: bool = False) -> Floats | None:
+        """Preconditioned conjugate gradients, on every column at once.
 
-    def _descend(self, residual: Floats, steps: int) -> Floats | None:
-        """Preconditioned conjugate gradients, on every column at once."""
-        from scipy.sparse import csr_array
-
-        level_weights = self.level_weights[self.first :, None]
+        A trial stops as soon as its pace shows that the steps will not be enough.
+        """
+        level_weights = self.level_weights[self.first :]
         sets = self._sets
-        members: Any = csr_array((np.ones(len(sets)), (sets, np.arange(len(sets)))))
-        shares = level_weights / (members @ level_weights)[sets]
+        shares = level_weights / np.bincount(sets, level_weights)[sets]
+        residual = right.T.copy()
         solution = np.zeros_like(residual)
         direction = np.zeros_like(residual)
-        previous = np.ones(residual.shape[1])
-        for _ in range(steps + 1):
-            # Rounding adds what no effects could explain, and the iteration would chase it.
-            residual = residual - shares * (members @ residual)[sets]
-            active = (np.square(residual) / level_weights).sum(axis=0) > _TOLERANCE**2
-            if not active.any():
-                return solution if np.isfinite(residual).all() else None
-            step = self._precondition(residual) * active
-            fit = np.einsum("ij,ij->j", residual, step)
-            direction = step + direction * (fit / previous)
-            image = self._among @ direction - self._across.T @ (self._shares @ direction)
-            length = fit / np.where(active, np.einsum("ij,ij->j", direction, image), 1.0)
-            solution += length * direction
-            residual = residual - length * image
-            previous = np.where(active, fit, 1.0)
+        previous = np.ones(len(residual))
+        worst = []
+        for count in range(steps + 1):
+            for own in residual:
+                # Rounding adds what no effects could explain, and the iteration would chase it.
+                own -= shares * np.bincount(sets, own).take(sets)
+            squares = np.einsum("ij,ij->i", residual, residual / level_weights)
+            (active,) = np.nonzero(squares > _TOLERANCE**2)
+            if not len(active):
+                return solution.T if np.isfinite(squares).all() else None
+            worst.append(math.log(squares[active].max() / _TOLERANCE**2))
+            if is_trial and count >= _STEPS_TO_JUDGE:
+                pace = (worst[count // 2] - worst[-1]) / (count - count // 2)
+                if worst[-1] > pace * (steps - count):
+                    return None
+            step = self._precondition(residual[active])
+            fit = np.einsum("ij,ij->i", residual[active], step)
+            step += direction[active] * (fit / previous[active])[:, None]
+            image = self._schur.times(step)
+            length = (fit / np.einsum("ij,ij->i", step, image))[:, None]
+            solution[active] += length * step
+            residual[active] -= length * image
+            direction[active] = step
+            previous[active] = fit
         return None
 
     @cached_property
@@ -300,7 +274,7 @@ class Dummies:
 
         if not self.has_leverages:
             raise no_leverages()
-        matrix = self._schur.toarray()
+        matrix = self._schur.matrix.toarray()
         gone = self._redundant
         matrix[gone] = 0.0
         matrix[:, gone] = 0.0
@@ -321,13 +295,13 @@ class Dummies:
         for top, start, end in zip(range(0, len(present), length), [0, *ends], ends, strict=False):
             chosen = present[top : top + length]
             rows = order[start:end]
-            table = self._shares[chosen] @ self._inverse
+            table = self._schur.shares[chosen] @ self._inverse
             means[rows] = table[np.searchsorted(chosen, own[rows]), others[rows]]
         return means
 
     @cached_property
     def _mean_of_mean(self) -> Floats:
-        shares = self._shares
+        shares = self._schur.shares
         own = np.repeat(np.arange(self.first), np.diff(shares.indptr))
         return np.bincount(own, shares.data * self._mean(own, shares.indices)).astype(np.float64)
 

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from esquadro.absorption.crossing import Crossing, crossing_of
 from esquadro.absorption.dummies import Dummies
-from esquadro.absorption.effects import Absorption
+from esquadro.absorption.effects import Absorption, shifted_effects
 from esquadro.arrays import UNIT_ROUNDOFF, Floats, Integers
 from esquadro.doubled import Doubled
 from esquadro.errors import data_changed
@@ -21,8 +22,9 @@ from esquadro.moments.exact import ExactMoments, exact_moments
 from esquadro.moments.fast import FastMoments, fast_moments
 from esquadro.moments.kernels import Kernel
 from esquadro.moments.passes import READING, READING_EXACTLY, Pass, merge_tallied, optimistically
-from esquadro.parallel import tree_reduce
+from esquadro.parallel import side_by_side, tree_reduce
 from esquadro.sources import Batch, Source
+from esquadro.sources.base import MOST_BATCH_ROWS
 
 _ROUNDINGS = 24
 
@@ -63,29 +65,29 @@ def level_pass(design: Design, source: Source, kernel: Kernel) -> LevelSums:
         moments = fast_moments(design, block, kernel)
         weights = np.square(block.scale.high) if block.scale else np.ones(block.size)
         crossing = crossing_of(block.rows, design.absorbed, weights)
-        sums = [
-            sums_by_level(
-                block, moments.shift, Sparse(codes, size, weights if block.scale else None), kernel
-            )
+        groupings = (
+            Sparse(codes, size, weights if block.scale else None)
             for codes, size in zip(crossing.meetings, crossing.sizes, strict=True)
             if block.size
-        ]
+        )
+        tasks = [partial(sums_by_level, block, moments.shift, own, kernel) for own in groupings]
+        sums = side_by_side(tasks, block.size > MOST_BATCH_ROWS)
         return LevelSums(moments, crossing.tidied(), sums, tally)
 
     def work(batch: Batch) -> LevelSums:
         return optimistically(design, accumulate, lambda found: found.moments.error, batch)
 
-    return Pass(design, source, READING, kernel.uses_blas).reduced(work, LevelSums.merge)
+    reading = Pass(design, source, READING, kernel.uses_blas, groups=design.absorbed)
+    return reading.reduced(work, LevelSums.merge)
 
 
 def within(found: LevelSums) -> tuple[FastMoments, Absorption]:
     """The total cross-products, less those of the effects."""
-    crossing, orders = found.crossing.in_order()
     moments = found.moments
-    dummies = Dummies(crossing)
+    dummies = Dummies(found.crossing)
     sums = np.empty((dummies.size, len(moments.shift)))
-    for start, own, order in zip(dummies.starts, found.sums, orders, strict=True):
-        sums[start : start + len(own)] = own[order]
+    for start, own in zip(dummies.starts, found.sums, strict=True):
+        sums[start : start + len(own)] = own
     sums[:, 0] = 0.0
     with np.errstate(all="ignore"):
         squares = moments.products.diagonal()
@@ -95,9 +97,7 @@ def within(found: LevelSums) -> tuple[FastMoments, Absorption]:
         products[0, 1:] = products[1:, 0] = 0.0
         sizes = squares + dummies.level_weights @ np.square(effects)
         error = moments.error + _ROUNDINGS * UNIT_ROUNDOFF * sizes
-    shift = np.zeros_like(effects)
-    shift[: dummies.first] = moments.shift
-    absorption = Absorption(dummies, effects, np.zeros_like(effects)).plus(shift)
+    absorption = shifted_effects(dummies, effects, moments.shift)
     return moments._replace(products=products, shift=0 * moments.shift, error=error), absorption
 
 
@@ -190,7 +190,7 @@ def sums_by_level(block: Block, shift: Floats, groups: Sparse, kernel: Kernel) -
         )
         parts.append(table := np.zeros((groups.size, len(cells))))
         table.ravel()[pairs.present] = pairs.of(values.high if values else None)
-    return np.hstack(parts)
+    return np.hstack(parts) if block.coded else parts[0]
 
 
 def _part(values: Doubled | None, part: slice) -> Doubled | None:

@@ -226,5 +226,7 @@ def compact(codes: Integers, size: int) -> tuple[Integers, Integers]:
     """The codes that occur, and each row's position among them."""
     if size > 8 * len(codes):
         return np.unique(codes, return_inverse=True)
-    present = np.bincount(codes, minlength=size) > 0
-    return np.flatnonzero(present), (np.cumsum(present) - 1)[codes]
+    is_present = np.zeros(size, bool)
+    is_present[codes] = True
+    present = np.flatnonzero(is_present)
+    return present, codes if len(present) == size else (np.cumsum(is_present) - 1).take(codes)

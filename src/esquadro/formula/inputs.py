@@ -1,7 +1,7 @@
 """The columns that an expression reads, and their values as numbers."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -58,10 +58,11 @@ def keys_of(nodes: Iterable[Node]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
-def read_inputs(source: Source, keys: Sequence[str]) -> Iterator[Batch]:
+def read_inputs(source: Source, keys: Sequence[str], long: bool = False) -> Iterator[Batch]:
     """Batches that hold each key, from a source that may spell the names in its own way."""
     as_named = keys and (keys == source.names or set(source.names).issuperset(keys))
-    batches = source.batches(keys) if as_named else _renamed(source, keys)
+    read = source.long_batches if long else source.batches
+    batches = read(keys) if as_named else _renamed(source, keys, read)
     codes = source.settings.missing_codes
     return (_without_codes(batch, codes) for batch in batches) if codes else batches
 
@@ -77,7 +78,9 @@ def _without_codes(batch: Batch, codes: list[float]) -> Batch:
     return batch._replace(columns=columns)
 
 
-def _renamed(source: Source, keys: Sequence[str]) -> Iterator[Batch]:
+def _renamed(
+    source: Source, keys: Sequence[str], read: Callable[[Sequence[str]], Iterator[Batch]]
+) -> Iterator[Batch]:
     lagged = {key: _lagged(source, Input.of(key)) for key in keys if is_lagged(key)}
     keys = [key for key in keys if key not in lagged]
     inputs = [Input.of(key) for key in keys]
@@ -88,7 +91,7 @@ def _renamed(source: Source, keys: Sequence[str]) -> Iterator[Batch]:
         if one.parsed and source.type_of(names[one.key]).kind == "text"
     }
     # With no column to read there would be no rows to count.
-    for batch in source.batches(list(dict.fromkeys(names.values())) or source.names[:1]):
+    for batch in read(list(dict.fromkeys(names.values())) or source.names[:1]):
         columns = {key: batch.columns[name] for key, name in names.items()}
         for key, parse in parsers.items():
             columns[key] = parse(columns[key], batch.start)

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from esquadro.errors import AbsentError
-from esquadro.moments.keys import spelt_keys
+from esquadro.moments.keys import sorting, spelt_keys
 from esquadro.solving.projection import Projection
 
 
@@ -31,6 +31,6 @@ def effect_table(projection: Projection) -> pl.DataFrame:
                 "weight": dummies.level_weights[part],
                 "effect": effects[part],
             }
-        )
+        )[sorting(keys)]
         for label, keys, part in factors
     )

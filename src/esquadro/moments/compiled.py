@@ -21,6 +21,7 @@ BLOCK_ROWS = 512
 _ROW_LENGTH = BLOCK_ROWS + 8
 _TILE = 4
 _WIDEST_FETCHING = 32
+_ROWS_AHEAD = 24
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -57,6 +58,15 @@ def _fetch_ahead(places: Integers, start: int, stop: int) -> None:
     for j in range(len(places)):
         for row in range(start, stop, 8):
             _prefetch(places[j, 0] + places[j, 1] * row)
+
+
+@jit()
+def fetch_row(table: NDArray[Any], codes: Integers, i: int) -> None:
+    """The row that the codes will soon ask for, which a long table does not have in the cache."""
+    step = table.strides[0]
+    address = np.intp(table.ctypes.data) + step * codes[min(i + _ROWS_AHEAD, len(codes) - 1)]
+    _prefetch(address)
+    _prefetch(address + step - 8)
 
 
 @jit()
@@ -236,26 +246,25 @@ def residual_products(
 
 @jit()  # No fastmath, for the compensation's sake.
 def group_sums(
-    places: Integers, shift: Floats, codes: Integers, size: int, weights: Floats
-) -> Floats:
+    places: Integers, shift: Floats, codes: Integers, weights: Floats, totals: Floats
+) -> None:
+    """Each row of `totals` takes a group's sums, and then what rounding took from them."""
     width = len(shift)
     buffer = _new_buffer(width)
     row = np.empty(width)
-    totals = np.zeros((size, width))
-    lost = np.zeros((size, width))
     for start in range(0, len(codes), BLOCK_ROWS):
         count = min(BLOCK_ROWS, len(codes) - start)
         fill(buffer, places, shift, start, count)
         _weight(buffer, width, weights[start : start + count])
         for i in range(count):
+            fetch_row(totals, codes, start + i)
             group = codes[start + i]
             for j in range(width):
-                row[j] = buffer[j, i] - lost[group, j]
+                row[j] = buffer[j, i] - totals[group, width + j]
             for j in range(width):
                 updated = totals[group, j] + row[j]
-                lost[group, j] = (updated - totals[group, j]) - row[j]
+                totals[group, width + j] = (updated - totals[group, j]) - row[j]
                 totals[group, j] = updated
-    return totals
 
 
 @jit("contract")

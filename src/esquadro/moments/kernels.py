@@ -183,7 +183,9 @@ class _Wide(Kernel):
         from esquadro.moments import compiled
 
         codes, size, weights = groups
-        return compiled.group_sums(_places(columns), shift, codes.copy(), size, _or_empty(weights))
+        totals = np.zeros((size, 2 * len(shift)))  # NumPy asks for huge pages, and Numba does not.
+        compiled.group_sums(_places(columns), shift, codes.copy(), _or_empty(weights), totals)
+        return totals[:, : len(shift)]
 
     def group_products(self, columns: Sequence[Floats], shifts: Floats, groups: Sparse) -> Floats:
         from esquadro.moments import compiled
@@ -216,6 +218,10 @@ class _Tall(_Wide):
         from esquadro.moments import compiled
 
         return compiled.cross_products(_places(columns), shift, len(columns[0]), _or_empty(scale))
+
+
+def is_worth_compiling(seconds: float) -> bool:
+    return seconds > 0.01 and _has_numba()
 
 
 def choose_kernel(rows_in_memory: int | None, width: int) -> Kernel:

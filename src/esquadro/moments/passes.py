@@ -11,12 +11,14 @@ from esquadro.arrays import Floats
 from esquadro.errors import EsquadroError, no_rows
 from esquadro.formula.blocks import Block, check_width, checked_block, unchecked_block
 from esquadro.formula.design import Design
+from esquadro.formula.evaluate import Rows
 from esquadro.formula.inputs import is_lagged, read_inputs
 from esquadro.formula.selection import Tally
 from esquadro.message import Message, listed, quoted
 from esquadro.moments.exact import ExactMoments, exact_moments
 from esquadro.moments.fast import FastMoments, fast_moments, residual_products
 from esquadro.moments.kernels import Kernel, choose_kernel
+from esquadro.moments.keys import has_many_levels, key_frame
 from esquadro.parallel import ordered_map, single_blas_thread, thread_count, tree_reduce
 from esquadro.progress import Bar, progress
 from esquadro.sources import Batch, Source
@@ -52,6 +54,8 @@ class Pass(NamedTuple):
     """Whether the work must take one batch after another."""
     only: list[str] | None = None
     """The inputs to read, in place of the design's."""
+    groups: Sequence[Sequence[str]] = ()
+    """The inputs of each grouping that the work sums by."""
 
     def reduced(
         self, work: Callable[[Batch], Value], merge: Callable[[Value, Value], Value]
@@ -61,9 +65,10 @@ class Pass(NamedTuple):
         if self.source.cluster is None or self.serial or any(map(is_lagged, self.keys)):
             return tree_reduce(merge, self.mapped(work))
         keys = self.keys
+        groups = self.groups
 
         def of_part(part: Source) -> list[Value]:
-            values = map(work, read_inputs(part, keys))
+            values = map(work, _batches(part, keys, groups))
             return [tree_reduce(merge, chain([first], values)) for first in islice(values, 1)]
 
         found = self.source.cluster.reduce(
@@ -75,7 +80,7 @@ class Pass(NamedTuple):
 
     def mapped(self, work: Callable[[Batch], Value]) -> Iterator[Value]:
         """On this machine, in the order of the rows."""
-        batches = read_inputs(self.source, self.keys)
+        batches = _batches(self.source, self.keys, self.groups)
         width = len(self.design.dense)
         if self.source.rows and self.source.rows * width < _TRIFLING_CELLS:
             yield from map(work, batches)
@@ -160,6 +165,17 @@ def merge_tallied(
     other_sums, other_tally = other
     with np.errstate(all="ignore"):  # The solver looks for overflow.
         return sums.merge(other_sums), tally.merge(other_tally)
+
+
+def _batches(source: Source, keys: list[str], groups: Sequence[Sequence[str]]) -> Iterator[Batch]:
+    """Merging sums of very many levels costs more than summing, so they get fewer batches."""
+    batches = read_inputs(source, keys)
+    if not groups or (first := next(batches, None)) is None:
+        return batches
+    rows = Rows(first, None, {})
+    if first.share != 1 and any(has_many_levels(key_frame(rows, names)) for names in groups):
+        return read_inputs(source, keys, long=True)
+    return chain([first], batches)
 
 
 def _reported(batches: Iterable[Batch], bar: Bar) -> Iterator[Batch]:

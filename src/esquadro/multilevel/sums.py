@@ -180,7 +180,8 @@ def random_pass(
     def work(batch: Batch) -> list[RandomSums]:
         return [optimistically(design, accumulate, witness, batch)]
 
-    reading = Pass(design, source, READING, kernel.uses_blas)
+    groups = [one.group for one in factorings]
+    reading = Pass(design, source, READING, kernel.uses_blas, groups=groups)
     return _merged(reading.reduced(work, partial(_gathered, design)))
 
 

@@ -1,6 +1,7 @@
 """Sums over the rows that share the values of some columns."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,24 +9,20 @@ import polars as pl
 
 from esquadro.arrays import Floats, Integers
 from esquadro.formula.evaluate import Rows
-from esquadro.moments.keys import key_frame, numbered, united
-from esquadro.parallel import tree_reduce
+from esquadro.moments.keys import key_column, numbered, united
+from esquadro.parallel import side_by_side, tree_reduce
 from esquadro.rows.chunks import Chunk
 from esquadro.rows.plans import Summary
+
+_MOST_WAITING_CELLS = 1 << 25
+_THREADED_GROUPS = 100_000
 
 
 class KeyedSums(NamedTuple):
     keys: pl.DataFrame
-    """A row for each group."""
+    """A row for each group. An absorbed factor is there as the numbers of its levels."""
     sums: Floats
     """With the groups along the first axis."""
-
-    def merge(self, other: "KeyedSums") -> "KeyedSums":
-        keys, (mine, theirs) = united(self.keys, other.keys)
-        sums = np.zeros((keys.height, *self.sums.shape[1:]))
-        sums[mine] = self.sums
-        sums[theirs] += other.sums
-        return KeyedSums(keys, sums)
 
     def by_column(self, j: int) -> "KeyedSums":
         """Summed over the other columns of the key."""
@@ -71,18 +68,15 @@ def _keyed(
         has_given_up |= most is not None and groups > most
         return has_given_up
 
-    def numbering(rows: Rows) -> tuple[pl.DataFrame, Integers] | None:
+    def numbering(chunk: Chunk) -> tuple[pl.DataFrame, Integers] | None:
         if has_given_up:
             return None
-        frame = key_frame(rows, columns)
-        if most is not None and frame.height > most and gives_up(frame.to_series().n_unique()):
-            return None
-        keys, codes = numbered(frame)
+        keys, codes = numbered(_keys_of(chunk, columns))
         return None if gives_up(keys.height) else (keys, codes)
 
     def of_chunk(chunk: Chunk) -> _Part | None:
         if numbering not in chunk.of_batch:
-            chunk.of_batch[numbering] = numbering(chunk.rows)
+            chunk.of_batch[numbering] = numbering(chunk)
         if chunk.of_batch[numbering] is None:
             return None
         keys, codes = chunk.of_batch[numbering]
@@ -91,21 +85,57 @@ def _keyed(
             return _Part(keys, codes, own)
         return _Part(keys, None, gather(own, codes[chunk.part], keys.height))
 
-    def of_batch(_: Rows, parts: list[_Part | None]) -> KeyedSums | None:
+    def of_batch(_: Rows, parts: list[_Part | None]) -> list[KeyedSums] | None:
         if (first := parts[0]) is None:
             return None
         each = [part.values for part in parts if part]
         if first.codes is None:
-            return KeyedSums(first.keys, tree_reduce(np.add, each))
-        return KeyedSums(first.keys, gather(np.hstack(each), first.codes, first.keys.height))
+            return [KeyedSums(first.keys, tree_reduce(np.add, each))]
+        return [KeyedSums(first.keys, gather(np.hstack(each), first.codes, first.keys.height))]
 
-    def merge(one: KeyedSums | None, other: KeyedSums | None) -> KeyedSums | None:
+    def merge(one: list[KeyedSums] | None, other: list[KeyedSums] | None) -> list[KeyedSums] | None:
+        """Numbering many groups is the costly step, so their parts wait for more."""
         if one is None or other is None:
             return None
-        both = one.merge(other)
-        return None if gives_up(both.keys.height) else both
+        parts = one + other
+        largest = max(part.keys.height for part in parts)
+        cells = sum(part.sums.size + part.keys.height for part in parts)
+        if largest > gathered_at_once and cells < _MOST_WAITING_CELLS:
+            return parts
+        return None if (whole := finish(parts)) is None else [whole]
 
-    return Summary(of_chunk, merge, of_batch)
+    def finish(parts: list[KeyedSums] | None) -> KeyedSums | None:
+        if parts is None:
+            return None
+        whole = _added(parts) if parts[1:] else parts[0]
+        return None if gives_up(whole.keys.height) else whole
+
+    return Summary(of_chunk, merge, of_batch, finish)
+
+
+def _keys_of(chunk: Chunk, columns: Sequence[str]) -> pl.DataFrame:
+    absorbed = chunk.projector.design.absorbed
+    levels = {} if chunk.levels is None else dict(zip(absorbed, chunk.levels, strict=True))
+    own = (levels[name,] if (name,) in levels else key_column(chunk.rows, name) for name in columns)
+    return pl.DataFrame({str(j): column for j, column in enumerate(own)})
+
+
+def _added(parts: Sequence[KeyedSums]) -> KeyedSums:
+    keys, places = united(*(part.keys for part in parts))
+    shape = parts[0].sums.shape[1:]
+    if len(shape) > 1:
+        sums = np.zeros((keys.height, *shape))
+        for part, own in zip(parts, places, strict=True):
+            sums[own] += part.sums
+        return KeyedSums(keys, sums)
+    columns = np.zeros((*shape, keys.height))
+
+    def add(j: int) -> None:
+        for part, own in zip(parts, places, strict=True):
+            np.add.at(columns[j], own, part.sums[:, j])
+
+    side_by_side([partial(add, j) for j in range(len(columns))], keys.height > _THREADED_GROUPS)
+    return KeyedSums(keys, columns.T)
 
 
 def group_sums(values: Floats, codes: Integers, groups: int) -> Floats:

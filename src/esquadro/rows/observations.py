@@ -143,7 +143,8 @@ class Observations:
             triples = zip(summaries, ones, others, strict=True)
             return [summary.merge(one, other) for summary, one, other in triples]
 
-        return self.reduce(of_batch, merge)
+        pairs = zip(summaries, self.reduce(of_batch, merge), strict=True)
+        return [summary.finish(value) for summary, value in pairs]
 
     def residuals(self) -> pl.DataFrame:
         def frames(chunks: Iterator[Chunk]) -> list[pl.DataFrame]:

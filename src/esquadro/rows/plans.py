@@ -22,6 +22,8 @@ class Summary:
     merge: Callable[[Any, Any], Any] = np.add
     of_batch: Callable[[Rows, list[Any]], Any] | None = None
     """In place of merging within a batch, for work that is quicker in bulk."""
+    finish: Callable[[Any], Any] = lambda value: value
+    """Of the value of all the rows."""
 
 
 @dataclass(frozen=True, eq=False)

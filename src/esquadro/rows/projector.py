@@ -20,6 +20,7 @@ class Projector:
     """Matrices have a row for each column of the model, then one for the target."""
 
     def __init__(self, projection: Projection) -> None:
+        self.design = projection.design
         self._layout = projection.layout
         self._solution = solution = projection.solution
         self.ones_norm = solution.ones_norm
@@ -35,6 +36,7 @@ class Projector:
             self._sizes @ np.abs(weights) > MOST_CANCELLATION * self._lengths
         )
         self._lengths[-1] = 1.0
+        self._is_rough = solution.method != "exact" and not len(self._delicate)
         self._weights = np.ascontiguousarray((weights / self._lengths).T)
 
     @property
@@ -49,7 +51,7 @@ class Projector:
         """Of the absorbed factors."""
         if self.absorption is None:
             return None
-        return self.absorption.levels(self._layout.design, block.rows)
+        return self.absorption.levels(self.design, block.rows)
 
     def chunks(
         self, block: Block, kernel: Kernel, levels: Integers | None
@@ -69,7 +71,9 @@ class Projector:
             return
         for part in row_chunks(block.size, len(shift)):
             high, low = written_out(block, part, self._layout.places, len(shift))
-            if self.absorption and levels is not None:
+            if self.absorption and levels is not None and self._is_rough and low is None:
+                high = self.absorption.roughly_removed(high, levels[:, part])
+            elif self.absorption and levels is not None:
                 high, low = self.absorption.removed(Doubled(high, low), levels[:, part])
             if self._solution.exponents.any():
                 units = -self._solution.exponents[:, None].astype(np.intc)

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
+import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
@@ -23,6 +24,7 @@ Values = pl.Series | NDArray[Any]
 MOST_BATCH_ROWS = 1 << 17
 _FEWEST_BATCH_ROWS = 1 << 13
 _BATCH_CELLS = 1 << 22
+_LONG_BATCH_CELLS = 1 << 24
 HELD_CELLS = 20_000_000
 
 
@@ -95,6 +97,17 @@ class Source(ABC):
     @abstractmethod
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         """The named columns, in order, at most MOST_BATCH_ROWS rows at a time."""
+
+    def long_batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        """The same rows in batches of millions, for work that costs much for each batch."""
+        waiting: list[Batch] = []
+        for batch in self.batches(names):
+            waiting.append(batch)
+            if (batch.start + batch.size - waiting[0].start) * len(names) >= _LONG_BATCH_CELLS:
+                yield _joined(waiting)
+                waiting = []
+        if waiting:
+            yield _joined(waiting)
 
     def is_empty(self, name: str) -> bool:
         """Whether the column is known to hold only gaps, so that its type says nothing."""
@@ -234,6 +247,19 @@ def spans(rows: int, most: int) -> Iterator[tuple[int, int]]:
         count += count % 2
     size = -(-rows // max(count, 1))
     return ((start, min(size, rows - start)) for start in range(0, rows, max(size, 1)))
+
+
+def _joined(batches: Sequence[Batch]) -> Batch:
+    first = batches[0]
+    frames = (
+        pl.DataFrame([as_series(own).alias(str(j)) for j, own in enumerate(batch.columns.values())])
+        for batch in batches
+    )
+    frame = pl.concat(frames, how="vertical_relaxed", rechunk=True)
+    given = [batch.numbers for batch in batches if batch.numbers is not None]
+    numbers = np.hstack(given) if given else None
+    columns = dict(zip(first.columns, frame.get_columns(), strict=True))
+    return Batch(columns, first.start, frame.height, batches[-1].share, numbers)
 
 
 def as_batches(frames: Iterable[tuple[pl.DataFrame, float | None]]) -> Iterator[Batch]:

@@ -29,6 +29,7 @@ from esquadro.sources.base import (
 )
 
 _TYPE_SAMPLE_ROWS = 1000
+_LONG_VIEW_ROWS = 1 << 24
 _DAYS_OR_LONGER = re.compile(r"period\[[0-9]*[YAQMWDB]")
 
 
@@ -49,7 +50,12 @@ class Columns(Source):
         return column_type(values.dtype)
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        most = batch_rows(len(names))
+        return self._cut(names, batch_rows(len(names)))
+
+    def long_batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        return self._cut(names, _LONG_VIEW_ROWS)
+
+    def _cut(self, names: Sequence[str], most: int) -> Iterator[Batch]:
         rows = self.rows
         if 0 < rows <= most:
             yield Batch({name: self.whole(name) for name in names}, 0, rows, 1.0)
@@ -79,8 +85,8 @@ class Numbered(Columns):
         super().__init__(columns, len(numbers))
         self._numbers = numbers
 
-    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        for batch in super().batches(names):
+    def _cut(self, names: Sequence[str], most: int) -> Iterator[Batch]:
+        for batch in super()._cut(names, most):
             yield batch._replace(numbers=self._numbers[batch.start : batch.start + batch.size])
 
 
