@@ -1,11 +1,13 @@
 """Mapping over a stream with threads, and merging what comes out."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import copy_context
 from functools import cache, partial
+from importlib import import_module
 from itertools import chain, islice
 from operator import call
 from threading import Lock
@@ -86,7 +88,9 @@ class _BlasLimit:
     def _change(self, step: int) -> None:
         with self._lock:
             if not self._holders:
-                self._limiter = _thread_pools().limit(limits=1, user_api="blas")
+                self._limiter = _thread_pools("scipy.linalg" in sys.modules).limit(
+                    limits=1, user_api="blas"
+                )
             self._holders += step
             if not self._holders:
                 self._limiter.restore_original_limits()
@@ -96,14 +100,16 @@ _BLAS_LIMIT = _BlasLimit()
 _NO_LIMIT = nullcontext()
 
 
-def single_blas_thread(wanted: bool) -> AbstractContextManager[None]:
+def single_blas_thread(wanted: bool, with_scipy: bool = True) -> AbstractContextManager[None]:
     """Idle BLAS threads spin, and NumPy and SciPy each have their own: they slow ours down."""
+    if wanted and with_scipy:
+        import_module("scipy.linalg")
     return _BLAS_LIMIT if wanted else _NO_LIMIT
 
 
 @cache
-def _thread_pools() -> Any:
-    import scipy.linalg  # noqa: F401 (the controller knows only the libraries already loaded)
+def _thread_pools(_has_scipy: bool) -> Any:
+    """A controller knows only the libraries that were loaded before it."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()

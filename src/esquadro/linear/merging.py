@@ -15,7 +15,7 @@ from esquadro.models.request import Request
 from esquadro.models.support import Support
 from esquadro.solving.from_rows import exact_moments_of
 from esquadro.solving.ladder import Moments
-from esquadro.solving.merging import combined, moments_of
+from esquadro.solving.merging import combined, moments_of, ready_to_merge
 from esquadro.sources import ReadOptions, Source
 from esquadro.sources.base import fold
 from esquadro.sources.cells.spellings import Spellings
@@ -66,7 +66,7 @@ def extended(
     """With rows that are known to have the fit's own columns, perhaps with or without weights."""
     parts = [exact_moments_of(design, source)]
     if fit:
-        parts.append(moments_of(fit.projection))
+        parts.append(_moments_of(fit))
     if fit and not design.is_weighted:
         request = fit.request
         design = fit.design
@@ -74,7 +74,7 @@ def extended(
 
 
 def _fit_of(first: Linear, design: Design, fits: Sequence[Linear], more: list[Moments]) -> Linear:
-    projection = combined(design, [*(moments_of(fit.projection) for fit in fits), *more])
+    projection = combined(design, [*map(_moments_of, fits), *more])
     if projection.solution.digits < _DIGITS_WORTH_REREADING and any(fit.source for fit in fits):
         parts = (
             exact_moments_of(fit.design, fit.source) if fit.source else moments_of(fit.projection)
@@ -84,6 +84,13 @@ def _fit_of(first: Linear, design: Design, fits: Sequence[Linear], more: list[Mo
     request = first.request._replace(data=None, reading={}, client=None)
     files = [path for fit in fits for path in fit.inputs]
     return type(first)(request, Estimation(projection), earlier_files=files)
+
+
+def _moments_of(fit: LinearModel) -> Moments:
+    """An alias that the rows proved does not show in rounded moments."""
+    if fit.source and fit.projection.aliased.any():
+        return moments_of(ready_to_merge(fit.projection, fit.source))
+    return moments_of(fit.projection)
 
 
 def _text_levels(fit: LinearModel) -> dict[str, Sequence[str]]:

@@ -1,11 +1,12 @@
 """Shifted cross-products in float64, with an account of their rounding."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from esquadro.arrays import UNIT_ROUNDOFF, Floats
+from esquadro.arrays import UNIT_ROUNDOFF, Floats, Integers
 from esquadro.formula.blocks import Block, Cell, Coded
 from esquadro.formula.design import Design
 from esquadro.formula.syntax import Name
@@ -14,6 +15,8 @@ from esquadro.moments.kernels import Kernel
 
 _SHIFT_SAMPLE = 23
 _WEIGHTING_ROUNDINGS = 4
+_RELATION_CELLS = 1 << 16
+_LEAST_SQUARE = 1e-280
 
 
 class FastMoments(NamedTuple):
@@ -92,8 +95,7 @@ def residual_products(
     products = np.zeros(len(weights) + 1)
     if not block.size:
         return products
-    places = {cell: width + index for index, cell in enumerate(moments.cells)}
-    positions = [np.array([places[cell] for cell in coded.cells]) for coded in block.coded]
+    positions = _positions(block, moments)
     sparse = _sparse(block)
     residual = np.zeros(block.size)
     for own, (codes, _, values) in zip(positions, sparse, strict=True):
@@ -111,6 +113,43 @@ def residual_products(
     for own, cells in zip(positions, sparse, strict=True):
         products[own] = CellSums(cells).of(residual)
     return products
+
+
+def relation_products(
+    block: Block, moments: FastMoments, weights: Floats, kernel: Kernel
+) -> Floats:
+    """As `residual_products`, for each row of weights, and with no care for the last digits."""
+    width = len(block.dense) + 1
+    products = np.zeros((len(weights), weights.shape[1] + 1))
+    if not block.size:
+        return products
+    coded = list(zip(_positions(block, moments), _sparse(block), strict=True))
+    columns = [column.high for column in block.dense]
+    scale = block.scale.high if block.scale else None
+    cells = _RELATION_CELLS * width // (width + len(weights))
+    for start, dense in kernel.blocks(columns, moments.shift[:width], scale, cells):
+        part = slice(start, start + dense.shape[1])
+        sparse = [
+            (own[codes[part]], 1.0 if values is None else values[part])
+            for own, (codes, _, values) in coded
+        ]
+        residuals = weights[:, :width] @ dense
+        for places, values in sparse:
+            residuals += weights.take(places, axis=1) * values
+        (left,) = np.nonzero(residuals.any(axis=1))
+        residuals = residuals[left]
+        products[left, :width] += residuals @ dense.T
+        # A square that underflows must not pass for a zero.
+        products[left, -1] += np.vecdot(residuals, residuals) + _LEAST_SQUARE
+        for (j, residual), (places, values) in product(zip(left, residuals, strict=True), sparse):
+            products[j, :-1] += np.bincount(places, residual * values, weights.shape[1])
+    return products
+
+
+def _positions(block: Block, moments: FastMoments) -> list[Integers]:
+    """Of the block's cells, among the columns of the moments."""
+    places = {cell: place for place, cell in enumerate(moments.cells, len(block.dense) + 1)}
+    return [np.array([places[cell] for cell in coded.cells]) for coded in block.coded]
 
 
 def _sparse(block: Block) -> list[Sparse]:

@@ -16,7 +16,7 @@ from esquadro.formula.inputs import is_lagged, read_inputs
 from esquadro.formula.selection import Tally
 from esquadro.message import Message, listed, quoted
 from esquadro.moments.exact import ExactMoments, exact_moments
-from esquadro.moments.fast import FastMoments, fast_moments, residual_products
+from esquadro.moments.fast import FastMoments, fast_moments, relation_products, residual_products
 from esquadro.moments.kernels import Kernel, choose_kernel
 from esquadro.moments.keys import has_many_levels, key_frame
 from esquadro.parallel import ordered_map, single_blas_thread, thread_count, tree_reduce
@@ -86,7 +86,8 @@ class Pass(NamedTuple):
             yield from map(work, batches)
             return
         threads = thread_count() if width <= _WIDEST_THREADED and not self.serial else 1
-        with progress(self.description) as bar, single_blas_thread(self.uses_blas and threads > 1):
+        one_thread = single_blas_thread(self.uses_blas and threads > 1, with_scipy=False)
+        with progress(self.description) as bar, one_thread:
             yield from ordered_map(work, _reported(batches, bar), threads)
 
     @property
@@ -110,13 +111,17 @@ def fast_batch(design: Design, kernel: Kernel, batch: Batch) -> tuple[FastMoment
 def residual_pass(
     design: Design, source: Source, moments: FastMoments, weights: Floats, kernel: Kernel
 ) -> Floats:
+    """Of one row of weights; or of several, whose residuals should be about zero."""
+    products = residual_products if weights.ndim == 1 else relation_products
+
     def accumulate(block: Block, _: Tally) -> Floats:
-        return residual_products(block, moments, weights, kernel)
+        return products(block, moments, weights, kernel)
 
     def work(batch: Batch) -> Floats:
-        return optimistically(design, accumulate, lambda products: products, batch)
+        return optimistically(design, accumulate, np.ravel, batch)
 
-    return Pass(design, source, _REFINING, kernel.uses_blas).reduced(work, np.add)
+    uses_blas = kernel.uses_blas or weights.ndim > 1
+    return Pass(design, source, _REFINING, uses_blas).reduced(work, np.add)
 
 
 def exact_pass(design: Design, source: Source, clean: bool = False) -> tuple[ExactMoments, Tally]:

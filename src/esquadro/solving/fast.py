@@ -2,12 +2,10 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
-from typing import Any
 
 import numpy as np
 
-from esquadro.arrays import UNIT_ROUNDOFF, Floats
+from esquadro.arrays import UNIT_ROUNDOFF, Floats, Integers
 from esquadro.formula.layout import Layout
 from esquadro.moments.fast import FastMoments
 from esquadro.solving.rounding import (
@@ -19,6 +17,7 @@ from esquadro.solving.rounding import (
     propagated,
 )
 from esquadro.solving.solution import ALIAS_TOLERANCE, Basis, Solution
+from esquadro.solving.triangular import cholesky, inverted
 
 
 def solve_fast(
@@ -28,14 +27,16 @@ def solve_fast(
     small: bool,
     residual_pass: Callable[[Floats], Floats] | None = None,
     absorbed: Floats | None = None,
+    left_out: Integers | None = None,
 ) -> Solution | None:
     """The solution, if it is good enough. A `small` problem is held to more digits.
 
     `residual_pass` takes weights for the columns of the moments and returns Z'r followed by r'r.
-    `absorbed` is the length that absorption took from each column.
+    `absorbed` is the length that absorption took from each column. Columns `left_out` are taken
+    to have no rows.
     """
     with np.errstate(all="ignore"):
-        system = _System(moments, layout, observations)
+        system = _System(moments, layout, observations, left_out)
         if not system.factorise(SMALL_PROBLEM_TOLERANCE if small else 1.0):
             return None
         if system.in_doubt(absorbed):
@@ -62,18 +63,16 @@ def solve_again(moments: FastMoments, layout: Layout, same_span: bool) -> Soluti
     return system.solution(TOLERANCE)
 
 
-@cache
-def _lapack() -> Any:
-    """Imported late, being slow to load, and remembered: even the look-up shows in a small fit."""
-    from scipy.linalg import lapack
-
-    return lapack
-
-
 class _System:
     """The normal equations of the columns that had rows. The target is the last."""
 
-    def __init__(self, moments: FastMoments, layout: Layout, observations: int) -> None:
+    def __init__(
+        self,
+        moments: FastMoments,
+        layout: Layout,
+        observations: int,
+        left_out: Integers | None = None,
+    ) -> None:
         self._moments = moments
         self._layout = layout
         self._observations = observations
@@ -85,11 +84,14 @@ class _System:
         self._sums = self._products[0]
         self._constant: int | list[int] = 0
         self._refined = False
-        if layout.is_whole:
-            return
+        self._is_whole = layout.is_whole and left_out is None
         self._present = layout.positions >= 0
+        if self._is_whole:
+            return
+        if left_out is not None:
+            self._present[left_out] = False
         self._positions = index = layout.positions[self._present]
-        self._products = self._products[np.ix_(index, index)]
+        self._products = self._products[index].take(index, axis=1)
         self._shift = self._shift[index]
         self._error = self._error[index]
         self._sums = self._sums[index]
@@ -99,18 +101,16 @@ class _System:
 
     def factorise(self, tolerance: float) -> bool:
         """Whether it succeeds, with some hope of an RSS within the tolerance."""
-        lapack = _lapack()
-
         squares = self._products.diagonal()
         listed = squares.tolist()
         if not (min(listed) > SMALLEST_SUM_OF_SQUARES and sum(listed) < LARGEST_SUM_OF_SQUARES):
             return False
-        factor, failed = lapack.dpotrf(self._products.T)
-        if failed or self._error[-1] > tolerance * factor[-1, -1] ** 2:
+        factor = cholesky(self._products)
+        if factor is None or self._error[-1] > tolerance * factor[-1, -1] ** 2:
             return False
         self._lengths = factor.diagonal().copy()
         self._factor = factor
-        self._inverse = lapack.dtrtri(factor)[0]
+        self._inverse = inverted(factor)
         self._shifted = self._inverse * self._lengths
         self._relations = self._unshift(self._shifted)
         centre = self._sums / self._total_weight
@@ -161,7 +161,7 @@ class _System:
 
     def refine(self, residual_pass: Callable[[Floats], Floats]) -> float:
         """One Newton step from the residuals of the rows themselves."""
-        index = slice(None) if self._layout.is_whole else self._positions
+        index = slice(None) if self._is_whole else self._positions
         weights = np.zeros(len(self._moments.shift))
         weights[index] = self._shifted[:, -1]
         products = residual_pass(weights)
@@ -179,12 +179,12 @@ class _System:
         if has_constant:
             explained = explained - self._sums[:-1] * (self._sums[-1] / self._total_weight)
         model_squares = max(-float(explained @ self._shifted[:-1, -1]), 0.0)
-        widen = (lambda array, _=1.0: array) if self._layout.is_whole else self._widen
+        widen = (lambda array, _=1.0: array) if self._is_whole else self._widen
         return Solution(
             method="refined" if self._refined else "fast",
             digits=digits_of(error),
             exponents=np.zeros(len(self._layout.positions), np.int64),
-            aliased=self._layout.positions[:-1] < 0,
+            aliased=~self._present[:-1],
             relations=widen(self._relations),
             residual_norms=widen(self._lengths),
             factor=widen(self._factor, 0.0),

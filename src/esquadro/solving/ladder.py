@@ -13,10 +13,12 @@ from esquadro.formula.selection import Tally
 from esquadro.moments.exact import ExactMoments
 from esquadro.moments.fast import FastMoments
 from esquadro.parallel import single_blas_thread
+from esquadro.solving.aliasing import solve_with_aliases
 from esquadro.solving.exact import solve_exact
 from esquadro.solving.fast import solve_fast
 from esquadro.solving.projection import Projection
 from esquadro.solving.solution import ALIAS_TOLERANCE
+from esquadro.solving.triangular import SMALL_ORDER
 
 if TYPE_CHECKING:
     from esquadro.absorption.effects import Absorption
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
 # Up to here the exact pass takes a millisecond or two, so it is worth even three more digits.
 _SMALL_ROWS = 1000
 _SMALL_COLUMNS = 20
-_SOLVED_BY_ONE_THREAD = range(50, 2000)
+_SOLVED_BY_ONE_THREAD = range(SMALL_ORDER - 1, 2000)
 _DIGITS_WITHIN_GROUPS = 14
 
 
@@ -66,6 +68,8 @@ def solved(
             solution = solve_fast(
                 sums, layout, observations, is_small, residual_pass, absorbed_norms
             )
+            if not (solution or absorption) and width > _SMALL_COLUMNS:
+                solution = solve_with_aliases(sums, layout, observations, residual_pass)
         if solution:
             return Projection(layout, sums, solution, tally, absorption)
     exact = exactly() if isinstance(sums, FastMoments) else first
