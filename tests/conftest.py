@@ -61,8 +61,9 @@ def any_batches(request, monkeypatch):
 
 @pytest.fixture(params=["blas", "compiled"])
 def kernel(request, monkeypatch):
-    cells = 0 if request.param == "compiled" else float("inf")
-    monkeypatch.setattr("esquadro.moments.kernels._COMPILED_CELLS", cells)
+    seconds = 0 if request.param == "compiled" else float("inf")
+    monkeypatch.setattr("esquadro.moments.repaying._LEAST_SECONDS", seconds)
+    monkeypatch.setattr("esquadro.moments.repaying._LOADING_SECONDS", seconds)
 
 
 class Run(NamedTuple):

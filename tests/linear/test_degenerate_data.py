@@ -280,7 +280,7 @@ class TestKindsOfData:
             assert_holds(eq.ols("y ~ x + g", container), exact)
 
     def test_arrays_in_any_layout(self, data, monkeypatch):
-        monkeypatch.setattr("esquadro.moments.kernels._COMPILED_CELLS", 0)
+        monkeypatch.setattr("esquadro.moments.kernels.is_worth_compiling", lambda _: True)
         table, y = data.select("A", "x"), data["y"].to_numpy()
         X = table.to_numpy()
         exact = exact_fit(X.T, y)

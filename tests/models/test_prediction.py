@@ -64,3 +64,33 @@ def test_the_intervals_of_biased_estimates_are_those_of_least_squares():
     theirs = fit.predict(SERIES, "confidence")
     np.testing.assert_allclose(ours["lower"], np.minimum(theirs["lower"], ours["predicted"]))
     np.testing.assert_allclose(ours["upper"], np.maximum(theirs["upper"], ours["predicted"]))
+
+
+@pytest.mark.parametrize("width", [1, 4, 11])
+@pytest.mark.parametrize("order", "CF")
+def test_plain_predictions_and_their_outside_marks_by_brute_force(
+    kernel, any_batches, width, order
+):
+    random = np.random.default_rng(width)
+    mixing = np.eye(width) + random.normal(size=(width, width)) * (width > 4)
+    X = random.normal(size=(1200, width)) @ mixing + 50
+    new = np.array(random.normal(size=(700, width)) @ mixing * 1.4 + 50, order=order)
+    y = X.sum(axis=1) + 9 * random.normal(size=1200)
+    fit = eq.ols_arrays(X, y)
+    columns = {f"x{j + 1}": column for j, column in enumerate(new.T)}
+    found = fit.predict(columns)
+    old, fresh = (np.column_stack([np.ones(len(own)), own - 50]) for own in (X, new))
+    np.testing.assert_allclose(found["predicted"], fresh @ np.linalg.lstsq(old, y)[0], 1e-11)
+    inverse = np.linalg.inv(old.T @ old)
+    reach = ((fresh @ inverse) * fresh).sum(axis=1) / ((old @ inverse) * old).sum(axis=1).max()
+    beyond = np.maximum(new - X.max(axis=0), X.min(axis=0) - new) / np.ptp(X, axis=0)
+    outside = found["outside"].to_numpy()
+    # The limits are rounded outward, by up to 1%.
+    surely_outside = (reach > 1.011) | (beyond.max(axis=1) > 0.01)
+    assert surely_outside.any() and outside[surely_outside].all()
+    assert not outside[(reach <= 1) & (beyond.max(axis=1) <= 0)].any()
+    columns["x1"][300] = np.nan
+    with_gap = fit.predict(columns)
+    assert with_gap["predicted"].is_null().arg_true().to_list() == [300]
+    assert with_gap["row"].to_list() == list(range(1, 701))
+    np.testing.assert_allclose(with_gap["predicted"][301:], found["predicted"][301:], 1e-13)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from esquadro.arrays import Floats, Integers
-from esquadro.moments.kernels import is_worth_compiling
+from esquadro.moments.repaying import is_worth_compiling
 from esquadro.parallel import side_by_side, thread_count
 
 _THREADED_MEETINGS = 100_000

@@ -16,12 +16,14 @@ from esquadro.formula.inputs import Input, keys_of
 from esquadro.formula.inversion import Inversion, inversion_of
 from esquadro.inference.distributions import critical_t
 from esquadro.message import quoted
+from esquadro.models.plain_prediction import plain_predictor
 from esquadro.models.predictions import Predictions
 from esquadro.moments.kernels import choose_kernel
 from esquadro.rows.extent import Extent
 from esquadro.rows.projector import Projector
 from esquadro.rows.whiteners import Given, Whitener
 from esquadro.solving.projection import Projection
+from esquadro.sources import Batch
 
 Interval = Literal["confidence", "prediction"]
 
@@ -107,6 +109,20 @@ class ProjectedPredictions(Predictions):
             *filter(self.source.finder.matches, design.group_keys),
         ]
         self._extent = predictor.extent() if self.inversion or not self._are_fitted else None
+        self._plain = None
+        if self._extent and not (
+            interval or self.inversion or predictor.in_groups or design.offset
+        ):
+            self._plain = plain_predictor(
+                projection,
+                predictor.projector,
+                lambda columns: predictor.predict(columns, False).values,
+                self._extent,
+                self.source.rows,
+            )
+
+    def _whole_frame(self, batch: Batch) -> pl.DataFrame | None:
+        return self._plain and self._plain.frame(batch)
 
     def _require_interval(self) -> None:
         interval = self._interval

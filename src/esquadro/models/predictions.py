@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from esquadro.absorption.effects import Absorption
+from esquadro.arrays import Integers
 from esquadro.errors import EsquadroError, names_of
 from esquadro.formula.blocks import usable_rows
 from esquadro.formula.design import Design
@@ -49,6 +50,8 @@ class Predictions(ABC):
             data if self._are_fitted else open_new(design, known, data, options, self._keep)
         )
         self._conversions = conversions(design, self.source)
+        # One long array is far quicker to make than many short ones.
+        self._known_numbers = np.arange(1, (self.source.rows or 0) + 1)
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         own = self._design.keys if self._are_fitted else self._design.predictor_keys
@@ -59,14 +62,24 @@ class Predictions(ABC):
     @abstractmethod
     def _frame(self, rows: Rows) -> pl.DataFrame: ...
 
+    def _whole_frame(self, batch: Batch) -> pl.DataFrame | None:
+        """For a quicker way, where it shows that every row can be used."""
+        return None
+
+    def _numbers(self, start: int, stop: int) -> Integers:
+        is_known = stop <= len(self._known_numbers)
+        return self._known_numbers[start:stop] if is_known else np.arange(start + 1, stop + 1)
+
     def _of_batch(self, batch: Batch) -> pl.DataFrame:
         dates = {key: to(batch.columns[key]) for key, to in self._conversions.items()}
         alike = batch._replace(columns={**batch.columns, **dates})
+        number = pl.Series("row", self._numbers(batch.start, batch.start + batch.size))
+        labels = [number, *(pl.Series(name, batch.columns[name]) for name in self._keep)]
+        if (whole := self._whole_frame(alike)) is not None:
+            return pl.DataFrame([*labels, *whole.get_columns()])
         rows, _ = usable_rows(self._design, alike, fitting=self._are_fitted)
         check_levels(self._levels, rows)
         frame = self._frame(rows)
-        number = pl.Series("row", np.arange(batch.start + 1, batch.start + batch.size + 1))
-        labels = [number, *(pl.Series(name, batch.columns[name]) for name in self._keep)]
         if rows.chosen is not None and self._are_fitted:
             labels = [column.gather(rows.chosen) for column in labels]
         elif rows.chosen is not None:

@@ -54,7 +54,7 @@ def _prefetch(_typing_context: Any, _address: Any) -> Any:
 
 
 @jit()
-def _fetch_ahead(places: Integers, start: int, stop: int) -> None:
+def fetch_ahead(places: Integers, start: int, stop: int) -> None:
     for j in range(len(places)):
         for row in range(start, stop, 8):
             _prefetch(places[j, 0] + places[j, 1] * row)
@@ -96,6 +96,16 @@ def fill(buffer: Floats, places: Integers, shift: Floats, start: int, count: int
         else:
             for i in range(count):
                 target[i] = _pointer(address + stride * (start + i))[0] - origin
+
+
+@jit()
+def column_at(place: Integers, start: int, count: int, spare: Floats) -> Floats:
+    """Some rows of a column: a view if they are contiguous, and otherwise a copy in `spare`."""
+    if place[1] == 8:
+        return carray(_pointer(place[0] + 8 * start), count)  # type: ignore[no-any-return]
+    for i in range(count):
+        spare[i] = _pointer(place[0] + place[1] * (start + i))[0]
+    return spare[:count]
 
 
 @jit()
@@ -206,7 +216,7 @@ def cross_products(places: Integers, shift: Floats, rows: int, scale: Floats) ->
         for top in range(0, height, _TILE):
             for left in range(top, height, _TILE):
                 if share:
-                    _fetch_ahead(places, ahead, min(ahead + share, start + 2 * BLOCK_ROWS))
+                    fetch_ahead(places, ahead, min(ahead + share, start + 2 * BLOCK_ROWS))
                     ahead += share
                 _tile(buffer, top, left, count, block)
         _add_compensated(total, lost, flat)

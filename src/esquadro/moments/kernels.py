@@ -5,26 +5,25 @@ times its `scale`, if any.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
-from importlib import import_module
 from itertools import combinations_with_replacement
 
 import numpy as np
 
 from esquadro.arrays import Floats, Integers
-from esquadro.errors import EsquadroError
 from esquadro.moments.cells import CellSums, Sparse
+from esquadro.moments.repaying import is_worth_compiling
 from esquadro.parallel import tree_reduce
 
 _BLOCK_CELLS = 1 << 16
 _FEWEST_BLOCK_ROWS = 2048
 _SHORT_ROWS = 256
+_WIDEST_GENERAL = 16
 _WIDEST_IN_RUNS = 100
 _WIDEST_TILED = 200
 _USUAL_SLICES = 5
 # Up to so many terms, adding them in turn loses about as little as adding pairwise.
 _SHORT_SUM = 64
-_COMPILED_CELLS = 500_000
+_SECONDS_SAVED_A_CELL = 1.2e-9
 
 Fill = Callable[[Floats, int, int], None]
 """Puts `count` rows of Z from `start` on into a buffer, transposed."""
@@ -152,13 +151,18 @@ class _Narrow(Kernel):
     def _gram(self, block: Floats) -> Floats:
         whole = block.shape[1] // self.run * self.run
         runs = block[:, :whole].reshape(len(block), -1, self.run).transpose(1, 0, 2)
-        products = runs @ runs.mT
+        # On few columns BLAS's general product beats its symmetric one, which a square would get.
+        first = int(1 < len(block) <= _WIDEST_GENERAL)
+        products = runs[:, first:] @ runs.mT
         total = block[:, whole:] @ block[:, whole:].T
         while len(products):
             half, odd = divmod(len(products), 2)
             if odd:
-                total += products[-1]
+                total[first:] += products[-1]
             products = products[:half] + products[half : 2 * half]
+        if first:
+            total[0, 0] = np.square(block[0]).sum()
+            total = np.where(np.tri(len(block), dtype=bool), total, total.T)
         return total
 
 
@@ -176,7 +180,7 @@ class _Wide(Kernel):
         from esquadro.moments import compiled
 
         return compiled.residual_products(
-            _places(columns), shift, weights, residual, _or_empty(scale)
+            places_of(columns), shift, weights, residual, _or_empty(scale)
         )
 
     def group_sums(self, columns: Sequence[Floats], shift: Floats, groups: Sparse) -> Floats:
@@ -184,7 +188,7 @@ class _Wide(Kernel):
 
         codes, size, weights = groups
         totals = np.zeros((size, 2 * len(shift)))  # NumPy asks for huge pages, and Numba does not.
-        compiled.group_sums(_places(columns), shift, codes.copy(), _or_empty(weights), totals)
+        compiled.group_sums(places_of(columns), shift, codes.copy(), _or_empty(weights), totals)
         return totals[:, : len(shift)]
 
     def group_products(self, columns: Sequence[Floats], shifts: Floats, groups: Sparse) -> Floats:
@@ -192,7 +196,7 @@ class _Wide(Kernel):
 
         shifts = np.ascontiguousarray(shifts.T)
         weights = _or_empty(groups.values)
-        return compiled.group_products(_places(columns), shifts, groups.codes.copy(), weights)
+        return compiled.group_products(places_of(columns), shifts, groups.codes.copy(), weights)
 
     def cut(self, rest: Floats, radix: float) -> tuple[Floats, Integers, Integers]:
         from esquadro.moments import compiled
@@ -202,7 +206,7 @@ class _Wide(Kernel):
     def _filler(self, columns: Sequence[Floats], shift: Floats) -> Fill:
         from esquadro.moments import compiled
 
-        places = _places(columns)
+        places = places_of(columns)
         return lambda buffer, start, count: compiled.fill(buffer, places, shift, start, count)
 
 
@@ -217,27 +221,14 @@ class _Tall(_Wide):
     ) -> Floats:
         from esquadro.moments import compiled
 
-        return compiled.cross_products(_places(columns), shift, len(columns[0]), _or_empty(scale))
-
-
-def is_worth_compiling(seconds: float) -> bool:
-    return seconds > 0.01 and _has_numba()
+        return compiled.cross_products(places_of(columns), shift, len(columns[0]), _or_empty(scale))
 
 
 def choose_kernel(rows_in_memory: int | None, width: int) -> Kernel:
-    """Loading Numba takes longer than it saves on small data, or next to parsing a file."""
-    if (rows_in_memory or 0) * width < _COMPILED_CELLS or not _has_numba():
+    """Next to parsing a file, a compiled one saves too little."""
+    if not is_worth_compiling((rows_in_memory or 0) * width * _SECONDS_SAVED_A_CELL):
         return _Narrow() if width <= _WIDEST_IN_RUNS else Kernel()
     return _Tall() if width <= _WIDEST_TILED else _Wide()
-
-
-@cache
-def _has_numba() -> bool:
-    try:
-        import_module("esquadro.compiling")
-    except EsquadroError:
-        return False
-    return True
 
 
 def _short_sums(columns: Sequence[Floats], shift: Floats, groups: Sparse) -> Floats:
@@ -254,5 +245,5 @@ def _or_empty(scale: Floats | None) -> Floats:
     return np.zeros(0) if scale is None else scale
 
 
-def _places(columns: Sequence[Floats]) -> Integers:
+def places_of(columns: Sequence[Floats]) -> Integers:
     return np.array([(column.ctypes.data, column.strides[0]) for column in columns])

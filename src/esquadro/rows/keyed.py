@@ -14,6 +14,7 @@ from esquadro.parallel import side_by_side, tree_reduce
 from esquadro.rows.chunks import Chunk
 from esquadro.rows.plans import Summary
 
+_GATHERED_AT_ONCE = 5000
 _MOST_WAITING_CELLS = 1 << 25
 _THREADED_GROUPS = 100_000
 
@@ -43,7 +44,7 @@ def sums_by_columns(
     values: Callable[[Chunk], Floats], columns: Sequence[str], most: int | None = None
 ) -> Summary:
     """`KeyedSums` of each row of values, by inputs of the model; None past `most` groups."""
-    return _keyed(values, group_sums, columns, most, gathered_at_once=5000)
+    return _keyed(values, group_sums, columns, most, _GATHERED_AT_ONCE)
 
 
 def products_by_columns(

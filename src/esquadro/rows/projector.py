@@ -44,6 +44,16 @@ class Projector:
         """What `chunks` takes off the target."""
         return float(self._solution.basis.shift[-1])
 
+    @property
+    def shift(self) -> Floats:
+        """What `chunks` takes off each column, in working units."""
+        return self._solution.basis.shift
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether rows need only be shifted, and multiplied in float64, with no column aliased."""
+        return self._layout.is_whole and self._is_rough and not self._solution.aliased.any()
+
     def no_rows(self) -> Doubled:
         return Doubled(np.zeros((len(self._solution.basis.shift), 0)))
 
