@@ -113,3 +113,57 @@ def test_an_unreachable_scheduler(examples):
                 examples / "consumo.tsv",
                 client=f"127.0.0.1:{deaf.getsockname()[1]}",
             )
+
+
+LINES = ["y,x,g", *(f"{7 * i % 11 + i},{i % 13},{i % 4 + 1}" for i in range(400))]
+
+
+def changed(place, *lines):
+    return [*LINES[:place], *lines, *LINES[place:]]
+
+
+@pytest.fixture
+def cut(monkeypatch, write):
+    monkeypatch.setattr("esquadro.sources.delimited.stream._FEWEST_SPAN_BYTES", 100)
+    return lambda lines, end="\n", **options: write(end.join(lines) + end, **options)
+
+
+@pytest.mark.parametrize(
+    ("lines", "options", "parts"),
+    [
+        (LINES, {}, 4),
+        (
+            ["Simulated", "", *changed(200, "", "# a comment"), "", "Source: none"],
+            {"end": "\r\n"},
+            4,
+        ),
+        (["y,x,g", *(f"{line}ção" for line in LINES[1:])], {"encoding": "cp1252"}, 4),
+        (LINES, {"encoding": "utf-16"}, 1),
+        (LINES, {"end": "\r"}, 1),
+        (["y,x,g", *(f'{line[:-1]}"a{chr(10) * 9}{line[-1]}"' for line in LINES[1:])], {}, 1),
+        (["id,y,x,g", *(f"a,{line}" for line in LINES[1:]), "Total,81796,2385,1000"], {}, 1),
+    ],
+)
+def test_one_text_file_is_shared_where_that_is_safe(client, cut, lines, options, parts):
+    path = cut(lines, **options)
+    fit = eq.ols("y ~ x + C(g)", path, client=client, cov="hc1")
+    assert_same(fit, eq.ols("y ~ x + C(g)", path, cov="hc1"))
+    assert fit.n == 400
+    assert len(fit.source.parts(4)) == parts
+
+
+@pytest.mark.parametrize("bad", ["1,2", "1,two,3", "1,2,01", '"1,5",2,3'])
+def test_a_shared_file_has_the_errors_of_a_whole_one(client, cut, bad):
+    path = cut([LINES[0], "1.5,2,3", *changed(390, bad)[1:]])
+    messages = []
+    for options in ({}, {"client": client}):
+        with pytest.raises(eq.EsquadroError) as raised:
+            eq.ols("y ~ x | g", path, **options)
+        messages.append(str(raised.value))
+    assert messages[0] == messages[1]
+
+
+def test_codes_that_change_their_padding_between_workers_are_asked_about(client, cut):
+    lines = [f"{i % 7},{i % 13},{i % 4:0{1 + (i >= 200)}}".ljust(9) for i in range(400)]
+    with refused("as numbers"):
+        eq.ols("y ~ x | g", cut(["y,x,g", *lines]), client=client)

@@ -68,11 +68,12 @@ class ColumnarFile(TypedFile):
             scan = pl.scan_parquet if suffix == ".parquet" else pl.scan_ipc
             super().__init__(scan(path.absolute(), glob=False), label, settings)
 
-    def pieces(self, wanted: int) -> Iterator[tuple[int, int]]:
-        """Starts and sizes, for workers to share."""
+    def pieces(self, wanted: int) -> list[tuple[int, int]]:
+        """Starts and sizes."""
         with explained(self._label):
             rows = self._count()
-        return spans(rows, min(max(rows // wanted + 1, _FEWEST_PIECE_ROWS), _MOST_PIECE_ROWS))
+        most = min(max(rows // wanted + 1, _FEWEST_PIECE_ROWS), _MOST_PIECE_ROWS)
+        return list(spans(rows, most))
 
     def keep(self, start: int, size: int) -> None:
         self._query = self._query.slice(start, size)

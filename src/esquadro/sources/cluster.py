@@ -15,7 +15,7 @@ from esquadro.progress import progress
 from esquadro.sources.base import Batch, ColumnType, Decision, Source
 from esquadro.sources.files import Files
 from esquadro.sources.frames import Columns, PandasColumns
-from esquadro.sources.options import Settings
+from esquadro.sources.options import IRREGULAR, Settings
 
 Value = TypeVar("Value")
 
@@ -30,6 +30,7 @@ class _Reading(NamedTuple):
     rows: int
     levels: dict[str, list[str]]
     decisions: list[Decision]
+    conventions: dict[tuple[str, str], str]
 
 
 class _Outcome(NamedTuple):
@@ -60,7 +61,9 @@ class _Placed(Source):
 
     def reading(self) -> _Reading:
         levels = {name: known.levels for name, known in self.settings.spellings.items()}
-        return _Reading(self.seen, levels, self._part.decisions(self.asked))
+        return _Reading(
+            self.seen, levels, self._part.decisions(self.asked), self.settings.conventions
+        )
 
 
 class Cluster:
@@ -70,12 +73,17 @@ class Cluster:
         settings: Settings,
         parts: Callable[[], list[Any]],
         learn: Callable[[list[Decision]], None] = lambda _: None,
+        stop_cutting: Callable[[], bool] = bool,
     ) -> None:
-        """A part is a function that opens it, or a delayed one. No client means Dask's default."""
+        """A part is a function that opens it, or a delayed one. No client means Dask's default.
+
+        `stop_cutting` makes each text file one part, and says whether any was several.
+        """
         self._client = client
         self._settings = settings
         self._parts = parts
         self._learn = learn
+        self._stop_cutting = stop_cutting
         self._sizes: list[int] | None = None
 
     def reduce(
@@ -107,6 +115,19 @@ class Cluster:
         return any(changes)
 
     def _run(self, work: Callable[[Source], Any], merge: Callable[[Any, Any], Any]) -> _Outcome:
+        """Only a reader of the whole can place an error in a text file, or settle a doubt."""
+        outcome = self._on_workers(work, merge)
+        if (outcome.error or _disagree(outcome.readings)) and self._stop_cutting():
+            was_counted = self._sizes is not None
+            self._sizes = None
+            if was_counted:
+                self.count()
+            return self._on_workers(work, merge)
+        return outcome
+
+    def _on_workers(
+        self, work: Callable[[Source], Any], merge: Callable[[Any, Any], Any]
+    ) -> _Outcome:
         from dask import delayed
 
         parts = self._parts()
@@ -127,6 +148,11 @@ class Cluster:
                 reason=f"{type(error).__name__} {error}"[:300],
             ) from error
         return outcome
+
+
+def _disagree(readings: Sequence[_Reading]) -> bool:
+    settled = {item for reading in readings for item in reading.conventions.items()}
+    return len(dict(settled)) < len(settled) or any(way == IRREGULAR for _, way in settled)
 
 
 def _packed(job: object) -> bytes:
@@ -157,7 +183,7 @@ def _of_part(job: bytes, part: Callable[[], Source], start: int) -> _Sealed:
         with single_blas_thread(True):
             value = cloudpickle.loads(job)[0](source)
     except EsquadroError as error:
-        return _Sealed(_Outcome(None, [_Reading(0, {}, [])], error))
+        return _Sealed(_Outcome(None, [_Reading(0, {}, [], {})], error))
     return _Sealed(_Outcome(value, [source.reading()]))
 
 
@@ -183,7 +209,9 @@ def _count(part: Source) -> None:
 def spread_files(files: Files, scheduler: Any) -> None:
     client = _client(scheduler, files)
     wanted = _PARTS_A_THREAD * sum(client.nthreads().values())
-    files.cluster = Cluster(client, files.settings, partial(files.parts, wanted), files.learn)
+    files.cluster = Cluster(
+        client, files.settings, partial(files.parts, wanted), files.learn, files.stop_cutting_text
+    )
 
 
 class DaskFrame(Source):

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from esquadro.errors import EsquadroError
 from esquadro.front_end import front_end
@@ -24,6 +24,16 @@ from esquadro.sources.frames import Columns, explained
 from esquadro.sources.options import Settings
 
 STANDARD_INPUT = "-"
+
+
+@runtime_checkable
+class _Divisible(Protocol):
+    """A file that workers can share."""
+
+    def pieces(self, wanted: int) -> list[tuple[int, int]]: ...
+
+    def keep(self, one: int, other: int, /) -> None:
+        """Read only this one of the pieces."""
 
 
 class Files(Source):
@@ -45,6 +55,8 @@ class Files(Source):
         self._later_decisions: dict[str, Decision] = {}
         self._held_names: list[str] = []
         self._held: list[Batch] | None = None
+        self._may_cut_text = True
+        self._has_cut_text = False
 
     def type_of(self, name: str) -> ColumnType:
         if name not in self._types:
@@ -132,14 +144,23 @@ class Files(Source):
         parts: list[Callable[[], Source]] = []
         for index, source in self._sources():
             self._require_unchanged(index)
-            pieces: list[tuple[int, int] | None] = [None]
-            if isinstance(source, ColumnarFile):
-                pieces = list(source.pieces(-(-wanted // len(self.paths))))
+            pieces: Sequence[tuple[int, int] | None] = []
+            is_typed = isinstance(source, ColumnarFile)
+            if isinstance(source, _Divisible) and (is_typed or self._may_cut_text):
+                pieces = source.pieces(-(-wanted // len(self.paths)))
+                self._has_cut_text |= bool(pieces) and not is_typed
             parts += (
                 partial(_Part, self.paths[index].absolute(), self.settings, self._types, rows)
-                for rows in pieces
+                for rows in pieces or [None]
             )
         return parts
+
+    def stop_cutting_text(self) -> bool:
+        """Whether that changes the parts."""
+        had_cut = self._has_cut_text
+        self._may_cut_text &= not had_cut
+        self._has_cut_text = False
+        return had_cut
 
     def _sources(self) -> Iterator[tuple[int, Source]]:
         yield 0, self._first
@@ -218,7 +239,7 @@ class _Part(Files):
     ) -> None:
         super().__init__([str(path)], deepcopy(settings))
         self._types = {self.finder.find(name): type_ for name, type_ in types.items()}
-        if rows and isinstance(self._first, ColumnarFile):
+        if rows and isinstance(self._first, _Divisible):
             self._first.keep(*rows)
 
 

@@ -51,14 +51,13 @@ def open_file(path: Path, label: Message, settings: Settings, keep: list[Spool])
 
 
 def _open(path: Path, label: Message, suffix: str | None, settings: Settings) -> Source:
-    from esquadro.sources.cells.table import CellTable
-
     match suffix:
         case None:
-            from esquadro.sources.delimited.grid import TextGrid
+            from esquadro.sources.delimited.table import TextTable
 
-            return CellTable(TextGrid(path, label, settings), settings)
+            return TextTable(path, label, settings)
         case ".xlsx":
+            from esquadro.sources.cells.table import CellTable
             from esquadro.sources.workbooks.grid import SheetGrid
 
             return CellTable(SheetGrid(path, label, settings), settings)

@@ -9,6 +9,8 @@ from esquadro.errors import EsquadroError
 from esquadro.message import Message, listed, quoted
 from esquadro.sources.cells.spellings import Spellings
 
+IRREGULAR = "irregular"
+"""A convention that agrees with no other."""
 SPACES = " "
 _MOST_MARGIN_LINES = 1_000_000
 _SEPARATOR_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "bar": "|"}

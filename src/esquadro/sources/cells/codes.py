@@ -5,6 +5,7 @@ from threading import Lock
 import polars as pl
 
 from esquadro.sources.cells.numbers import NATIVE
+from esquadro.sources.options import IRREGULAR
 
 _FEWEST_TO_COMPACT = 1 << 20
 
@@ -30,6 +31,18 @@ class Codes:
         plain = pl.col("cell").str.strip_chars_start(NATIVE + "+").str.replace(r"[.,]0*$", "")
         spellings = self._distinct().unique(plain).filter(pl.col("value").is_duplicated())
         return spellings.sort("value", "cell")["cell"].str.strip_prefix(NATIVE)[:2].to_list()
+
+    def style(self) -> str:
+        """Rows whose codes share a style can have no twins between them."""
+        cells = pl.concat([part["cell"] for part in self._parts] or [pl.Series(dtype=pl.String)])
+        if cells.str.contains(r"^(-?[1-9][0-9]*|0)$").all():
+            return "plain"
+        lengths = cells.str.len_bytes().unique()
+        return (
+            str(lengths[0])
+            if len(lengths) == 1 and cells.str.contains("^[0-9]+$").all()
+            else IRREGULAR
+        )
 
     def _distinct(self) -> pl.DataFrame:
         return pl.concat(self._parts, how="vertical_relaxed").unique("cell")

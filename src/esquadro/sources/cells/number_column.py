@@ -80,6 +80,8 @@ class NumberColumn(CellColumn):
 
     def finish(self) -> None:
         twins = self._codes and self._codes.twins()
+        self._shared("codes", self._codes.style() if self._codes else None)
+        self._shared("unit", self._unit)
         self._codes = None
         if twins:
             unclear = Message(

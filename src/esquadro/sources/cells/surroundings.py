@@ -56,6 +56,10 @@ class Body:
         for index, chunk in enumerate(self._grid.chunks()):
             yield partial(self._without_summaries, index, chunk)
 
+    def may_hold_summaries(self, index: int, chunk: CellChunk) -> bool:
+        """For a chunk that is read apart from the others."""
+        return self._audit.has_doubts(index, chunk)
+
     def _without_summaries(self, index: int, chunk: CellChunk) -> CellRows:
         if not (summaries := self._audit.leaving(index, chunk)):
             return chunk

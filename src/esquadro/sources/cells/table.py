@@ -87,7 +87,7 @@ class CellTable(Source):
         rows = 0
         try:
             work = partial(self._typed, columns)
-            for frame, share in ordered_map(work, self._body.pending_chunks(), CHUNKS_AT_ONCE):
+            for frame, share in ordered_map(work, self._pending_chunks(), CHUNKS_AT_ONCE):
                 yield frame, share
                 rows += frame.height
             for column in columns:
@@ -96,6 +96,9 @@ class CellTable(Source):
             row = rows + bad.row + 1
             place = Message("line {line} (row {row} of the data)", line=bad.line, row=row)
             raise _located(bad, self._body.label, place) from None
+
+    def _pending_chunks(self) -> Iterator[Callable[[], CellRows]]:
+        return self._body.pending_chunks()
 
     def _typed(
         self, columns: list[CellColumn], pending: Callable[[], CellRows]

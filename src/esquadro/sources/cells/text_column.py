@@ -92,6 +92,7 @@ class TextColumn(TypedColumn):
             with self._lock:
                 if cell not in self._is_level:
                     self._is_level[cell] = self._decide(cell, typed)
+                    self._shared(f"level {cell}", str(self._is_level[cell]))
             if self._is_level[cell]:
                 kept.append(cell)
                 self._remark(

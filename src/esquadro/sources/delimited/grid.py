@@ -23,7 +23,7 @@ from esquadro.sources.delimited.comments import (
 )
 from esquadro.sources.delimited.dialect import find_dialect, without_declaration
 from esquadro.sources.delimited.records import Records, has_open_quote
-from esquadro.sources.delimited.stream import LineStream, line_too_long, not_text
+from esquadro.sources.delimited.stream import LineStream, Span, line_too_long, not_text
 from esquadro.sources.options import Settings
 
 _TAIL_BYTES = 1 << 17
@@ -83,9 +83,17 @@ class TextGrid:
             found.append(Decision(Message("lines that begin with # left out")))
         return [*found, *self.outline.decisions, *self.ending.decisions]
 
-    def chunks(self) -> Iterator[TextChunk]:
+    @property
+    def encoding(self) -> str | None:
+        """None while every byte has been ASCII."""
+        return self._stream.encoding
+
+    def spans(self, wanted: int) -> list[Span]:
+        return self._stream.spans(wanted)
+
+    def chunks(self, span: Span | None = None, has_end: bool = True) -> Iterator[TextChunk]:
         """The last chunk is held back until it is known to contain all the notes."""
-        blocks = self._whole_records()
+        blocks = self._whole_records(span)
         held, share = next(blocks)
         index = 0
         for data, reached in blocks:
@@ -98,7 +106,9 @@ class TextGrid:
             held = data
             share = reached
             index = index + 1
-        yield TextChunk(self._file, self._without_notes(held), share, index, is_last=True)
+        yield TextChunk(
+            self._file, self._without_notes(held) if has_end else held, share, index, has_end
+        )
 
     def _typing(self, head: bytes, records: list[Record]) -> Typing:
         first = _line(head, records[0].line)
@@ -155,11 +165,11 @@ class TextGrid:
             )
         return head
 
-    def _whole_records(self) -> Iterator[tuple[bytes, float]]:
+    def _whole_records(self, span: Span | None) -> Iterator[tuple[bytes, float]]:
         """The bytes under the header, never cut within a quoted field."""
-        skipping = self._lines_above
+        skipping = 0 if span and span[0] else self._lines_above
         carried = b""
-        for data, share in self._stream.blocks():
+        for data, share in self._stream.blocks(span):
             if skipping:
                 *lines, data = data.split(b"\n", skipping)
                 skipping -= len(lines)

@@ -3,7 +3,9 @@
 import codecs
 import io
 import re
+import sys
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import IO
 
@@ -22,6 +24,12 @@ _NOT_ASCII = re.compile(rb"[\x80-\xff]")
 _LONE_RETURN = re.compile(rb"\r[^\n]")
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _ENCODING_SAMPLE = 1 << 14
+_BYTEWISE = (None, "utf-8", "cp1252", "iso8859-1")
+_FEWEST_SPAN_BYTES = 1 << 25
+_MOST_SPAN_BYTES = 1 << 30
+
+Span = tuple[int, int]
+"""Where some whole lines start and stop, in the file's own bytes."""
 
 
 class LineStream:
@@ -31,12 +39,27 @@ class LineStream:
         self.encoding = encoding
         """None while every byte has been ASCII, which says nothing of the rest."""
 
-    def blocks(self) -> Iterator[tuple[bytes, float]]:
+    def spans(self, wanted: int) -> list[Span]:
+        """Byte ranges of whole lines; none if the file is small, or cannot be entered midway."""
+        with explained(self._label), unpacked(self._path) as (stream, _):
+            size = self._path.stat().st_size
+            count = max(min(wanted, size // _FEWEST_SPAN_BYTES), size // _MOST_SPAN_BYTES)
+            is_plain = isinstance(stream, io.BufferedReader) and self.encoding in _BYTEWISE
+            if not is_plain or _LONE_RETURN.search(stream.read(FIRST_BLOCK_BYTES)):
+                return []
+            cuts = {0, size}
+            for index in range(1, count):
+                stream.seek(size * index // count)
+                if stream.readline(limits.LINE_BYTES).endswith(b"\n"):
+                    cuts.add(stream.tell())
+        return list(pairwise(sorted(cuts))) if len(cuts) > 2 else []
+
+    def blocks(self, span: Span | None = None) -> Iterator[tuple[bytes, float]]:
         """Each with the share of the file read so far. The first is small."""
         carried = b""
         returns = None
         share = 1.0
-        for data, share in self._decoded():
+        for data, share in self._decoded(self._raw_span(*span) if span else self._raw()):
             if returns is None:
                 data, returns = data.removeprefix(codecs.BOM_UTF8), bool(_LONE_RETURN.search(data))
             if returns:
@@ -61,9 +84,9 @@ class LineStream:
             encoding=self.encoding or "UTF-8, UTF-16 or cp1252",
         )
 
-    def _decoded(self) -> Iterator[tuple[bytes, float]]:
+    def _decoded(self, raw: Iterator[tuple[bytes, float]]) -> Iterator[tuple[bytes, float]]:
         decoder = None
-        for data, share in self._raw():
+        for data, share in raw:
             if self.encoding is None and not data.isascii():
                 self.encoding = self._detected(data)
             if self.encoding not in (None, "utf-8") and not (
@@ -90,6 +113,15 @@ class LineStream:
                 size = _WIDE_BLOCK_BYTES if is_wide else size
             yield data, 1.0
 
+    def _raw_span(self, start: int, stop: int) -> Iterator[tuple[bytes, float]]:
+        with explained(self._label), self._path.open("rb") as stream:
+            stream.seek(start)
+            while (left := stop - stream.tell()) and (
+                data := _read_lines(stream, BLOCK_BYTES, left)
+            ):
+                yield data, (stream.tell() - start) / (stop - start)
+            yield b"", 1.0
+
     def _detected(self, data: bytes) -> str:
         from charset_normalizer import from_bytes
 
@@ -109,14 +141,14 @@ class LineStream:
         return codecs.lookup(min((match.encoding for match in matches), key=_ENCODINGS.index)).name
 
 
-def _read_lines(stream: IO[bytes], size: int) -> bytes:
+def _read_lines(stream: IO[bytes], size: int, most: int = sys.maxsize) -> bytes:
     """From a plain file, up to a line's end: joining a line's halves would copy the block."""
     if isinstance(stream, io.BufferedReader):
         start = stream.tell()
         stream.seek(start + size)
         size += len(stream.readline(_USUAL_LINE_BYTES))
         stream.seek(start)
-    return stream.read(size)
+    return stream.read(min(size, most))
 
 
 def not_text(label: Message) -> EsquadroError:

@@ -84,6 +84,12 @@ class Audit:
                 self._clear.add(index)
         return (self._leaving or {}).get(index, ())
 
+    def has_doubts(self, index: int, chunk: CellChunk) -> bool:
+        """By the quick look alone, which asks of `index` only whether it is 0."""
+        if self._leaving is not None:
+            return bool(self._leaving)
+        return self._screen.suspects(index, chunk, trusts_levels=True)
+
     def _examine(self, index: int, chunk: CellChunk) -> None:
         """Either finds more levels, whose rows count in the sums of the others, or concludes."""
         outcome = self._judged([(index, chunk)])
