@@ -183,3 +183,26 @@ def test_an_instrumented_coefficient_is_an_effect(tmp_path):
     assert f"the effect on y is {fit['d'].estimate:.4g}" in of_d
     assert "need not be an effect" in of_x
     assert "association" not in (tmp_path / "r.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("shared", "cov", "verdict"),
+    [
+        (0, None, "untested doubtful"),
+        (1, None, "matters"),
+        (1, "cluster:wave", "matters"),
+        (1, "cluster:town", "allowed_for"),
+    ],
+)
+def test_subjects_whose_rows_lie_far_apart(shared, cov, verdict):
+    random = np.random.default_rng(0)
+    subject = np.tile(np.arange(70_130), 3)
+    x, effect = random.normal(size=(2, 70_130))[:, subject]
+    y = x + shared * effect + random.normal(size=len(x))
+    columns = {"subject": subject, "town": subject % 997, "wave": np.arange(len(x)) // 70_130}
+    found = eq.check(eq.ols("y ~ x", columns | {"x": x, "y": y}, cov=cov)).to_dict()
+    (own,) = (one for one in found["assumptions"] if one["assumption"] == "uncorrelated")
+    assert own["verdict"] in verdict.split()
+    if verdict == "matters":
+        assert own["sizes"]["group_correlation"] == pytest.approx(0.5, abs=0.05)
+        assert "cluster:subject" in str(own["remedies"][0])

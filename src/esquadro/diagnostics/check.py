@@ -80,7 +80,7 @@ def check_plan(
             "linear": linearity.plan(setting, sampled),
             "constant_variance": variance.plan(setting, rows, sampled),
             "serial": serial.plan(setting, rows, sampled),
-            "groups": Plan([sampled], lambda found: groups.suspicion(found[sampled])),
+            "groups": groups.plan(setting, sampled, spare),
             "constant_parameters": stability.plan(setting, sampled, split),
             "normal": shape.normality(setting, sampled),
             "zero_mean": shape.zero_mean(setting),

@@ -2,18 +2,20 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from esquadro import limits
-from esquadro.arrays import Integers
+from esquadro.arrays import Floats, Integers
+from esquadro.diagnostics.auxiliary import Setting
 from esquadro.diagnostics.findings import Finding, Repair, Suspicion, verdict_of
 from esquadro.diagnostics.repairs.terms import as_random
 from esquadro.diagnostics.residuals import Residuals, standardised
-from esquadro.diagnostics.sample import Sample, less_group_means
+from esquadro.diagnostics.sample import MOST_SAMPLED, Sample, less_group_means
+from esquadro.diagnostics.whole_groups import WholeGroups, whole_groups
 from esquadro.formula.syntax import Name, spell_name
 from esquadro.inference.evidence import Evidence, added_terms_test
 from esquadro.inference.nesting import crossing_levels
@@ -22,10 +24,12 @@ from esquadro.message import Message, quoted
 from esquadro.models.remedy import Advice, refit
 from esquadro.models.request import Request
 from esquadro.models.support import Support
+from esquadro.rows.plans import Plan, planned
 from esquadro.sources import as_series
 
 _FEWEST_GROUPS = 3
 _FEW_GROUPS = 8
+_MANY_GROUPS = 50
 _UNIT_NAME = re.compile(
     "(?:^|[\\W_])(?:id|cod(?:e|igo)?|código|no|nr|subj(?:ect)?|sujeito|patient|paciente|animal|cow|vaca|sire|touro|pai|dam|m[aã]e|herd|rebanho|farm|fazenda|pen|baia|cage|gaiola|plot|parcela|block|bloco|litter|leitegada|lote?|batch|tree|plant|planta|family|fam[ií]lia|school|escola|firm|empresa|state|uf|county|munic[ií]pio|site|local|unit|unidade|group|grupo|gc|cluster)\\d*(?:$|[\\W_])|id$",
     re.IGNORECASE,
@@ -45,13 +49,26 @@ class GroupColumn(NamedTuple):
     test: Evidence
     correlation: float
     """Between two residuals of one group."""
+    whole: WholeGroups | None = None
+    """What was tested, if the sample has too few rows of one group."""
 
 
-def suspicion(sample: Sample) -> Suspicion:
+def plan(setting: Setting, sampled: Plan[Sample], others: Sequence[str]) -> Plan[Suspicion]:
+    design = setting.fit.design
+    source = setting.fit.rows()
+    named = (key for key in others if _UNIT_NAME.search(key) or source.type_of(key).kind == "text")
+    keys = [*filter(None, [design.panel]), *design.clusters, *named]
+    is_long = setting.n > MOST_SAMPLED and not setting.fit.projection.tally.repeats
+    wholes = planned({key: whole_groups(setting, key) for key in keys if is_long})
+    return Plan([sampled, wholes], lambda found: _suspicion(found[sampled], found[wholes]))
+
+
+def _suspicion(sample: Sample, wholes: Mapping[str, WholeGroups | None]) -> Suspicion:
     """Of the column that the model does not use, and whose groups differ the most surely."""
     fit = sample.setting.fit
-    keys = list(_candidates(sample))
-    groupings = list(filter(None, (_grouping(sample, sample.residuals, key) for key in keys)))
+    near = {key: _grouping(sample, sample.residuals, key) for key in _candidates(sample)}
+    far = {key: _far_grouping(sample, key, whole) for key, whole in wholes.items() if whole}
+    groupings = list(filter(None, (far.get(key) or near.get(key) for key in near | far)))
     if not groupings:
         return Suspicion(Finding("untested"))
     best = min(groupings, key=lambda one: (one.test.p_value, -one.correlation))
@@ -64,9 +81,8 @@ def suspicion(sample: Sample) -> Suspicion:
     finding = Finding(
         verdict, said, [test], {"group": best.key, "group_correlation": best.correlation}
     )
-    if verdict != "doubtful" and any(
-        lies_within(sample, best.key, one) for one in fit.design.clusters
-    ):
+    is_clustered = any(lies_within(sample, best.key, one) for one in fit.design.clusters)
+    if verdict != "doubtful" and (best.whole.lie_within_clusters if best.whole else is_clustered):
         finding = finding.saying(Message("The fit's clusters allow for this."))._replace(
             verdict="allowed_for"
         )
@@ -101,7 +117,7 @@ def suspicion(sample: Sample) -> Suspicion:
         return [one for one in found if one.remedy and one.remedy.is_possible]
 
     def repairs(residuals: Residuals) -> list[Repair]:
-        own = _grouping(sample, residuals, best.key)
+        own = best if best.whole else _grouping(sample, residuals, best.key)
         return (
             [
                 _repair(own, residuals, len(groupings), advice)._replace(
@@ -188,15 +204,33 @@ def _grouping(sample: Sample, residuals: Residuals, key: str) -> GroupColumn | N
         trend = standardised(np.nan_to_num(sample.rows.column(Name(key)).high))
         (addition,) = residuals.additions("groups", [residuals.whiten(np.array([trend, trend**2]))])
         residuals = residuals.extended(addition)
-    centred = residuals.values - residuals.values.mean()
+    return GroupColumn(key, codes, *_between(key, codes, residuals.values))
+
+
+def _far_grouping(sample: Sample, key: str, whole: WholeGroups) -> GroupColumn | None:
+    codes = sample.codes(key)
+    groups = int(whole.codes.max()) + 1
+    repeats = len(whole.codes) - groups
+    sampled_repeats = sample.size - int(codes.max()) - 1
+    is_better = repeats >= max(_FEWEST_REPEATS, 2 * sampled_repeats) and groups >= _MANY_GROUPS
+    if not is_better or key in sample.setting.fit.design.predictor_keys:
+        return None
+    return GroupColumn(key, codes, *_between(key, whole.codes, whole.residuals), whole)
+
+
+def _between(key: str, codes: Integers, residuals: Floats) -> tuple[Evidence, float]:
+    """The F between the groups, and the correlation within them."""
+    size = len(codes)
+    centred = residuals - residuals.mean()
     counts = np.bincount(codes)
+    groups = len(counts)
     between = float(np.square(np.bincount(codes, centred)) @ (1 / counts))
     test = added_terms_test(
-        "groups", between, float(centred @ centred) or 1e-300, groups - 1, sample.size - 1
+        "groups", between, float(centred @ centred) or 1e-300, groups - 1, size - 1
     )
-    typical = (sample.size - np.square(counts).sum() / sample.size) / (groups - 1)
+    typical = (size - np.square(counts).sum() / size) / (groups - 1)
     correlation = max(test.statistic - 1, 0) / (test.statistic + typical - 1)
-    return GroupColumn(key, codes, test._replace(term=key), float(correlation))
+    return test._replace(term=key), float(correlation)
 
 
 def _repair(

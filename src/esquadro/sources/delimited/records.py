@@ -24,7 +24,7 @@ class Records:
     @cached_property
     def ends(self) -> Integers:
         """The position just past each record's newline."""
-        newlines = np.flatnonzero(self._bytes == _NEWLINE)
+        newlines = _positions(self._where(_NEWLINE))
         if self._quoted is not None:
             newlines = newlines[~_bits_at(self._quoted, newlines)]
         return newlines + 1
@@ -144,6 +144,17 @@ def _packed(mask: Mask) -> Words:
     bits = np.packbits(mask, bitorder="little")
     packed.view(np.uint8)[: len(bits)] = bits
     return packed
+
+
+def _positions(words: Words) -> Integers:
+    """Of the set bits. Lines are mostly longer than a word, and then one count finds each."""
+    occupied = np.flatnonzero(words != 0)
+    own = words.take(occupied)
+    below = own - np.uint64(1)
+    if (own & below).any():
+        return np.flatnonzero(np.unpackbits(words.view(np.uint8), bitorder="little").view(bool))
+    positions: Integers = (occupied << 6) + np.bitwise_count(below)
+    return positions
 
 
 def _before(words: Words) -> Words:
