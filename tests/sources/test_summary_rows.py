@@ -165,3 +165,11 @@ class TestAtAnySize:
         path = self.saved(write, [("z", "-", "3.5(1)"), *table])
         path.write_bytes(path.read_bytes() + b"Notas:\n- = zero\n(1) Estimado\n")
         assert rows(path) == [("z", 0, 3.5), *table]
+
+
+def test_a_total_does_not_make_a_lost_plot_a_zero(write):
+    text = "plot,yield\nA,4210\nB,3980\nC,-\nD,4475\nE,3820\nF,4105\nTotal,20590\n"
+    with pytest.raises(eq.UnclearError, match="0 or a gap"):
+        eq.read(write(text))
+    table = eq.read(write(text), dash="gap").to_polars()
+    assert table["yield"].to_list() == [4210, 3980, None, 4475, 3820, 4105]

@@ -8,7 +8,8 @@ import polars as pl
 
 from esquadro.sources.cells.record import Record
 
-Dash = Literal["zero", "gap"]
+Dash = Literal["zero", "gap", "adds_nothing"]
+"""A total shows only the last, which is as true of a lost plot as of a 0."""
 
 _MARK = r"\(\w{1,2}\)|\*{1,3}|[¹²³⁴]"
 _MARKED = rf"^(?:(\([0-9]{{1,2}}\)) ?)?([-+]?[0-9][0-9., ]*?%?) ?({_MARK})?$"

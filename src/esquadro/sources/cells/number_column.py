@@ -15,6 +15,8 @@ from esquadro.sources.cells.legend import marks_of, without_marks
 from esquadro.sources.cells.numbers import NATIVE, Survey, parse_numbers, survey
 from esquadro.sources.cells.suffixes import split, without_suffixes
 
+_FEWEST_TO_JUDGE = 5
+_FAR_DEVIATIONS = 4
 _MARK_NAMES = {".": "point", ",": "comma"}
 
 
@@ -110,12 +112,14 @@ class NumberColumn(CellColumn):
             return cells
         row = is_dash.arg_true()[0]
         meaning = self._settings.dash or self._table.dash()
+        if meaning == "adds_nothing":
+            meaning = None if self._are_far_from_zero(cells.filter(~is_dash)) else "zero"
         if meaning == "zero":
             self._decorated = True
             self._remark(Message("{dash} as 0", dash=quoted(cells[row])))
             return cells.set(is_dash, "0")
         if meaning is None and self._has_numbers:
-            problem = Message("It could be 0 or a gap, and no total or legend says which.")
+            problem = Message("It could be 0 or a gap, and nothing in the file proves which.")
             choices = [
                 Choice(Message("it means 0"), {"dash": "zero"}),
                 Choice(Message("it means a gap"), {"dash": "gap"}),
@@ -125,6 +129,12 @@ class NumberColumn(CellColumn):
         self._decorated = self._decorated or meaning is None
         self.gaps_seen = self.gaps_seen | set(cells.filter(is_dash).unique())
         return cells.set(is_dash, None)
+
+    def _are_far_from_zero(self, cells: pl.Series) -> bool:
+        """As the measures of a trial are, among which a dash is likelier a lost plot."""
+        values = parse_numbers(cells, self.decimal or ".").drop_nulls().to_numpy()
+        is_enough = len(values) >= _FEWEST_TO_JUDGE
+        return is_enough and bool(abs(values.mean()) > _FAR_DEVIATIONS * values.std(ddof=1))
 
     def _without_suffixes(self, typed: pl.Series) -> pl.Series:
         cells, units, multipliers = without_suffixes(without_marks(typed))

@@ -126,7 +126,7 @@ class Body:
             for name, j in self._positions.items()
             if not self._has_content(cells := self._sample[1][j]) or j in figures
         }
-        return "zero" if totals_count_dashes(columns, self.settings) else None
+        return "adds_nothing" if totals_count_dashes(columns, self.settings) else None
 
     def _has_content(self, cells: pl.Series) -> bool:
         # The first cell usually tells, which spares a wide file a query for each column.

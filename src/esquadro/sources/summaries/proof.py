@@ -33,6 +33,7 @@ class Proof(NamedTuple):
     """How many agree as a summary of two rows or more, whether or not the others do."""
     parts: Integers
     """The rows summarised."""
+    dash_adds_nothing: Mask
     dash_is_zero: Mask
     dash_is_gap: Mask
 
@@ -134,7 +135,8 @@ class Prover:
                 agrees |= rows[:, None] & self._near(expected, slack)
             with_zeros = is_mean & self._near(sums.total / (sums.n + sums.dashes), 0.0)
         skips_dashes = agrees & is_mean & ~with_zeros
-        counts_dashes = (agrees & is_sum) | (with_zeros & ~agrees)
+        counts_dashes = with_zeros & ~agrees
+        adds_up = agrees & is_sum
         agrees = (agrees | with_zeros) & (sums.n + sums.dashes > 0)
         is_key = is_constant & self._near(mean, 0.0)
         excused = self._any(agrees | is_key) | ~self._given | self._is_stub
@@ -146,6 +148,7 @@ class Prover:
             holds,
             (self._any(telling) & self._given).sum(axis=1),
             self._stretches.bounds[stops] - self._stretches.bounds[starts],
+            holds & (adds_up & has_dashes).any(axis=1),
             holds & (counts_dashes & has_dashes).any(axis=1),
             holds & (skips_dashes & has_dashes).any(axis=1),
         )

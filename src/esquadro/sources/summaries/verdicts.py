@@ -89,7 +89,9 @@ class Judge:
         ]
         if self._above.dash_is_gap[leaving].any():
             return "gap"
-        return "zero" if self._above.dash_is_zero[leaving].any() else None
+        if self._above.dash_is_zero[leaving].any():
+            return "zero"
+        return "adds_nothing" if self._above.dash_adds_nothing[leaving].any() else None
 
     def _fate(self, group: Integers, one: Candidate) -> Fate:
         holds = self._above.holds[group]
