@@ -189,3 +189,15 @@ def test_inverse_functions(name, inverse):
     angles = np.linspace(-1, 1.5, 9)
     fit = eq.ols(f"y ~ {name}(x)", {"x": inverse(angles), "y": 1 + 2 * angles})
     np.testing.assert_allclose(fit.estimates, [1, 2])
+
+
+@pytest.mark.parametrize("spelt", [int, float, str, lambda level: level * 1e9 + 0.5])
+@pytest.mark.parametrize("levels", [3, 60])
+@pytest.mark.parametrize("rare", [-1, 1, 500])
+def test_a_level_on_one_row_of_many_is_found(spelt, levels, rare):
+    codes = np.arange(20_000) % levels * 2
+    codes[1] = rare
+    y = np.where(codes == rare, 70.0, 20.0) + np.sin(np.arange(20_000)) * (codes == 2)
+    fit = eq.ols("y ~ 0 + C(g)", {"g": list(map(spelt, codes.tolist())), "y": y})
+    assert len(fit.terms) == levels + 1
+    assert sorted(fit.estimates.round().tolist()) == [20] * levels + [70]

@@ -49,9 +49,9 @@ class Crossing(NamedTuple):
     def tidied(self) -> "Crossing":
         """Compacted where that is cheap, or needed to bound the memory."""
         count = len(self.weights)
-        possible = np.prod(self.sizes, dtype=np.float64)
+        is_dense = len(self.keys) == 1 or 4 * np.prod(self.sizes, dtype=np.float64) <= count
         wasteful = count > max(_WORTH_COMPACTING, 2 * self.distinct)
-        return self.compacted() if possible <= count or wasteful else self
+        return self.compacted() if is_dense or wasteful else self
 
     def compacted(self) -> "Crossing":
         if len(self.keys) == 1:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from esquadro import limits
 from esquadro.arrays import Integers
@@ -25,6 +26,8 @@ Cell = tuple[int, tuple[str, ...]]
 
 CHUNK_CELLS = 1 << 17
 _FEWEST_CHUNK_ROWS = 256
+_SAMPLED_ROWS = 2000
+_COMPARED_LEVELS = 40
 
 
 class Coded(NamedTuple):
@@ -173,15 +176,45 @@ def levels_of(name: str, values: Values) -> Levels:
     series = as_series(values)
     if series.dtype.is_float():
         series = series + 0.0  # Makes -0.0 the same level as 0.0.
-    distinct = series.unique()
+    # A sample usually shows every level, and spares hashing the rows twice.
+    if len(series) > 8 * _SAMPLED_ROWS:
+        sample = series.gather_every(len(series) // _SAMPLED_ROWS | 1)
+        if found := _among(name, series, sample.unique()):
+            return found
+    found = _among(name, series, series.unique())
+    assert found is not None
+    return found
+
+
+def _among(name: str, series: pl.Series, distinct: pl.Series) -> Levels | None:
+    """None if some value is not among these."""
     if len(distinct) > limits.LEVELS:
         raise too_many_levels(name, len(distinct))
     distinct = distinct.sort()
     if series.dtype == pl.String:
-        codes = series.cast(pl.Enum(distinct)).to_physical()
+        codes = series.cast(pl.Enum(distinct), strict=False).to_physical()
+    elif series.dtype in (pl.Float64, pl.Int64) and _are_few_numbers(distinct):
+        return _by_comparing(series.to_numpy(), distinct)
     else:
-        codes = series.replace_strict(distinct, np.arange(len(distinct)), return_dtype=pl.Int64)
+        places = np.arange(len(distinct))
+        codes = series.replace_strict(distinct, places, default=None, return_dtype=pl.Int64)
+    if codes.null_count() > series.null_count():
+        return None
     return Levels(codes.to_numpy().astype(np.int64), [level_name(v) for v in distinct.to_list()])
+
+
+def _are_few_numbers(distinct: pl.Series) -> bool:
+    return 0 < len(distinct) <= _COMPARED_LEVELS and gaps(distinct) is None
+
+
+def _by_comparing(values: NDArray[Any], distinct: pl.Series) -> Levels | None:
+    known = distinct.to_numpy()
+    codes = np.zeros(len(values), np.uint8)
+    for level in known[:-1]:
+        codes += values > level
+    places = codes.astype(np.int64)
+    is_all = np.array_equal(known.take(places), values)
+    return Levels(places, list(map(level_name, distinct))) if is_all else None
 
 
 def level_name(value: Any) -> str:

@@ -26,12 +26,16 @@ class CellSums:
     def __init__(self, columns: Sparse) -> None:
         codes, self._size, values = columns
         narrow = self._size <= 1 << 16  # These sort by radix, in linear time.
-        self._order = (
-            np.argsort(codes.astype(np.uint16), kind="stable") if narrow else codes.argsort()
-        )
-        ordered = codes[self._order]
-        self._starts = np.flatnonzero(np.diff(ordered, prepend=-1))
-        self.present = ordered[self._starts]
+        short = codes.astype(np.min_scalar_type(max(self._size - 1, 0))) if narrow else codes
+        self._order = short.argsort(kind="stable" if narrow else None)
+        if self._size <= len(codes):
+            counts = np.bincount(codes)
+            self.present = np.flatnonzero(counts)
+            self._starts = (np.cumsum(counts) - counts)[self.present]
+        else:
+            ordered = codes[self._order]
+            self._starts = np.flatnonzero(np.diff(ordered, prepend=-1))
+            self.present = ordered[self._starts]
         self._values = None if values is None else values[self._order]
 
     def of(self, column: Floats | None, shift: float = 0.0) -> Floats:

@@ -59,7 +59,7 @@ class _Slices(NamedTuple):
 def exact_moments(block: Block, kernel: Kernel) -> ExactMoments:
     cells = [cell for coded in block.coded for cell in coded.cells]
     width = 1 + len(block.dense) + len(cells)
-    length = _FEWEST_BLOCK_ROWS if width <= _NARROW else _MOST_BLOCK_ROWS
+    length = _FEWEST_BLOCK_ROWS if width <= _NARROW and not cells else _MOST_BLOCK_ROWS
     dense = [Doubled(np.ones(block.size)), *block.dense]
     if scale := block.scale:
         with np.errstate(all="ignore"):

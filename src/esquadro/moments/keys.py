@@ -108,8 +108,8 @@ def places_in(known: pl.DataFrame, keys: pl.DataFrame) -> Integers:
 
 
 def has_many_levels(keys: pl.DataFrame) -> bool:
-    """So many that summing these rows by level would hardly shorten them."""
-    return keys.height > _FEW_LEVELS and len(numbered(keys)[0]) > max(keys.height / 8, _FEW_LEVELS)
+    """So many in one batch that its sums by level are slow to merge."""
+    return keys.height > _FEW_LEVELS and len(numbered(keys)[0]) > _FEW_LEVELS
 
 
 def sorting(keys: pl.DataFrame) -> Integers:

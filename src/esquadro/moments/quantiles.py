@@ -34,7 +34,8 @@ class _Bins(NamedTuple):
 
     def merge(self, other: "_Bins") -> "_Bins":
         starts = np.append(self.starts, other.starts)
-        return _binned(starts, np.append(self.counts, other.counts), max(self.shift, other.shift))
+        counts = np.append(self.counts, other.counts)
+        return _binned(starts, counts, max(self.shift, other.shift), are_two_runs=True)
 
 
 def quantiles(
@@ -80,8 +81,10 @@ def _counted(
     return Pass(design, source, _FINDING).reduced(work, merge_tallied)
 
 
-def _binned(codes: NDArray[np.uint64], counts: Floats, shift: int) -> _Bins:
-    order = np.argsort(codes)
+def _binned(
+    codes: NDArray[np.uint64], counts: Floats, shift: int, are_two_runs: bool = False
+) -> _Bins:
+    order = np.argsort(codes, kind="stable" if are_two_runs else None)
     codes = codes[order]
     while True:
         cut = _cut(codes, shift)

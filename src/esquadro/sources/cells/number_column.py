@@ -113,7 +113,7 @@ class NumberColumn(CellColumn):
         row = is_dash.arg_true()[0]
         meaning = self._settings.dash or self._table.dash()
         if meaning == "adds_nothing":
-            meaning = None if self._are_far_from_zero(cells.filter(~is_dash)) else "zero"
+            meaning = None if self._may_be_lost(cells, is_dash) else "zero"
         if meaning == "zero":
             self._decorated = True
             self._remark(Message("{dash} as 0", dash=quoted(cells[row])))
@@ -130,11 +130,12 @@ class NumberColumn(CellColumn):
         self.gaps_seen = self.gaps_seen | set(cells.filter(is_dash).unique())
         return cells.set(is_dash, None)
 
-    def _are_far_from_zero(self, cells: pl.Series) -> bool:
-        """As the measures of a trial are, among which a dash is likelier a lost plot."""
-        values = parse_numbers(cells, self.decimal or ".").drop_nulls().to_numpy()
-        is_enough = len(values) >= _FEWEST_TO_JUDGE
-        return is_enough and bool(abs(values.mean()) > _FAR_DEVIATIONS * values.std(ddof=1))
+    def _may_be_lost(self, cells: pl.Series, is_dash: pl.Series) -> bool:
+        """Whether the dashes are a minority among values far from 0, as lost plots are."""
+        values = parse_numbers(cells.filter(~is_dash), self.decimal or ".").drop_nulls().to_numpy()
+        if len(values) < max(_FEWEST_TO_JUDGE, is_dash.sum()):
+            return False
+        return bool(abs(values.mean()) > _FAR_DEVIATIONS * values.std(ddof=1))
 
     def _without_suffixes(self, typed: pl.Series) -> pl.Series:
         cells, units, multipliers = without_suffixes(without_marks(typed))
