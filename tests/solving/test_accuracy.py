@@ -1,6 +1,7 @@
 """Hard designs against rational arithmetic. All data here is simulated."""
 
 from fractions import Fraction
+from operator import mul
 
 import numpy as np
 import polars as pl
@@ -128,3 +129,15 @@ def test_rows_keep_the_digits_of_the_solve(rows, degree):
         assert digits(residuals["residual"][i], Fraction(y[i]) - fitted, 1) > 12
         assert digits(predicted["predicted"][i], fitted, 1) > 12
         assert digits(predicted["std_error"][i], root(leverage * exact.rss / exact.df)) > 12
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 2**32), st.floats(0, 9), st.integers(2, 3))
+def test_powers_of_whole_numbers_claim_no_digit_too_many(seed, offset, degree):
+    random = np.random.default_rng(seed)
+    x = np.rint(10**offset * random.uniform(1, 9, 1500))
+    group, y = random.integers(0, 2, 1500), random.normal(size=1500)
+    fit = eq.ols(f"y ~ C(g) * poly(x, {degree})", {"x": x, "g": group, "y": y})
+    powers = [[int(value) ** power for value in x] for power in range(1, degree + 1)]
+    within = [list(map(mul, column, group.tolist())) for column in powers]
+    assert_holds(fit, exact_fit([group.tolist(), *powers, *within], y))

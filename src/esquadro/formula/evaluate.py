@@ -13,7 +13,7 @@ from esquadro.doubled import Doubled
 from esquadro.errors import EsquadroError
 from esquadro.formula.inputs import Input, as_numbers, gaps, keys_of
 from esquadro.formula.splines import SPLINES, Knots
-from esquadro.formula.syntax import Call, Chain, Constant, Name, Node, Power, Unary, label
+from esquadro.formula.syntax import Call, Chain, Constant, Name, Node, Power, Unary, label, walk
 from esquadro.formula.transforms import TRANSFORMS, Learnt
 from esquadro.message import Message, joined, quoted
 from esquadro.sources import Batch, Values, as_series
@@ -77,6 +77,16 @@ class Rows:
         if len(value.high) == self.size:
             return value
         return Doubled(*(None if v is None else np.repeat(v, self.size) for v in value))  # type: ignore[arg-type]
+
+    def is_unrounded(self, node: Node, values: Doubled) -> bool:
+        """Whether `values.high` is all of it, as it is of a small product of whole inputs."""
+        if not all(map(_is_of_a_product, walk(node))):
+            return False
+        inputs = (self._named(key) for key in keys_of([node]))
+        are_whole = all(
+            low is None and _are_whole(high[:8]) and _are_whole(high) for high, low in inputs
+        )
+        return are_whole and bool(np.abs(values.high).max() < 2**53)
 
     def refuse_infinite(self, key: str) -> None:
         values = self._named(key).high
@@ -237,3 +247,18 @@ def _operate(left: Doubled, symbol: str, right: Doubled) -> Doubled:
             return Doubled(np.where((one == settled) | (other == settled), settled, one * other))
     unknown = np.isnan(left.high) | np.isnan(right.high)
     return Doubled(np.where(unknown, np.nan, _COMPARE[symbol](left.high, right.high)))
+
+
+def _is_of_a_product(node: Node) -> bool:
+    match node:
+        case Constant(value):
+            return isinstance(value, int | float) and value >= 1 and float(value).is_integer()
+        case Chain(_, rest):
+            return all(symbol == "*" for symbol, _ in rest)
+        case Power(_, exponent):
+            return isinstance(exponent, Constant) and float(exponent.value) <= limits.POWER
+    return isinstance(node, Name)
+
+
+def _are_whole(values: Floats) -> bool:
+    return np.array_equal(np.rint(values), values)

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from esquadro.arrays import UNIT_ROUNDOFF, Floats, Integers
+from esquadro.doubled import Doubled
 from esquadro.formula.blocks import Block, Cell, Coded
 from esquadro.formula.design import Design
-from esquadro.formula.syntax import Name
+from esquadro.formula.syntax import Name, Node
 from esquadro.moments.cells import CellSums, Sparse, Union, bordered
 from esquadro.moments.kernels import Kernel
 
@@ -172,12 +173,18 @@ def _middles(columns: Sequence[Floats], rows: int) -> Floats:
 
 
 def _input_error(design: Design, block: Block, products: Floats, shift: Floats) -> Floats | None:
-    rounded = [False] + [
-        column.low is not None or not isinstance(node, Name)
-        for node, column in zip(design.dense, block.dense, strict=True)
-    ]
-    for coded in block.coded:
-        rounded += [coded.values is not None] * len(coded.cells)
+    def is_rounded(node: Node | None, values: Doubled | None) -> bool:
+        if node is None or values is None:
+            return False
+        return (
+            values.low is not None
+            if isinstance(node, Name)
+            else not block.rows.is_unrounded(node, values)
+        )
+
+    rounded = [False, *map(is_rounded, design.dense, block.dense)]
+    for part, coded in zip(design.coded, block.coded, strict=True):
+        rounded += [is_rounded(part.product, coded.values)] * len(coded.cells)
     if not any(rounded):
         return None
     squares = products.diagonal() + shift * (2 * products[0] + products[0, 0] * shift)
