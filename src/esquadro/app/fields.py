@@ -157,7 +157,7 @@ OPTIONS = {
     "at": FormField(Message("At the values"), "lines", example="x=10 20"),
     "compare": _choice(Message("Test of the means"), **_COMPARISONS, lsd=Message("t (LSD)")),
     "control": FormField(Message("Control level")),
-    "contrast": FormField(Message("Contrasts, one to a line"), "lines", example="A - (B + C) / 2"),
+    "contrast": FormField(Message("Contrasts, one to a line"), "lines", example="A vs B, C"),
     "degree": FormField(Message("Degree of the curve"), "whole"),
     "main_plot": FormField(Message("If the plots were split, on the main ones"), "treatments"),
     "response": FormField(Message("Transformed response"), example="log(y)"),
