@@ -10,17 +10,16 @@ from esquadro.app.bench import Bench
 from esquadro.app.fields import MisplacedError, blaming
 from esquadro.app.rows import DataView, PredictedRows, rows_from
 from esquadro.document import Result
-from esquadro.document.several import Followed
 from esquadro.errors import EsquadroError
 from esquadro.grouped.api import fit_groups
 from esquadro.linear.estimators import LEAST_SQUARES
-from esquadro.linear.fit import require_fit
 from esquadro.message import Message
 from esquadro.models.model import Model
-from esquadro.models.remedy import Remedy, further, refit
+from esquadro.models.remedy import Remedy, further, python_call, refit
 from esquadro.models.request import Request
 from esquadro.multilevel.api import on_the_same_rows
 from esquadro.regularised.api import lasso_of, pls_of
+from esquadro.reporting.followed import followed
 from esquadro.sources import NameFinder, open_source
 from esquadro.validation.assigning import folding_of
 
@@ -57,11 +56,6 @@ def _fitting(request: Request, name: str = "fit") -> str:
     return f"{name} = {refit(request).in_python()}"
 
 
-def _call(function: str, *arguments: str, **options: Any) -> str:
-    keywords = (f"{name}={value!r}" for name, value in options.items())
-    return f"{function}({', '.join([*arguments, *keywords])})"
-
-
 def _of_fit(function: str, command: str = "", **flags: Any) -> Runner:
     """For one that Python and the command line both give with the same options."""
 
@@ -71,7 +65,7 @@ def _of_fit(function: str, command: str = "", **flags: Any) -> Runner:
         result = getattr(eq, function)(bench.fitted(request, tuple(folds)), **options)
         again = further(request, command or function, **flags, **options)
         return Outcome(
-            result, [again], [_fitting(request), _call(f"eq.{function}", "fit", **options)]
+            result, [again], [_fitting(request), python_call(f"eq.{function}", "fit", **options)]
         )
 
     return run
@@ -91,25 +85,21 @@ def _data(bench: Bench, request: Request, options: Options) -> Outcome:
     with blaming("file"):
         reading = eq.read(request.data, **request.reading)
         rows = rows_from(bench.source, options.get("first_row", 1), _SHOWN_ROWS)
-    python = _call("eq.read", repr(bench.shelf.name), **request.reading)
+    python = python_call("eq.read", repr(bench.shelf.name), **request.reading)
     return Outcome(DataView(reading, rows), [further(request, "inspect")], [python])
 
 
 def _fit(bench: Bench, request: Request, options: Options) -> Outcome:
     fit = bench.fitted(request)
-    more: dict[str, Any] = {}
-    python = [_fitting(request)]
-    if options.get("steps"):
-        with blaming("steps"):
-            more["steps"] = eq.steps(require_fit(fit, Message("The derivation")))
-        python.append("eq.steps(fit)")
-    if texts := options.get("test"):
-        with blaming("test"):
-            more["tests"] = [eq.test(fit, text) for text in texts]
-        python += [_call("eq.test", "fit", repr(text)) for text in texts]
-    return Outcome(
-        Followed(fit, more) if more else fit, [further(request, "fit", **options)], python
-    )
+    steps = options.get("steps", False)
+    texts = options.get("test", ())
+    result = followed(fit, steps, texts, blaming)
+    python = [
+        _fitting(request),
+        *(["eq.steps(fit)"] if steps else []),
+        *(python_call("eq.test", "fit", repr(text)) for text in texts),
+    ]
+    return Outcome(result if result.more else fit, [further(request, "fit", **options)], python)
 
 
 def _anova(bench: Bench, request: Request, options: Options) -> Outcome:
@@ -131,7 +121,7 @@ def _groups(_: Bench, request: Request, options: Options) -> Outcome:
     if "by" not in options:
         raise MisplacedError("hint", EsquadroError("Choose the column that makes the groups."))
     own = request._replace(by=options["by"])
-    python = _call(
+    python = python_call(
         "eq.ols_by",
         repr(request.formula),
         repr(request.data.name),
@@ -201,7 +191,7 @@ def _penalised(function: str) -> Runner:
             for name, value in request.settings().items()
             if name in ("where", "weights", "freq")
         }
-        python = _call(
+        python = python_call(
             f"eq.{function}",
             repr(request.formula),
             repr(request.data.name),
@@ -230,7 +220,7 @@ def _predict(bench: Bench, request: Request, options: Options) -> Outcome:
         "predict",
         {**interval, "id": shown},
     )
-    python = _call("fit.predict", repr(new.name), **interval, keep=shown, **reading)
+    python = python_call("fit.predict", repr(new.name), **interval, keep=shown, **reading)
     return Outcome(
         PredictedRows(fit, new, options.get("interval"), shown, reading),
         [saving, predicting],
@@ -278,7 +268,9 @@ def _compare(bench: Bench, _: Request, options: Options) -> Outcome:
     )
     python = ["fits = {}", *(_fitting(own, f"fits[{name!r}]") for name, own in requests.items())]
     return Outcome(
-        eq.compare(models, **options), commands, [*python, _call("eq.compare", "fits", **options)]
+        eq.compare(models, **options),
+        commands,
+        [*python, python_call("eq.compare", "fits", **options)],
     )
 
 
@@ -287,7 +279,7 @@ def _report(bench: Bench, request: Request, options: Options) -> Outcome:
     again = replace(found.commands[0], options={**options, "output": "report.docx"})
     return found._replace(
         commands=[again],
-        python=[_fitting(request), _call("eq.report", "fit", "'report.docx'", **options)],
+        python=[_fitting(request), python_call("eq.report", "fit", "'report.docx'", **options)],
     )
 
 

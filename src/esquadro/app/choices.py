@@ -8,11 +8,11 @@ from esquadro.app.fields import MODEL, READING, MisplacedError, blaming, values_
 from esquadro.errors import EsquadroError
 from esquadro.formula.random import has_random_terms
 from esquadro.formula.syntax import spell_name
-from esquadro.front_end import Option
+from esquadro.formula.typed import as_factor, random_intercept
 from esquadro.inference.distributions import DEFAULT_LEVEL
 from esquadro.linear.estimators import ESTIMATOR_KEYWORDS, estimator_of
 from esquadro.message import Message
-from esquadro.models.request import SETTINGS, Estimator, Request, do_not_go_together
+from esquadro.models.request import SETTINGS, Estimator, Request
 from esquadro.resistance.result import Mm
 from esquadro.sources.shelf import Shelf
 
@@ -112,11 +112,9 @@ class ChosenModel:
 
     def _terms(self, texts: set[str]) -> Iterator[str]:
         def term(name: str) -> str:
-            if name in texts:
-                return spell_name(name)
-            return (
-                f"C({spell_name(name)})" if self.roles[name] in _AS_LEVELS else self._single(name)
-            )
+            if name in texts or self.roles[name] in _AS_LEVELS:
+                return as_factor(name, name in texts)
+            return self._single(name)
 
         if self.has_rest:
             others = [
@@ -133,9 +131,8 @@ class ChosenModel:
         yield from [" * ".join(treatments)] if self.main_plot else treatments
         yield from (":".join(map(term, names)) for names in self.interactions)
         if self.main_plot:
-            plots = (*self.named("block", "replicate"), *self.main_plot)
-            yield f"(1|{':'.join(map(spell_name, plots))})"
-        yield from (f"(1|{spell_name(name)})" for name in self.named("random"))
+            yield random_intercept([*self.named("block", "replicate"), *self.main_plot])
+        yield from (random_intercept([name]) for name in self.named("random"))
 
     def request(self, formula: str, data: Shelf, reading: Mapping[str, Any]) -> Request:
         values = values_of(self.settings, MODEL)
@@ -170,11 +167,8 @@ class ChosenModel:
 
 def _estimator(values: Mapping[str, Any], is_mixed: bool) -> Estimator:
     chosen = {name: values[name] for name in ESTIMATOR_KEYWORDS if name in values}
-    if not values.get("resistant"):
-        return estimator_of(**chosen, is_mixed=is_mixed)
-    for name in (*chosen, *(["random"] if is_mixed else ())):
-        raise do_not_go_together(Option("resistant"), Option(name))
-    return Mm()
+    estimator = estimator_of(**chosen, is_mixed=is_mixed)
+    return Mm.in_place_of(estimator) if values.get("resistant") else estimator
 
 
 def settings_of(request: Request) -> dict[str, Any]:

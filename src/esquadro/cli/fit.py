@@ -19,7 +19,6 @@ from esquadro.cli.options import (
 from esquadro.cli.terminal import show
 from esquadro.document import Illustrated
 from esquadro.errors import EsquadroError
-from esquadro.front_end import Option
 from esquadro.message import Message
 
 if TYPE_CHECKING:
@@ -73,6 +72,7 @@ def fit(
     """
     from esquadro.cli.model import fitted_each, requested, require_one_response
     from esquadro.document.several import Responses
+    from esquadro.reporting.followed import followed
 
     if by:
         from esquadro.grouped.api import fit_groups
@@ -88,40 +88,21 @@ def fit(
     if save or effects:
         require_one_response(model)
     fits = [_resistant(outputs, model)] if resistant else fitted_each(outputs, **model)
-    results = {own.design.response.label: _followed(own, steps, test) for own in fits}
-    result = Responses(results) if fits[1:] else next(iter(results.values()))
+    results = {own.design.response.label: followed(own, steps, test) for own in fits}
+    result: Illustrated = Responses(results) if fits[1:] else next(iter(results.values()))
     if plot:
         result.plot(plot)
     write_fit(fits[0], effects, save, decimal_comma)
     show(result, as_json, output, decimal_comma)
 
 
-def _followed(fit: "Model", steps: bool, test: tuple[str, ...]) -> Illustrated:
-    from esquadro.document.several import Followed
-
-    more = dict[str, Any]()
-    if steps:
-        from esquadro.linear.fit import require_fit
-        from esquadro.reporting import steps as derivation
-
-        more["steps"] = derivation.steps(require_fit(fit, Message("The derivation")))
-    if test:
-        from esquadro.hypotheses import wald
-
-        more["tests"] = [wald.test(fit, text) for text in test]
-    return Followed(fit, more)
-
-
 def _resistant(outputs: list[Path | None], model: dict[str, Any]) -> "Model":
     from esquadro.cli.model import requested
-    from esquadro.models.request import do_not_go_together
-    from esquadro.resistance.api import fit_resistant
+    from esquadro.fitting import model_for
     from esquadro.resistance.result import Mm
 
     request, source = requested(outputs, **model)
-    for name in (*request.estimator.keywords(), *(["random"] if model["random"] else ())):
-        raise do_not_go_together(Option("resistant"), Option(name))
-    return fit_resistant(request._replace(estimator=Mm()), source)
+    return model_for(request._replace(estimator=Mm.in_place_of(request.estimator)), source)
 
 
 def write_fit(fit: "Model", effects: Path | None, save: Path | None, decimal_comma: bool) -> None:

@@ -84,12 +84,19 @@ def level_named(layout: Layout, key: str, given: object) -> str | None:
     levels = layout.levels[key]
     codes = {label: code for code, label in layout.design.types[key].labels or () if code in levels}
     names = codes | dict(zip(levels, levels, strict=True))
-    typed = level_name(given).strip()
+    name = level_among(names, level_name(given), is_quantity(layout.design, key))
+    return None if name is None else names[name]
+
+
+def level_among(names: Iterable[str], typed: str, may_be_number: bool) -> str | None:
+    """The one that was meant: in any letter case, quoted, or as 1,50 is for 1.5."""
+    typed = typed.strip()
     spellings = [typed, typed.strip("'\"`")]
-    if is_quantity(layout.design, key) and (number := typed_number(typed)) is not None:
-        spellings.append(level_name(number))
-    matches = (own for text in spellings if len(own := NameFinder(names).matches(text)) == 1)
-    return next((names[own] for (own,) in matches), None)
+    if may_be_number:
+        number = typed_number(typed)
+        spellings.append(typed.replace(",", ".") if number is None else level_name(number))
+    each = map(NameFinder(names).matches, spellings)
+    return next((matches[0] for matches in each if len(matches) == 1), None)
 
 
 def _assignments(at: object) -> Iterator[tuple[str, str]]:

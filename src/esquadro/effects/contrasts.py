@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from esquadro.arrays import Floats
+from esquadro.effects.conditions import level_among
 from esquadro.errors import EsquadroError
 from esquadro.message import listed, quoted
 from esquadro.sources import NameFinder
@@ -31,12 +32,9 @@ def contrasts_of(given: Contrasts, levels: Sequence[str]) -> dict[str, Floats]:
 
 
 def place_of(level: object, levels: Sequence[str]) -> int:
-    finder = NameFinder(levels)
     typed = str(level).strip()
-    spellings = (typed, typed.strip("`'\""), typed.replace(",", ".").removesuffix(".0"))
-    for matches in map(finder.matches, spellings):
-        if len(matches) == 1:
-            return levels.index(matches[0])
+    if (name := level_among(levels, typed, may_be_number=True)) is not None:
+        return levels.index(name)
     raise EsquadroError(
         "There is no level {level}. The levels are {levels}.",
         level=quoted(typed),

@@ -207,10 +207,8 @@ class Curves(OfModel, Illustrated):
         yield from self._means_table()
         yield self._test_table()
         yield Note(joined(self._about(), " "))
-        for name, own in self.by_level.items():
-            equation = own and own.equation(self.fit.design.response.label, self.of)
-            lead = [self._lead(name)] if self.within else []
-            yield Note(joined([*lead, *self._said(own)], " "), equation)
+        for own, verdict in zip(self.by_level.values(), self.verdicts(), strict=True):
+            yield Note(verdict, own and own.equation(self.fit.design.response.label, self.of))
 
     def verdicts(self) -> Iterator[Message]:
         """What each curve comes to."""

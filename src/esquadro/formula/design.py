@@ -152,6 +152,14 @@ class Design:
         return [":".join(variable.label for variable in term) for term in self.terms]
 
     @cached_property
+    def bare_term_labels(self) -> list[str]:
+        """With each factor by its column: a:b for C(a):C(b)."""
+        return [
+            ":".join(v.column if isinstance(v, Factor) else v.label for v in term)
+            for term in self.terms
+        ]
+
+    @cached_property
     def offset(self) -> Node | None:
         """The sum of the offsets."""
         nodes = [offset.nodes[0] for offset in self.offsets]

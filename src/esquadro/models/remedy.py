@@ -38,21 +38,20 @@ class Remedy:
             return self._fitting()
         # A report may be read far from the session that has the fit.
         fit = self._fitting() if self.analysis == "report" else "fit"
-        return _call(f"eq.{self.analysis}", [fit, *_keywords(self.options)])
+        return python_call(f"eq.{self.analysis}", fit, **self.options)
 
     def _from_roles(self) -> str:
         """With no formula, the analysis takes the data itself."""
         style = {key: self.options.get(key) for key in ("lang", "labels", "stars")}
         options = {key: value for key, value in self.options.items() if key not in style}
-        arguments = [self._data, *_keywords(options), *self._settings]
-        call = _call(f"eq.{self.analysis}", arguments)
-        exported = _call("export", [repr(f"{self.analysis}.docx"), *_keywords(style)])
+        call = python_call(f"eq.{self.analysis}", self._data, **options | self._settings)
+        exported = python_call("export", repr(f"{self.analysis}.docx"), **style)
         return f"{call}.{exported}" if style["lang"] else call
 
     def _fitting(self) -> str:
         request = self.request
         arguments = [repr(request.formula), self._data, *request.estimator.python_arguments()]
-        return _call(f"eq.{request.estimator.function}", [*arguments, *self._settings])
+        return python_call(f"eq.{request.estimator.function}", *arguments, **self._settings)
 
     @property
     def _data(self) -> str:
@@ -60,10 +59,10 @@ class Remedy:
         return "data" if files is None else repr(files if files[1:] else files[0])
 
     @property
-    def _settings(self) -> list[str]:
+    def _settings(self) -> dict[str, Any]:
         request = self.request
         level = None if request.level == DEFAULT_LEVEL else request.level
-        return _keywords({**request.settings(), "level": level, **request.reading})
+        return {**request.settings(), "level": level, **request.reading}
 
 
 class Advice(NamedTuple):
@@ -99,12 +98,10 @@ def _without_rows(request: Request) -> Request:
     return request._replace(data=file_patterns(request.data), client=None)
 
 
-def _call(function: str, arguments: list[str]) -> str:
-    return f"{function}({', '.join(arguments)})"
-
-
-def _keywords(options: Mapping[str, Any]) -> list[str]:
-    return [f"{name}={_plain(value)!r}" for name, value in options.items() if value is not None]
+def python_call(function: str, /, *arguments: str, **options: Any) -> str:
+    """The arguments are spelt already. An option of None is left out."""
+    keywords = (f"{name}={_plain(own)!r}" for name, own in options.items() if own is not None)
+    return f"{function}({', '.join([*arguments, *keywords])})"
 
 
 def _plain(value: object) -> object:

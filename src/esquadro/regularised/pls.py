@@ -226,7 +226,6 @@ def fit_pls(folds: Folds, kept: Integers, components: int | str) -> Pls:
     chosen = count
     if validation and isinstance(components, str):
         chosen = max(place_by(components, validation), 1)
-    chosen = min(chosen, count)
     products = latent.scores @ whole.columns.T
 
     def by_slope(matrix: Floats) -> Floats:

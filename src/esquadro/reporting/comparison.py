@@ -22,7 +22,6 @@ from esquadro.document.style import (
 )
 from esquadro.document.tables import rows_of
 from esquadro.errors import EsquadroError, names_of
-from esquadro.formula.binding import Factor
 from esquadro.message import Message, joined, listed, quoted
 from esquadro.models.describe import term_cell
 from esquadro.models.model import Coefficient, Model
@@ -196,6 +195,4 @@ def _names_of_term(model: Model, index: int | None) -> list[str]:
     """As typed, and by its columns: C(a):C(b) and a:b."""
     if index is None:
         return []
-    term = model.design.terms[index]
-    by_column = ":".join(v.column if isinstance(v, Factor) else v.label for v in term)
-    return [model.design.term_labels[index], by_column]
+    return [model.design.term_labels[index], model.design.bare_term_labels[index]]

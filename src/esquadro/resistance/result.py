@@ -12,14 +12,16 @@ from esquadro.arrays import Floats
 from esquadro.document import Cell, Document, Facts, Illustrated, Note, Number
 from esquadro.document.charts import Chart
 from esquadro.document.spelling import plain_note
+from esquadro.front_end import Option
 from esquadro.linear.around import AroundFit
+from esquadro.linear.estimators import RandomEffects
 from esquadro.linear.fit import Fit
 from esquadro.linear.notes import design_notes
 from esquadro.linear.saving import VERSION, model_text
 from esquadro.message import Message, row_list
 from esquadro.models.describe import coefficient_chart, coefficient_table, fitted_equation, heading
 from esquadro.models.prediction import Predictor
-from esquadro.models.request import Estimator
+from esquadro.models.request import Estimator, do_not_go_together
 from esquadro.resistance.bisquare import FOR_EFFICIENCY, Bisquare
 from esquadro.resistance.estimation import Outliers
 from esquadro.rows.chunks import Chunk
@@ -33,6 +35,14 @@ class Mm(Estimator):
     name = "mm"
     function = "resistant"
     excludes = ("cov",)
+
+    @classmethod
+    def in_place_of(cls, other: Estimator) -> "Mm":
+        """Only least squares gives way: any other was asked for too."""
+        asked = ["random"] if isinstance(other, RandomEffects) else list(other.keywords())
+        if asked:
+            raise do_not_go_together(Option("resistant"), Option(asked[0]))
+        return cls()
 
     def keywords(self) -> dict[str, Any]:
         return {"resistant": True}

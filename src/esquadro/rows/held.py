@@ -1,6 +1,6 @@
 """The model's columns in memory, for data whose rows are too few to be worth summing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from esquadro.absorption.dummies import Dummies
 from esquadro.absorption.effects import Absorption
 from esquadro.arrays import Floats
 from esquadro.errors import EsquadroError, no_rows
-from esquadro.formula.blocks import Block, checked_block
+from esquadro.formula.blocks import Block, checked_block, written_out
 from esquadro.formula.design import Design
 from esquadro.formula.evaluate import Rows
 from esquadro.formula.inputs import read_inputs
@@ -73,11 +73,8 @@ def _held(
     layout = lay_out(design, cells, tally.n)
     first = int(design.intercept)
     places = {source: place - first for source, place in layout.places.items() if source != 0}
-    matrix = np.zeros((len(places), tally.used))
-    start = 0
-    for block in blocks:
-        _write(block, places, matrix[:, start : start + block.size])
-        start += block.size
+    parts = [written_out(b, slice(0, b.size), places, len(places)).high for b in blocks]
+    matrix = np.hstack(parts) if parts[1:] else parts[0]
     scale = (
         np.concatenate([b.scale.high for b in blocks if b.scale]) if design.is_weighted else None
     )
@@ -99,15 +96,6 @@ def _require_most_rows(tally: Tally) -> None:
             used=tally.used,
             rows=tally.used + tally.dropped,
         )
-
-
-def _write(block: Block, places: Mapping[Any, int], matrix: Floats) -> None:
-    for source, column in enumerate(block.dense, start=1):
-        matrix[places[source]] = column.high
-    for codes, cells, values in block.coded:
-        own = np.array([places.get(cell, -1) for cell in cells])[codes]
-        (rows,) = np.nonzero(own >= 0)
-        matrix[own[rows], rows] = values.high[rows] if values else 1.0
 
 
 def _keys(each: Sequence[Rows], names: Sequence[str]) -> Rows:

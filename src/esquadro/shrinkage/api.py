@@ -20,7 +20,6 @@ from esquadro.regularised.settings import components_of, too_many_components
 from esquadro.shrinkage import constants
 from esquadro.shrinkage.estimators import Problem
 from esquadro.shrinkage.models import RuleOutcome, rule_outcome
-from esquadro.shrinkage.press import press as press_of
 from esquadro.shrinkage.results import Pcr, Ridge, RidgeTrace
 from esquadro.shrinkage.rules import CROSS_VALIDATION, RULES, ChosenK, by_cross_validation
 from esquadro.shrinkage.spectral import Spectral, WideProblem
@@ -239,5 +238,5 @@ def _compared(problem: Problem, rule: str, max_vif: float) -> RuleOutcome:
 
 def _trace(problem: Problem, grid: Grid, press: bool) -> RidgeTrace:
     ks = constants.grid(grid)
-    totals = problem.projection.units.response(press_of(problem, ks), 2) if press else None
+    totals = problem.projection.units.response(problem.press(ks), 2) if press else None
     return RidgeTrace(problem, ks, totals)

@@ -16,6 +16,7 @@ from esquadro.linear.fit import require_fit
 from esquadro.message import Message
 from esquadro.models.model import Model
 from esquadro.models.support import Support
+from esquadro.shrinkage.press import press_in_a_pass
 from esquadro.shrinkage.spectral import Spectral
 
 
@@ -83,6 +84,9 @@ class Problem(Spectral):
     @property
     def vectors(self) -> Floats:
         return self.design.spectrum.vectors
+
+    def press(self, ks: Floats) -> Floats:
+        return press_in_a_pass(self, self.design, self.plain.observations(), ks)
 
     def ridge(self, ks: Floats) -> Shrunk:
         return self.filtered(self.kept_by_ridge(ks), self.lost_to_ridge(ks))

@@ -6,24 +6,18 @@ import numpy as np
 
 from esquadro.arrays import Floats
 from esquadro.rows.chunks import FULL_LEVERAGE, Chunk
-from esquadro.shrinkage.estimators import Problem
-from esquadro.shrinkage.spectral import Spectral, WideProblem
+from esquadro.rows.observations import Observations
+from esquadro.shrinkage.spectral import Spectral
+from esquadro.solving.standardised import Standardised
 
 _CACHED_CELLS = 1 << 16
 
 
-def press(problem: Spectral, ks: Floats) -> Floats:
-    """In the problem's own units."""
-    if isinstance(problem, WideProblem):
-        return problem.press(ks)
-    assert isinstance(problem, Problem)
-    return _in_a_pass(problem, ks)
-
-
-def _in_a_pass(problem: Problem, ks: Floats) -> Floats:
+def press_in_a_pass(
+    problem: Spectral, design: Standardised, rows: Observations, ks: Floats
+) -> Floats:
     """Residuals and leverages are least squares', plus a change."""
-    design = problem.design
-    first = int(problem.design.centred)
+    first = int(design.centred)
     rotation = design.spectrum.rotated(design.factor, np.eye(len(problem.values)))
     lost = problem.lost_to_ridge(ks)
     to_freedom = np.column_stack([lost, np.ones(len(ks))])
@@ -53,4 +47,4 @@ def _in_a_pass(problem: Problem, ks: Floats) -> Floats:
                 )
         return total
 
-    return problem.plain.observations().reduce(of_batch, np.add)
+    return rows.reduce(of_batch, np.add)

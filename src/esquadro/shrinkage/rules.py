@@ -11,7 +11,6 @@ from esquadro.arrays import Floats
 from esquadro.errors import EsquadroError
 from esquadro.message import Message
 from esquadro.shrinkage.estimators import Problem
-from esquadro.shrinkage.press import press
 from esquadro.shrinkage.spectral import Spectral
 from esquadro.solving.spectrum import decompose
 from esquadro.validation.components import PrincipalAxes, ridge_grid
@@ -100,7 +99,7 @@ def _gcv(problem: Spectral, _: float) -> ChosenK:
 
 
 def _press(problem: Spectral, _: float) -> ChosenK:
-    return _minimum(problem, lambda ks: press(problem, ks))
+    return _minimum(problem, problem.press)
 
 
 def _reml(problem: Spectral, _: float) -> ChosenK:

@@ -32,6 +32,10 @@ class Spectral(ABC):
     def vectors(self) -> Floats:
         """A column for each component."""
 
+    @abstractmethod
+    def press(self, ks: Floats) -> Floats:
+        """For each k, in the problem's own units."""
+
     @property
     def s2(self) -> float:
         return self.rss / self.df if self.df else math.nan

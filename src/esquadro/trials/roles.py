@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from esquadro.errors import EsquadroError
 from esquadro.formula.syntax import spell_name
+from esquadro.formula.typed import as_factor, random_intercept
 from esquadro.front_end import Option
 from esquadro.message import quoted
 from esquadro.sources import Source
@@ -99,11 +100,10 @@ class TrialRoles(NamedTuple):
 
     def terms(self, source: Source) -> str:
         def factor(name: str) -> str:
-            is_text = source.type_of(name).kind == "text"
-            return spell_name(name) if is_text else f"C({spell_name(name)})"
+            return as_factor(name, source.type_of(name).kind == "text")
 
         terms = [":".join(map(factor, names)) for names in self.blockings(source)]
         terms += [*map(spell_name, self.covariate), " * ".join(map(factor, self.factors))]
         if self.main_plot:
-            terms.append(f"(1|{':'.join(map(spell_name, self.plot_columns(source)))})")
+            terms.append(random_intercept(self.plot_columns(source)))
         return " + ".join(terms)

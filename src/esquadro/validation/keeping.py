@@ -4,7 +4,6 @@ import numpy as np
 
 from esquadro.arrays import Integers
 from esquadro.errors import EsquadroError, names_of
-from esquadro.formula.binding import Factor
 from esquadro.formula.design import Design
 from esquadro.message import quoted
 from esquadro.models.subject import Subject
@@ -13,13 +12,8 @@ from esquadro.sources import NameFinder
 
 def term_named(design: Design, name: str) -> int:
     """As it was typed, or by its columns: C(a) or a."""
-    by_column = (
-        ":".join(v.column if isinstance(v, Factor) else v.label for v in term)
-        for term in design.terms
-    )
-    places = {
-        text: j for labels in (by_column, design.term_labels) for j, text in enumerate(labels)
-    }
+    spellings = (design.bare_term_labels, design.term_labels)
+    places = {text: j for labels in spellings for j, text in enumerate(labels)}
     try:
         return places[NameFinder(places).find(str(name).replace("`", ""))]
     except EsquadroError as error:
