@@ -32,6 +32,13 @@ def test_the_lasso_and_pls_are_scikit_learns():
     np.testing.assert_allclose(ours.predict(X), theirs.predict(X))
 
 
+def test_pls_takes_the_components_that_a_search_would():
+    grid = {"n_components": [1, 2, 3]}
+    search = GridSearchCV(PLSRegression(), grid, cv=KFold(4), scoring="neg_mean_squared_error")
+    best = search.fit(X, Y).best_params_["n_components"]
+    assert PLSRegressor(cv=KFold(4)).fit(X, Y).n_components_ == best
+
+
 def test_wide_ridge_is_scikit_learns():
     wide = StandardScaler().fit_transform(np.random.default_rng(0).normal(size=(20, 6000)))
     ours, theirs = RidgeRegressor(2.0).fit(wide, Y[:20]), Ridge(40.0).fit(wide, Y[:20])

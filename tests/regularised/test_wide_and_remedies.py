@@ -238,6 +238,39 @@ def test_small_groups_of_tall_data_stay_whole():
     assert errors[-1] > 1.02 * errors[0]
 
 
+def tall_in_small_groups():
+    """Simulated. The folds cut each group of four, and a herd holds whole groups."""
+    random = np.random.default_rng(0)
+    rows = np.arange(2400)
+    data = pl.DataFrame(random.normal(size=(2400, 3)), ["x", "z", "y"])
+    return data.with_columns(
+        g=rows // 4, h=rows % 7, fold=rows % 4, herd=rows // 400, w=1 + rows % 3
+    )
+
+
+@pytest.mark.parametrize("absorbed", ["g", "h + g"])
+def test_folds_that_cut_small_groups_of_tall_data_do_not_flatter(absorbed, write, monkeypatch):
+    monkeypatch.setattr("esquadro.sources.base.MOST_BATCH_ROWS", 701)
+    data = tall_in_small_groups()
+    formula = f"y ~ x + z | {absorbed}"
+    errors = folded(data, lambda rows: eq.ols(formula, rows, weights="w"))
+    by_refitting = np.average(errors, weights=data.sort("fold", maintain_order=True)["w"])
+    for rows in (data, write(data.write_csv())):
+        fit = eq.pls(formula, rows, components=2, folds="fold", weights="w")
+        assert fit.cv_error == pytest.approx(by_refitting)
+
+
+def test_past_the_memory_only_folds_that_cut_small_groups_are_refused(monkeypatch):
+    monkeypatch.setattr("esquadro.limits.CUT_GROUP_CELLS", 3 * 2399)
+    data = tall_in_small_groups()
+    with refused('"fold" cut across', "keeps each group whole"):
+        eq.lasso("y ~ x + z | g", data, folds="fold")
+    for folds in ("herd", "g", 4):
+        # With a whole group left out, its own mean is taken off: 3/4 of the variance is left.
+        error = eq.lasso("y ~ x + z | g", data, folds=folds).cv_error
+        assert error == pytest.approx(0.75, abs=0.06)
+
+
 def test_scattered_gaps_are_not_allowed_to_take_most_rows():
     X, y = markers(0)
     X[np.arange(140) % 25, np.arange(140)] = np.nan

@@ -24,7 +24,7 @@ from esquadro.rows.held import HeldRows, hold
 from esquadro.sources import Source
 from esquadro.validation.assigning import MOST_OWN_FOLDS, Folding
 from esquadro.validation.folds import Folds, HeldFolds, SummedFolds
-from esquadro.validation.summing import checked_sums, summed_folds
+from esquadro.validation.summing import CutGroupsError, checked_sums, summed_folds
 
 _FEW_ROWS = 2000
 _ROWS_A_COLUMN = 5
@@ -71,15 +71,22 @@ def _of_design(
         if width <= limits.DESIGN_COLUMNS
         else limits.WIDE_CELLS
     )
-    if known_rows <= most and (
-        found := hold(design, source, most, folding.more if folding else ())
-    ):
+
+    def of_rows(most_rows: int) -> Folds | None:
+        more = folding.more if folding else ()
+        if known_rows > most_rows or not (found := hold(design, source, most_rows, more)):
+            return None
         held, layout = found
         subject = Subject(lambda: described(request, source, layout))
         return folds_of_rows(subject, held, design.intercept, folding)
-    return summed_folds(
-        request, replace(design, most_columns=limits.DESIGN_COLUMNS), source, folding
-    )
+
+    narrow = replace(design, most_columns=limits.DESIGN_COLUMNS)
+    try:
+        return of_rows(most) or summed_folds(request, narrow, source, folding)
+    except CutGroupsError as error:
+        if folds := of_rows(limits.CUT_GROUP_CELLS // error.width):
+            return folds
+        raise
 
 
 def folds_of_rows(

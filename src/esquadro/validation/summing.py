@@ -18,7 +18,7 @@ from esquadro.formula.evaluate import Rows
 from esquadro.formula.layout import Layout, lay_out
 from esquadro.formula.selection import Tally
 from esquadro.formula.weights import weights_of
-from esquadro.message import Message
+from esquadro.message import Message, quoted
 from esquadro.models.request import Request
 from esquadro.models.subject import Subject, described
 from esquadro.moments.cells import Union
@@ -33,12 +33,25 @@ from esquadro.validation.folds import SummedFolds, out_of_range
 _SMALL_GROUP = 20
 
 
+class CutGroupsError(EsquadroError):
+    """Sums by fold cannot serve, and the rows can."""
+
+    width = 0
+    """Of the model, with its target."""
+
+
 class _Fold(NamedTuple):
     moments: FastMoments
     observations: float
+    groups: Integers
+    """The levels that it has of the factors that the folds might cut."""
 
     def merge(self, other: "_Fold") -> "_Fold":
-        return _Fold(self.moments.merge(other.moments), self.observations + other.observations)
+        return _Fold(
+            self.moments.merge(other.moments),
+            self.observations + other.observations,
+            np.union1d(self.groups, other.groups),
+        )
 
 
 class _ByFold(NamedTuple):
@@ -64,6 +77,7 @@ def summed_folds(
     """Absorbed effects take a pass before it, and are those of all the rows."""
     kernel = choose_kernel(source.rows, len(design.dense))
     layout = absorption = None
+    at_risk: list[int] = []
     if design.absorbed:
         found = level_pass(design, source, kernel)
         require_rows(design, found.tally)
@@ -71,7 +85,10 @@ def summed_folds(
         absorption = within(found)[1].of_columns(layout.positions)
         # A row that is left out would show through the mean of a small group.
         sizes = absorption.dummies.crossing.sizes
-        if folding and not folding.column and _SMALL_GROUP * max(sizes) > found.tally.used:
+        small = [j for j, size in enumerate(sizes) if _SMALL_GROUP * size > found.tally.used]
+        if folding and folding.column:
+            at_risk = [j for j in small if folding.column not in design.absorbed[j]]
+        elif folding and small:
             folding = folding._replace(column=design.absorbed[int(np.argmax(sizes))][0])
     if source.cluster and folding and not folding.column:
         source.cluster.count()
@@ -89,7 +106,9 @@ def summed_folds(
                 if layout and absorption
                 else fast_moments(design, part, kernel)
             )
-            folds[keys[place]] = _Fold(moments, float(counts[place]))
+            levels = absorption.levels(design, part.rows)[at_risk] if absorption and at_risk else ()
+            groups = np.unique(np.asarray(levels, np.int64))
+            folds[keys[place]] = _Fold(moments, float(counts[place]), groups)
         return _ByFold(folds, folding), tally
 
     def witness(found: tuple[_ByFold, Tally]) -> Floats:
@@ -108,6 +127,8 @@ def summed_folds(
     if folding and not folding.column:
         folding.require_rows(tally.used)
     each = [by_key[key] for key in sorted(by_key)]
+    if at_risk and folding and layout:
+        _require_whole_groups(each, folding, layout)
     cells = sorted({cell for own in each for cell in own.moments.cells})
     known = layout or lay_out(design, cells, tally.n)
     require_room(len(each), len(known.columns))
@@ -129,6 +150,19 @@ def summed_folds(
         description=folding.description(len(each), are_dealt) if folding else Message(""),
         products=checked_sums(products, shift),
     )
+
+
+def _require_whole_groups(each: Sequence[_Fold], folding: Folding, layout: Layout) -> None:
+    groups = np.concatenate([own.groups for own in each])
+    if len(np.unique(groups)) < len(groups):
+        error = CutGroupsError(
+            "The folds of {name} cut across small absorbed groups, so each training set needs "
+            "effects of its own, and these data are too large for that. Give {option.folds} a "
+            "count, or a column that keeps each group whole.",
+            name=quoted(folding.column),
+        )
+        error.width = len(layout.positions)
+        raise error
 
 
 def require_room(folds: int, columns: int) -> None:
