@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,7 @@ import polars as pl
 from esquadro.document.blocks import Block, Document, Heading, Section
 from esquadro.document.charts import Chart
 from esquadro.document.result import Illustrated, Result
-from esquadro.errors import EsquadroError
+from esquadro.errors import AbsentError, EsquadroError
 from esquadro.message import Message, listed
 
 _MOST_PANELS = 36
@@ -80,6 +80,18 @@ class Responses(Composite, Illustrated, Generic[Own]):
 
     def __getitem__(self, response: str) -> Own:
         return self.results[response]
+
+    if not TYPE_CHECKING:  # Or no misspelt name would be an error of type.
+
+        def __getattr__(self, name: str) -> object:
+            parts = vars(self).get("results", {}).values()
+            if hasattr(Responses, name) or not any(name in dir(own) for own in parts):
+                return object.__getattribute__(self, name)
+            raise AbsentError(
+                "Several responses together have no {name}. Choose one first: results[{first}].",
+                name=name,
+                first=repr(next(iter(self))),
+            )
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.results)

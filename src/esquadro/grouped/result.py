@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -21,10 +21,12 @@ from esquadro.document import (
     headers,
 )
 from esquadro.document.tables import rows_of
+from esquadro.errors import AbsentError
 from esquadro.formula.design import Design
 from esquadro.formula.layout import Column
 from esquadro.formula.selection import Tally
 from esquadro.inference.estimates import Estimates
+from esquadro.linear.fit import Fit
 from esquadro.linear.notes import row_notes
 from esquadro.message import Message, listed
 from esquadro.models.describe import term_cell
@@ -72,6 +74,17 @@ class GroupFits(Result):
         "reasons",
         "tally",
     )
+
+    if not TYPE_CHECKING:  # Or no misspelt name would be an error of type.
+
+        def __getattr__(self, name: str) -> object:
+            if name.startswith("_") or hasattr(GroupFits, name) or not hasattr(Fit, name):
+                return object.__getattribute__(self, name)
+            raise AbsentError(
+                "Fits by group are two tables, summary and coefficients, with no {name}. Fit one "
+                "group alone, with {option.where}.",
+                name=name,
+            )
 
     @property
     def summary(self) -> pl.DataFrame:

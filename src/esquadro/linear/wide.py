@@ -17,7 +17,7 @@ from esquadro.message import Message
 from esquadro.models.describe import heading
 from esquadro.models.request import Request
 from esquadro.models.subject import OfSubject, Subject, described
-from esquadro.models.support import Support
+from esquadro.models.support import Support, lacking
 from esquadro.moments.learning import with_learnt
 from esquadro.rows.held import HeldRows, hold
 from esquadro.sources import Source
@@ -68,11 +68,15 @@ class Wide(OfSubject):
     kind = abbreviation = coefficients = table = estimates = std_errors = sigma = property(_refuse)
     term_dfs = figures = residuals = predictions = saved = _refuse  # type: ignore[assignment]
 
-    def __getattr__(self, name: str) -> NoReturn:
+    def __getattr__(self, name: str) -> object:
         """For the figures that a `Fit` would have."""
-        if not hasattr(Fit, name) or name.startswith("_"):
-            raise AttributeError(name)
-        self._refuse()
+        if hasattr(Fit, name) and not name.startswith("_"):
+            self._refuse()
+        return lacking(self, name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It has no saved form: its columns are all that there is of it."""
+        return Wide, (self.subject, self.held, self.is_centred)
 
 
 def fit_unless_wide(request: Request, design: Design, source: Source) -> Fit | Wide:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from operator import call
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple, Self, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, Unpack
 
 import polars as pl
 
@@ -24,7 +24,7 @@ from esquadro.models.naming import Naming, titles_of
 from esquadro.models.prediction import Interval, Predictor, ProjectedPredictions
 from esquadro.models.predictions import Predictions
 from esquadro.models.request import Request
-from esquadro.models.support import Support
+from esquadro.models.support import Support, lacking
 from esquadro.output import atomic_write
 from esquadro.sources import NameFinder, ReadOptions, Source, augmented
 
@@ -208,6 +208,9 @@ class Model(Result):
         return len(NameFinder(self.terms).matches(str(term))) == 1
 
     __iter__ = None  # Or Python would iterate by asking for the terms 0, 1, 2 and so on.
+
+    if not TYPE_CHECKING:  # Or no misspelt name would be an error of type.
+        __getattr__ = lacking
 
     def _ipython_key_completions_(self) -> list[str]:
         return self.terms

@@ -39,6 +39,11 @@ class Subject:
     def known(self) -> Described:
         return self._describe()
 
+    def __getstate__(self) -> dict[str, Described]:
+        """A pickle has the description, and not the source."""
+        request = self.known.request._replace(data=None, client=None)
+        return {"known": self.known._replace(request=request, source=None)}
+
 
 class OfSubject(Model):
     subject: Subject

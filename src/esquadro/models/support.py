@@ -2,6 +2,7 @@
 
 from enum import Enum
 
+from esquadro.errors import AbsentError
 from esquadro.message import Message
 
 
@@ -22,3 +23,25 @@ class Support(Enum):
         "Robust errors, GLS and instruments depend on every residual, so such a fit cannot "
         "take in more rows. Merge plain fits, or fit all the rows together."
     )
+
+
+_OF_SOME_KINDS = {
+    "update": Message("least squares"),
+    "with_cov": Message("least squares and instruments"),
+    "effects": Message("absorbed factors, mixed models and path analysis"),
+    "covariance": Message("models whose estimates have tests"),
+    "outest": Message("ridge and principal components that have standard errors"),
+    "plot": Message("every model but one of a given number of components"),
+}
+
+
+def lacking(model: object, name: str) -> object:
+    """As the `__getattr__` of a model: it says which kinds have what this one lacks."""
+    if name in _OF_SOME_KINDS and not hasattr(type(model), name):
+        raise AbsentError(
+            "This kind of model has no {name}. That is for {kinds}.",
+            name=name,
+            kinds=_OF_SOME_KINDS[name],
+        )
+    # Python drops a property's own refusal on its way here, so it is raised again.
+    return object.__getattribute__(model, name)
