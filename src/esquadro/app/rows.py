@@ -49,7 +49,8 @@ def rows_from(source: Source, first: int, count: int, names: Sequence[str] = ())
     parts = []
     start = 1
     for frame in frames_of(source, None, names or source.names[:_SHOWN_COLUMNS]):
-        parts.append(frame.slice(max(first - start, 0), max(first + count - max(start, first), 0)))
+        before = min(max(first - start, 0), frame.height)
+        parts.append(frame.slice(before, max(first + count - max(start, first), 0)))
         start += frame.height
         if start >= first + count:
             break

@@ -98,11 +98,11 @@ def test(fit: Model, hypothesis: str) -> Hypothesis:
     if (aliased := weights.any(axis=0) & np.isnan(fit.estimates)).any():
         name = fit.terms[int(aliased.argmax())]
         raise EsquadroError("{name} is aliased, so it has no estimate to test.", name=quoted(name))
-    independent = _independent(found)
     if not combinations.is_in_range:
         raise EsquadroError(
             "{text} is too far from the estimates to test.", text=quoted(hypothesis)
         )
+    independent = _independent(found)
     covariance = combinations.covariance
     if (is_lost := covariance.is_unmeasured(combinations.directions)).any():
         raise EsquadroError(

@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar, get_args
@@ -48,6 +49,7 @@ from esquadro.sources import ColumnType, Kind
 
 Built = TypeVar("Built")
 
+_LARGEST_NORM = math.sqrt(sys.float_info.max)
 _DAMAGE = (
     *(
         ArithmeticError,
@@ -111,6 +113,7 @@ def restored_fit(model: dict[str, Any]) -> Fit:
 
 def _covariance(saved: dict[str, Any], size: int) -> Covariance:
     unmeasured = saved.get("unmeasured")
+    _require(abs(saved["df"]) < 1 << 63)
     return Covariance(
         name=str(saved["name"]),
         matrix=saved_floats(saved["matrix"], size, size),
@@ -181,7 +184,8 @@ def _evidence(saved: dict[str, Any]) -> Evidence:
     )
     reason = Message.restored(saved["reason"]) if saved["reason"] else None
     test = Evidence(saved["test"], statistic, p_value, df, df_denominator, saved["term"], reason)
-    _require(bool(test.title))
+    _require(bool(test.title) and isinstance(test.term, str | None))
+    _require(all(abs(own or 0) < 1 << 63 for own in (df, df_denominator)))
     return test
 
 
@@ -247,6 +251,7 @@ def _design(model: dict[str, Any], request: Request) -> Design:
     for column in model["columns"]:
         _require(column["kind"] in get_args(Kind))
         levels = None if column["levels"] is None else tuple(column["levels"])
+        _require(all(isinstance(level, str) for level in levels or ()))
         labels = tuple((str(code), str(label)) for code, label in column["labels"] or ())
         first_year = int(column["first_year"]) if column.get("first_year") else None
         types[column["name"]] = ColumnType(
@@ -322,6 +327,8 @@ def _solution(saved: dict[str, Any], size: int) -> Solution:
     )
     lengths = (solution.ones_norm, solution.model_norm, solution.total_norm)
     _require(solution.ones_norm > 0 and all(0 <= length < 1e160 for length in lengths))
+    norms = (solution.factor, solution.residual_norms, solution.centred_norms)
+    _require(all(np.abs(own).max() <= _LARGEST_NORM for own in norms))
     # What is aliased has no direction in the basis, and nothing is explained by it.
     _require(not solution.factor[:-1][solution.aliased].any())
     excused = np.append(solution.aliased, solution.is_perfect)
@@ -335,6 +342,7 @@ def saved_keys(columns: list[list[Any]], width: int) -> pl.DataFrame:
     keys = pl.DataFrame({str(j): own for j, own in enumerate(columns)})
     _require(keys.width == width)
     _require(not any(column.null_count() or column.dtype.is_nested() for column in keys))
+    _require(pl.Object not in keys.dtypes)
     return keys
 
 

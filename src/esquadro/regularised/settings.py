@@ -30,9 +30,9 @@ def components_of(given: object) -> int | str:
     if (
         isinstance(given, str | Integral)
         and text.isdecimal()
-        and 0 < int(text) <= limits.DESIGN_COLUMNS
+        and 0 < float(text) <= limits.DESIGN_COLUMNS
     ):
-        return int(text)
+        return int(float(text))
     raise EsquadroError(
         "The components are a count from 1, min or 1se; not {given}.", given=quoted(given)
     )

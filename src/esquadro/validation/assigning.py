@@ -1,6 +1,7 @@
 """Which fold each row is in. It never depends on batches, threads or workers."""
 
 import hashlib
+import re
 from functools import lru_cache
 from numbers import Integral
 from typing import NamedTuple
@@ -19,6 +20,7 @@ USUAL_FOLDS = 10
 MOST_OWN_FOLDS = 50
 """A column of more levels than this has them dealt into the usual number of folds."""
 _SHUFFLES = 1021
+_COUNT = re.compile(r"\s*-?\d{1,100}\s*")
 
 FoldsGiven = int | str | None
 
@@ -89,7 +91,7 @@ def folding_of(folds: object, seed: object) -> Folding:
     """Text of digits alone is a count."""
     if not (isinstance(seed, Integral) and int(seed) >= 0):
         raise EsquadroError("A seed is a whole number from 0.")
-    if isinstance(folds, str) and not folds.strip().lstrip("-").isdecimal():
+    if isinstance(folds, str) and not _COUNT.fullmatch(folds):
         return Folding(None, folds.strip("`"), int(seed))
     count = int(folds) if isinstance(folds, str | Integral) else folds
     if count is None or (isinstance(count, int) and 2 <= count <= limits.FOLDS):

@@ -61,7 +61,9 @@ class Stretches:
 
     def sums(self, starts: Integers, stops: Integers) -> Sums:
         """Of each range of stretches."""
-        return Sums(*(self._running[stops] - self._running[starts]).transpose(1, 0, 2))
+        with np.errstate(invalid="ignore"):  # Squares past the range of floats prove nothing.
+            sums = self._running[stops] - self._running[starts]
+        return Sums(*sums.transpose(1, 0, 2))
 
     def extremes(self, start: int, stop: int) -> tuple[Floats, Floats]:
         negated_least, greatest = np.fmax.reduce(self._extremes[start:stop], initial=np.nan)
