@@ -11,9 +11,10 @@ import numpy as np
 
 from esquadro import limits
 from esquadro.arrays import Integers
+from esquadro.doubled import Doubled
 from esquadro.errors import EsquadroError
 from esquadro.formula.binding import Factor, Numeric, Variable
-from esquadro.formula.blocks import Cell, level_name, too_many_levels
+from esquadro.formula.blocks import Block, Cell, level_name, too_many_levels, written_out
 from esquadro.formula.design import INTERCEPT, Design, Part, parts_of
 from esquadro.formula.syntax import Name
 from esquadro.formula.terms import Term, too_wide
@@ -54,14 +55,33 @@ class Layout:
 
     @cached_property
     def places(self) -> dict[int | Cell, int]:
-        """The position of each column, and of the target after them, by its source."""
+        """The position of the first column of each source, and of the target after them."""
         sources = [*(column.source for column in self.columns), len(self.design.dense)]
-        return {source: j for j, source in enumerate(sources)}
+        places: dict[int | Cell, int] = {}
+        for j, source in enumerate(sources):
+            places.setdefault(source, j)
+        return places
+
+    @cached_property
+    def repeats(self) -> dict[int, int]:
+        """Each column that repeats an earlier one, as x does after poly(x, 2), with that one."""
+        firsts = (self.places[column.source] for column in self.columns)
+        return {j: first for j, first in enumerate(firsts) if first != j}
 
     @cached_property
     def is_whole(self) -> bool:
         """Whether the moments hold just these columns, in this order."""
-        return self.design.intercept and not self.cells
+        is_each_once = len(self.columns) == len(self.design.dense)
+        return self.design.intercept and not self.cells and is_each_once
+
+    def written_out(self, block: Block, part: slice) -> Doubled:
+        """Some rows of each column and then of the target, each as a row."""
+        columns = written_out(block, part, self.places, len(self.columns) + 1)
+        for j, first in self.repeats.items():
+            columns.high[j] = columns.high[first]
+            if columns.low is not None:
+                columns.low[j] = columns.low[first]
+        return columns
 
     @cached_property
     def constant(self) -> list[int]:

@@ -1,5 +1,6 @@
 """Predictions from an equation alone."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from esquadro.formula.blocks import coded_columns
+from esquadro.formula.design import Part
 from esquadro.formula.evaluate import Rows
 from esquadro.formula.layout import Layout
 from esquadro.models.predictions import Predictions
@@ -42,11 +44,11 @@ class PlainPredictions(Predictions):
             for column, estimate in used
             if isinstance(column.source, int) and column.source
         ]
-        self._coded = {
-            (whole.coded[column.source[0]], column.source[1]): estimate
-            for column, estimate in used
-            if not isinstance(column.source, int)
-        }
+        # Two terms may make the same column, and then share its effect.
+        self._coded = defaultdict[tuple[Part, tuple[str, ...]], float](float)
+        for column, estimate in used:
+            if not isinstance(column.source, int):
+                self._coded[whole.coded[column.source[0]], column.source[1]] += estimate
         terms = sorted({column.term for column, _ in used if column.term is not None})
         masking = whole.model_keys if isinstance(data, Source) else ()
         design = replace(whole, terms=tuple(whole.terms[term] for term in terms), masking=masking)

@@ -13,7 +13,7 @@ from esquadro.absorption.dummies import Dummies
 from esquadro.absorption.effects import Absorption
 from esquadro.arrays import Floats
 from esquadro.errors import EsquadroError, no_rows
-from esquadro.formula.blocks import Block, checked_block, written_out
+from esquadro.formula.blocks import Block, checked_block
 from esquadro.formula.design import Design
 from esquadro.formula.evaluate import Rows
 from esquadro.formula.inputs import read_inputs
@@ -71,9 +71,7 @@ def _held(
     blocks = [block for block, _ in found if block.size]
     cells = sorted({cell for block in blocks for coded in block.coded for cell in coded.cells})
     layout = lay_out(design, cells, tally.n)
-    first = int(design.intercept)
-    places = {source: place - first for source, place in layout.places.items() if source != 0}
-    parts = [written_out(b, slice(0, b.size), places, len(places)).high for b in blocks]
+    parts = [layout.written_out(b, slice(0, b.size)).high[design.intercept :] for b in blocks]
     matrix = np.hstack(parts) if parts[1:] else parts[0]
     scale = (
         np.concatenate([b.scale.high for b in blocks if b.scale]) if design.is_weighted else None

@@ -12,7 +12,7 @@ from esquadro.absorption.passes import level_pass, within
 from esquadro.arrays import Floats, Integers
 from esquadro.doubled import Doubled
 from esquadro.errors import EsquadroError
-from esquadro.formula.blocks import Block, Coded, row_chunks, written_out
+from esquadro.formula.blocks import Block, Coded, row_chunks
 from esquadro.formula.design import Design
 from esquadro.formula.evaluate import Rows
 from esquadro.formula.layout import Layout, lay_out
@@ -235,7 +235,7 @@ def _within(
     shift = np.zeros(width + 1)
 
     def of_part(part: slice) -> Floats:
-        columns = written_out(block, part, layout.places, width).high
+        columns = layout.written_out(block, part).high
         columns -= absorption.explained(levels[:, part])
         return kernel.cross_products(
             list(columns), shift, block.scale.high[part] if block.scale else None
