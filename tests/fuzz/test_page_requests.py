@@ -128,3 +128,23 @@ def test_the_example_of_a_contrast_is_one(page):
 def test_a_row_far_past_the_last_shows_none(page):
     state = {"file": page.file, "options": {"data": {"first_row": "1e308"}}}
     assert "html" in page.ask("result/any", state).json
+
+
+@pytest.mark.parametrize(
+    ("analysis", "options", "said"),
+    [
+        ("groups", {"by": ["bloco"]}, "do not go together"),
+        ("anova", {"against": "prod ~ dose"}, "takes a least-squares fit"),
+    ],
+)
+def test_a_resistant_fit_is_refused_where_another_would_be_fitted(page, analysis, options, said):
+    model = {"roles": list(USUAL_ROLES.items()), "settings": {"resistant": True}}
+    state = {"file": page.file, "analysis": analysis, "model": model}
+    assert said in page.ask("result/any", state | {"options": {analysis: options}}).json["error"]
+
+
+def test_a_remedy_may_have_the_response_among_its_terms(page):
+    model = {"roles": [("dose", "response"), ("cultivar", "factor"), ("bloco", "block")]}
+    state = {"file": page.file, "analysis": "check", "model": model}
+    found = page.ask("result/any", state | {"options": {"check": {"break_at": "dose = 0"}}}).json
+    assert 'data-action="apply"' in found["html"]

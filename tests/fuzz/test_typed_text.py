@@ -187,6 +187,8 @@ def test_what_once_ended_in_a_traceback_or_a_warning():
         eq.lasso("y ~ x + z", DATA, folds="--2")
     with refused("a count from 1"):
         eq.pls("y ~ x + z", DATA, components="9" * 5000)
+    with refused("out of range"):
+        eq.curve(FIT, "dose", at="flag=1e308")
     with refused("too far"):
         eq.test(FIT, "x^1e-320")
 

@@ -67,8 +67,10 @@ def _of_formula(request: Request, options: Mapping[str, Any], bench: Bench) -> d
         own = request._replace(data=bench.shelf)
         design = own.design(source := own.opened())
         model = _as_roles(design, bench.state.model)
-        formula = bench.formulas(replace(model, roles=_with_one_response(model, design)))[0]
-        if _essence(own._replace(formula=formula).design(source)) == _essence(design):
+        # A response that is also among the terms has lost its role, which leaves no formula.
+        formulas = bench.formulas(replace(model, roles=_with_one_response(model, design)))
+        designs = (own._replace(formula=formula).design(source) for formula in formulas[:1])
+        if _essence(design) in map(_essence, designs):
             pointed = {"roles": list(model.roles.items()), "shapes": list(model.shapes.items())}
             cleared = {"formula": "", "rest": False, "main_plot": []}
             return {"settings": settings, "interactions": model.interactions, **pointed, **cleared}

@@ -33,6 +33,7 @@ from esquadro.rows.extent import ranged_keys
 from esquadro.sources import Batch
 
 _MOST_NAMED = 12
+_LARGEST = 1e300
 
 Nodes = tuple[Node, ...]
 Evaluate = Callable[[Rows, Nodes], Floats]
@@ -120,6 +121,8 @@ class ReferenceGrid:
                     name=listed(shared),
                 )
             row[:] = numbers[nodes] * self._share(cell)
+        if self.at and (np.abs(weights) > _LARGEST).any():
+            raise EsquadroError("The values of {option.at} are out of range. Give smaller ones.")
         offset = self._design.offset
         constants = self._averaged((offset,), evaluate) if offset else np.zeros(self.size)
         return Estimands(self.fit, weights.T, constants, self._averaged((), evaluate))

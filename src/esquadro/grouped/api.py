@@ -12,17 +12,19 @@ from esquadro.document.tables import table_of
 from esquadro.errors import EsquadroError
 from esquadro.formula.design import Design
 from esquadro.formula.layout import Column, lay_out
+from esquadro.front_end import Option
 from esquadro.grouped.apart import each_group
 from esquadro.grouped.result import GroupFits
 from esquadro.grouped.together import GroupMoments, Solved, group_pass, solve_together
 from esquadro.inference.criteria import criteria
 from esquadro.inference.distributions import DEFAULT_LEVEL, checked_level, f_tail
 from esquadro.inference.estimates import Estimates, estimates_of
+from esquadro.linear.estimation import LinearEstimator
 from esquadro.linear.estimators import LEAST_SQUARES, estimator_of
 from esquadro.linear.fit import Fit, fit_design
 from esquadro.message import Message
 from esquadro.models.naming import titles_of
-from esquadro.models.request import Request
+from esquadro.models.request import Request, do_not_go_together
 from esquadro.moments.keys import spelt_keys
 from esquadro.moments.passes import require_rows
 from esquadro.solving.rounding import SMALL_PROBLEM_TOLERANCE, TOLERANCE
@@ -73,6 +75,8 @@ def fit_groups(request: Request, source: Source) -> GroupFits:
         raise EsquadroError(
             "A mixed model takes no {option.by}. Choose a group with {option.where}."
         )
+    if not isinstance(request.estimator, LinearEstimator):
+        raise do_not_go_together(Option("resistant"), Option("by"))
     together = (
         request.estimator == LEAST_SQUARES
         and design.intercept

@@ -8,8 +8,10 @@ from esquadro.formula.design import Design
 from esquadro.inference.distributions import DEFAULT_LEVEL, checked_level
 from esquadro.linear.estimators import LEAST_SQUARES, SATTERTHWAITE, RandomEffects, estimator_of
 from esquadro.linear.fit import Fit, fit_design
-from esquadro.models.model import Model
+from esquadro.message import Message
+from esquadro.models.model import Model, require
 from esquadro.models.request import Request
+from esquadro.models.support import Support
 from esquadro.multilevel.estimation import problem_of
 from esquadro.multilevel.result import Mixed, mixed_model
 from esquadro.sources import ReadOptions, Source
@@ -69,6 +71,8 @@ def fit_mixed(request: Request, source: Source) -> Mixed:
 
 def on_the_same_rows(model: Model, formula: str) -> tuple[Model, Model]:
     """The model and that of another formula, on the rows that both can use."""
+    if not isinstance(model, Mixed):
+        require(model, Message("The analysis of variance"), Support.PROJECTION)
     source = model.rows()
     request = model.request._replace(formula=formula)
     design = request.design(source)
