@@ -72,6 +72,15 @@ VARIABLES = st.recursive(
     ),
     max_leaves=3,
 )
+_USUAL = one_of(
+    *("x", "f", "f", "dose", "C(dose)", "poly(x, 2)", "I(x^2)", "C(f, ref='b')", "flag", "day"),
+    *("ns(x, 2)", "bs(x, 4)", "lag(x)", "diff(x)", "lag(f)", "scale(x)", "gappy", "offset(z)"),
+)
+SUMS = st.recursive(
+    _USUAL,
+    lambda inner: st.builds("{} {} {}".format, inner, one_of(*"++*:/"), inner),
+    max_leaves=4,
+)
 GROUPS = one_of("farm", "unit", "f/g", "farm:g", "C(unit)", "farm + f") | VARIABLES
 RANDOM = st.builds(
     " + ({}{}{}{})".format,
@@ -100,7 +109,7 @@ def assert_predicts_as_fitted(fit):
 
 
 @settings(max_examples=60)
-@given(st.just("y") | VARIABLES, VARIABLES, ENDINGS, st.booleans())
+@given(one_of("y", "log(y)") | VARIABLES, SUMS | VARIABLES, ENDINGS, st.booleans())
 def test_a_formula_that_fits_predicts_its_own_rows_once_saved(response, terms, ending, is_panel):
     formula = f"{response} ~ {terms}{ending}"
     timing = {"order": "period", "panel": "unit"} if is_panel else {"order": "t"}
@@ -108,6 +117,7 @@ def test_a_formula_that_fits_predicts_its_own_rows_once_saved(response, terms, e
         if fit := answered(function, formula, DATA, **timing):
             assert_predicts_as_fitted(fit)
             answered(eq.anova, fit)
+            answered(eq.collinearity, fit)
             answered(eq.slopes, fit, "x")
             answered(eq.curve, fit, "x")
             answered(eq.means, fit, "f")

@@ -52,6 +52,7 @@ def _in_file(path):
                     "Message",
                     "EsquadroError",
                     "AbsentError",
+                    "CutGroupsError",
                     "UnknownTermError",
                     "headers",
                     "translated",
