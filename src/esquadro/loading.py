@@ -57,7 +57,7 @@ def _model(text: str | bytes, label: object, inputs: Sequence[str]) -> Loaded:
             method = equation["method"]
             return _OF_EQUATIONS[method](*restored_solved(saved, paths), equation[method])
         fit = replace(restored_fit(saved), earlier_files=paths)
-        if "mixed" in saved or fit.design.random:
+        if "mixed" in saved:
             return restored_mixed(fit, saved["mixed"])
         if "resistant" in saved:
             return restored_resistant(fit, saved["resistant"])

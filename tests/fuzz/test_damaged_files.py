@@ -64,11 +64,12 @@ def test_a_damaged_model_that_opens_can_be_used(path, random):
                 use(model)
 
 
-def test_a_mixed_model_without_its_variances_is_no_least_squares():
+def test_the_fixed_part_of_a_mixed_model_can_be_compared():
+    """That is what is left without its variances, and what its analyses pickle."""
     saved = json.loads((TESTS / "saved_models/kinds/v2-mixed.json").read_text("utf-8"))
     del saved["mixed"]
-    with refused("damaged"):
-        eq.loads(json.dumps(saved))
+    fixed = eq.loads(json.dumps(saved))
+    assert "Intercept" in str(eq.compare(fixed, eq.ols("y ~ x", SERIES)))
 
 
 @pytest.mark.parametrize(

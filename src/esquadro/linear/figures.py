@@ -109,7 +109,7 @@ class LinearModel(Model):
 
     @property
     def abbreviation(self) -> Message:
-        return _ABBREVIATIONS[self.estimator]
+        return _ABBREVIATIONS.get(self.estimator, self.kind)
 
     @property
     def support(self) -> Collection[Support]:
