@@ -23,6 +23,8 @@ ANSWERS = {
     "residuals": lambda formula: eq.ols(formula, DATA).residuals()["residual"],
     "robust": lambda formula: eq.ols(formula, DATA, cov="hc3").std_errors,
     "estimates": lambda formula: eq.ols(formula, DATA).estimates,
+    "estimable": lambda formula: eq.ols(formula, DATA).predict(DATA)["estimable"],
+    "ridge": lambda formula: eq.ridge(eq.ols(formula, DATA), 0.1).predict(DATA)["predicted"],
     "pls": lambda formula: eq.pls(formula, DATA, components=2).predict(DATA)["predicted"],
     "tall": lambda formula: eq.pls(formula, pl.concat([DATA] * 11), components=2).estimates,
     "resistant": lambda formula: eq.resistant(formula.split("|")[0], DATA).estimates,

@@ -271,6 +271,14 @@ def test_past_the_memory_only_folds_that_cut_small_groups_are_refused(monkeypatc
         assert error == pytest.approx(0.75, abs=0.06)
 
 
+def test_random_folds_do_not_flatter_noise_in_two_crossed_small_factors():
+    random = np.random.default_rng(0)
+    x, y = random.normal(size=(2, 2400))
+    data = {"x": x, "y": y, "g": np.arange(2400) // 4, "h": random.permutation(2400) // 6}
+    # No prediction of a row that was left out can beat the variance of pure noise.
+    assert eq.lasso("y ~ x | g + h", data, folds=4).cv_error > 0.95
+
+
 def test_scattered_gaps_are_not_allowed_to_take_most_rows():
     X, y = markers(0)
     X[np.arange(140) % 25, np.arange(140)] = np.nan

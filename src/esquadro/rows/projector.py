@@ -8,7 +8,7 @@ import numpy as np
 from esquadro import doubled
 from esquadro.arrays import Floats, Integers, Mask
 from esquadro.doubled import Doubled
-from esquadro.formula.blocks import CHUNK_CELLS, Block, row_chunks, written_out
+from esquadro.formula.blocks import CHUNK_CELLS, Block, row_chunks
 from esquadro.moments.kernels import Kernel
 from esquadro.solving.projection import Projection
 from esquadro.solving.solution import MOST_CANCELLATION
@@ -80,7 +80,7 @@ class Projector:
                 yield slice(start, start + columns.shape[1]), Doubled(columns)
             return
         for part in row_chunks(block.size, len(shift)):
-            high, low = written_out(block, part, self._layout.places, len(shift))
+            high, low = self._layout.written_out(block, part)
             if self.absorption and levels is not None and self._is_rough and low is None:
                 high = self.absorption.roughly_removed(high, levels[:, part])
             elif self.absorption and levels is not None:

@@ -114,7 +114,7 @@ class _Relations:
         moments = self._moments
         present = self._index >= 0
         weights = np.zeros((np.count_nonzero(chosen), len(moments.shift)))
-        weights[:, self._index[present]] = self._weights[chosen][:, present]
+        np.add.at(weights.T, self._index[present], self._weights[chosen].T[present])
         products = residual_pass(weights)
         along = self._along(products, self._suspects[chosen])
         self._weights[chosen] -= along @ self._inverse.T

@@ -1,12 +1,13 @@
 """Solving exact cross-products in fixed point, with so many bits that no digit is at risk."""
 
 import math
+from itertools import compress
 from operator import mul
 from typing import Any
 
 import numpy as np
 
-from esquadro.arrays import BigIntegers, Floats
+from esquadro.arrays import BigIntegers, Floats, Mask
 from esquadro.formula.layout import Layout
 from esquadro.message import Message
 from esquadro.moments.exact import ExactMoments
@@ -25,8 +26,9 @@ _SOLVING = Message("Solving in extended precision")
 
 def solve_exact(moments: ExactMoments, layout: Layout, absorbed: Floats | None = None) -> Solution:
     """`absorbed` is the length that absorption took from each column."""
-    work = _Orthogonalisation(moments, layout, absorbed)
-    size = len(layout.positions)
+    present = layout.positions >= 0
+    work = _Orthogonalisation(moments, layout, present, absorbed)
+    size = int(np.count_nonzero(present))
     if len(work.products) <= _PANEL:
         work.extend()
     else:
@@ -38,7 +40,7 @@ def solve_exact(moments: ExactMoments, layout: Layout, absorbed: Floats | None =
     target = size - 1
     total = work.centred[target] if has_constant else work.products[target][target]
     high, low = work.relations(size)
-    return Solution(
+    solution = Solution(
         method="exact",
         digits=_DIGITS,
         exponents=np.array(work.exponents[:size]),
@@ -55,6 +57,7 @@ def solve_exact(moments: ExactMoments, layout: Layout, absorbed: Floats | None =
         total_norm=work.root(total),
         is_perfect=work.lengths[target] <= _ROUNDING_OF_DATA * work.reach(target),
     )
+    return solution.widened(present)
 
 
 class _Orthogonalisation:
@@ -63,12 +66,15 @@ class _Orthogonalisation:
     Numbers are integers in units of 2^-bits, with every column scaled to a length near one.
     """
 
-    def __init__(self, moments: ExactMoments, layout: Layout, absorbed: Floats | None) -> None:
-        places = layout.positions.tolist()
+    def __init__(
+        self, moments: ExactMoments, layout: Layout, present: Mask, absorbed: Floats | None
+    ) -> None:
+        """`present` is false for the cells that had no rows."""
+        places = layout.positions[present].tolist()
         self._target = len(places) - 1
         self._scale(moments, places if layout.constant else [*places, 0])
         # Integers and times are stored exactly, so their offset says nothing about rounding.
-        centring = layout.unrounded if layout.design.intercept else [False] * len(places)
+        centring = [layout.design.intercept and own for own in compress(layout.unrounded, present)]
         self._norms = [
             centred_norm if unrounded else self.root(self.products[j][j])
             for j, (centred_norm, unrounded) in enumerate(
@@ -77,7 +83,9 @@ class _Orthogonalisation:
         ]
         if absorbed is not None:
             with np.errstate(over="ignore"):
-                taken = np.ldexp(absorbed, -np.array(self.exponents[:-1], np.intc)).clip(max=1e200)
+                taken = np.ldexp(absorbed[present], -np.array(self.exponents[:-1], np.intc)).clip(
+                    max=1e200
+                )
             self._norms[:-1] = np.hypot(self._norms[:-1], taken).tolist()
         self.columns: list[list[int]] = []
         """Column j of the relations, down to its diagonal."""
@@ -140,9 +148,8 @@ class _Orthogonalisation:
         return math.ldexp(math.sqrt(value >> 2 * halves), halves - self._bits // 2)
 
     def _scale(self, moments: ExactMoments, places: list[int]) -> None:
-        # Position -1, a cell with no rows, picks these zeros.
-        raw = [[*row, 0] for row in moments.products.tolist()] + [[0] * (len(moments.products) + 1)]
-        exponents = [*moments.exponents.tolist(), 0]
+        raw = moments.products.tolist()
+        exponents = moments.exponents.tolist()
         halves = [(raw[p][p].bit_length() + 1) // 2 for p in places]
         self._bits = bits = 2 * max(halves) + _GUARD_BITS
         self._one = 1 << bits

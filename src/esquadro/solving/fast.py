@@ -179,19 +179,19 @@ class _System:
         if has_constant:
             explained = explained - self._sums[:-1] * (self._sums[-1] / self._total_weight)
         model_squares = max(-float(explained @ self._shifted[:-1, -1]), 0.0)
-        widen = (lambda array, _=1.0: array) if self._is_whole else self._widen
-        return Solution(
+        size = len(self._lengths)
+        solution = Solution(
             method="refined" if self._refined else "fast",
             digits=digits_of(error),
-            exponents=np.zeros(len(self._layout.positions), np.int64),
-            aliased=~self._present[:-1],
-            relations=widen(self._relations),
-            residual_norms=widen(self._lengths),
-            factor=widen(self._factor, 0.0),
+            exponents=np.zeros(size, np.int64),
+            aliased=np.zeros(size - 1, bool),
+            relations=self._relations,
+            residual_norms=self._lengths,
+            factor=self._factor,
             ones_norm=math.sqrt(self._total_weight),
-            basis=Basis(widen(self._shift), widen(self._shifted), None),
-            means=widen(self._means),
-            centred_norms=widen(self._centred_norms),
+            basis=Basis(self._shift, self._shifted, None),
+            means=self._means,
+            centred_norms=self._centred_norms,
             has_constant=has_constant,
             model_norm=math.sqrt(model_squares),
             total_norm=float(self._centred_norms[-1])
@@ -199,6 +199,7 @@ class _System:
             else self._products[-1, -1] ** 0.5,
             is_perfect=False,
         )
+        return solution if self._is_whole else solution.widened(self._present)
 
     def _unshift(self, relations: Floats) -> Floats:
         unshifted = relations.copy()
@@ -220,12 +221,3 @@ class _System:
             yardsticks = np.maximum(yardsticks, np.sqrt(self._variances) * sigma)
         in_errors = (max(in_variances.tolist()) + in_rss) / 2
         return float((in_estimates / yardsticks).max(initial=max(in_rss, in_errors)))
-
-    def _widen(self, array: Floats, diagonal: float = 1.0) -> Floats:
-        """Give the cells that had no rows their places back."""
-        if self._present.all():
-            return array
-        size = len(self._present)
-        wider = np.eye(size) * diagonal if array.ndim == 2 else np.zeros(size)
-        wider[np.ix_(*[self._present] * array.ndim)] = array
-        return wider

@@ -4,7 +4,7 @@ Both orthogonalise the model's columns in typed order, with the target last. The
 their covariance, each alias and the basis for row-level work can all be read off the result.
 """
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -57,6 +57,30 @@ class Solution(NamedTuple):
         if True in self.aliased.tolist():
             lengths = np.where(self.aliased, np.inf, lengths)
         return self.relations[:-1, :-1] / lengths
+
+    def widened(self, present: Mask) -> "Solution":
+        """With places, as aliased, for the columns that it was not given."""
+        if present.all():
+            return self
+
+        def wider(array: Any, diagonal: float = 0.0) -> Any:
+            whole = np.zeros_like(array, shape=(len(present),) * array.ndim)
+            if array.ndim == 2:
+                np.fill_diagonal(whole, diagonal)
+            whole[np.ix_(*[present] * array.ndim)] = array
+            return whole
+
+        shift, high, low = self.basis
+        return self._replace(
+            exponents=wider(self.exponents),
+            aliased=~wider(np.append(~self.aliased, True))[:-1],
+            relations=wider(self.relations, 1.0),
+            residual_norms=wider(self.residual_norms),
+            factor=wider(self.factor),
+            basis=Basis(wider(shift), wider(high, 1.0), None if low is None else wider(low)),
+            means=wider(self.means),
+            centred_norms=wider(self.centred_norms),
+        )
 
     @property
     def norms(self) -> Floats:

@@ -86,10 +86,10 @@ def summed_folds(
         # A row that is left out would show through the mean of a small group.
         sizes = absorption.dummies.crossing.sizes
         small = [j for j, size in enumerate(sizes) if _SMALL_GROUP * size > found.tally.used]
-        if folding and folding.column:
+        if folding and small:
+            largest = design.absorbed[int(np.argmax(sizes))][0]
+            folding = folding._replace(column=folding.column or largest)
             at_risk = [j for j in small if folding.column not in design.absorbed[j]]
-        elif folding and small:
-            folding = folding._replace(column=design.absorbed[int(np.argmax(sizes))][0])
     if source.cluster and folding and not folding.column:
         source.cluster.count()
 
@@ -158,7 +158,7 @@ def _require_whole_groups(each: Sequence[_Fold], folding: Folding, layout: Layou
         error = CutGroupsError(
             "The folds of {name} cut across small absorbed groups, so each training set needs "
             "effects of its own, and these data are too large for that. Give {option.folds} a "
-            "count, or a column that keeps each group whole.",
+            "column that keeps each group whole, or absorb fewer factors.",
             name=quoted(folding.column),
         )
         error.width = len(layout.positions)
