@@ -1,17 +1,22 @@
 """Each method at ten times the rows, on simulated data: python benchmarks/scaling.py [WORD]
 
-WORD keeps the cases whose title has it. The levels of the factors grow with the rows.
+WORD, such as python or command, keeps the cases that have it.
+The levels of the factors grow with the rows.
 """
 
 import sys
+import tempfile
+from contextlib import chdir
+from functools import partial
 
 import numpy as np
 import polars as pl
-from timing import best_time, spell
+from timing import best_time, run_python, spell
 
 import esquadro as eq
 
 ROWS = (170_000, 1_700_000)
+FEW_ROWS = 1700
 TERMS = "x0 + x1 + x2 + x3 + x4 + x5 + dose"
 
 
@@ -70,11 +75,45 @@ CASES = {
     "report": lambda d: eq.report(fit(d, f"{TERMS} + breed")).to_dict(),
 }
 
+COMMANDS = {
+    "fit": ["fit", f"y ~ {TERMS}"],
+    "absorbed": ["fit", f"y ~ {TERMS} | unit + time", "--cov", "cluster:herd"],
+    "cr2": ["fit", f"y ~ {TERMS}", "--cov", "cr2:pen"],
+    "splines": ["fit", "y ~ ns(x0, 5) + bs(x1, 6)"],
+    "lags": ["fit", "y ~ lag(x0) + diff(x1)", "--order", "time", "--panel", "unit"],
+    "resistant": ["fit", f"y ~ {TERMS}", "--resistant"],
+    "mixed": ["fit", f"y ~ {TERMS} + (1|herd/unit)"],
+    "means": ["means", "y ~ x0 + breed * C(dose)", "--of", "breed", "--within", "dose"],
+    "slopes": ["slopes", "y ~ x0 + breed * poly(dose, 2)", "--of", "dose"],
+    "curve": ["curve", "y ~ x0 + breed * poly(dose, 2)", "--of", "dose", "--within", "breed"],
+    "trial": ["trial", "-y", "y", "--treatment", "breed", "--dose", "dose", "--block", "pen"],
+    "lasso": ["lasso", f"y ~ {TERMS} + breed"],
+    "pls": ["pls", f"y ~ {TERMS}"],
+    "remedies": ["collinearity", f"y ~ {TERMS}", "--remedies"],
+    "check": ["check", f"y ~ {TERMS}"],
+    "report": ["report", f"y ~ {TERMS} + breed", "-o", "report.html"],
+}
+
+
+def show(title, times):
+    growth = times[-1] / times[-2]
+    verdict = "" if growth <= 11 else "  OVER 11x"
+    spelt = "".join(f"{spell(seconds):>10}" for seconds in times)
+    print(f"{title:<44}{spelt}{growth:7.1f}x{verdict}", flush=True)
+
+
 if __name__ == "__main__":
-    tables = list(map(simulate, ROWS))
+    word, tables = "".join(sys.argv[1:2]), list(map(simulate, ROWS))
     for title, work in CASES.items():
-        if "".join(sys.argv[1:2]) in title:
-            short, long = (best_time(lambda own=own, work=work: work(own), 0.3) for own in tables)
-            verdict = "" if long <= 11 * short else "  OVER 11x"
-            line = f"{title:<44}{spell(short):>10}{spell(long):>10}{long / short:7.1f}x{verdict}"
-            print(line, flush=True)
+        if word in f"python {title}":
+            show(title, [best_time(partial(work, own), 0.3) for own in tables])
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        paths = [f"{folder}/{rows}.csv" for rows in (FEW_ROWS, *ROWS)]
+        for path, own in zip(paths, [simulate(FEW_ROWS), *tables], strict=True):
+            own.write_csv(path, float_precision=3)
+        for title, (command, *rest) in COMMANDS.items():
+            if word in f"command {title}":
+                runs = (
+                    run_python("-m", "esquadro", command, one, *rest, repeats=2) for one in paths
+                )
+                show(f"command {title}", [seconds for seconds, *_ in runs])

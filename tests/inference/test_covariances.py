@@ -23,3 +23,17 @@ def test_leverage_one_is_named():
     fit = eq.ols("y ~ x + I(t == 7)", SERIES, cov="hc3")
     assert np.isfinite(fit.std_errors).all()
     assert "Rows of leverage 1: 7." in str(fit)
+
+
+def test_prais_winsten_covers_with_a_fifth_of_the_times_missing():
+    from scipy.signal import lfilter
+
+    random = np.random.default_rng(0)
+    covered = 0
+    for _ in range(300):
+        x, noise = lfilter([1], [1, -0.7], random.normal(size=(2, 250)))
+        times = np.flatnonzero(random.random(200) > 0.2) + 50
+        data = {"t": times, "x": x[times], "y": (x + noise)[times]}
+        slope = eq.ols("y ~ x", data, order="t", ar1=True)["x"]
+        covered += slope.ci_low < 1 < slope.ci_high
+    assert covered / 300 == pytest.approx(0.95, abs=0.035)

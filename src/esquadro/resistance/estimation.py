@@ -17,10 +17,10 @@ from esquadro.rows.observations import Observations
 from esquadro.rows.plans import Summary
 from esquadro.solving.projection import Projection
 from esquadro.solving.rebasing import stepped
+from esquadro.sources.base import HELD_CELLS
 
 _SAMPLED_ROWS = 5000
 LISTED_OUTLIERS = 100_000
-_HELD_CELLS = 1 << 23
 # Of the residuals of least squares, within whose rounding the search works.
 _FINEST_SCALE = 1e-11
 
@@ -87,7 +87,7 @@ def _passes(rows: Observations, conditioner: Floats) -> Passes:
         return conditioner @ chunk.basis, chunk.residual.copy(), counts
 
     tally = rows.projection.tally
-    if tally.used * (len(conditioner) + 2) <= _HELD_CELLS:
+    if tally.used * (len(conditioner) + 2) <= HELD_CELLS:
         return held(rows.total(Summary(lambda chunk: [conditioned(chunk)], add)))
     return Passes(lambda work: rows.total(Summary(lambda c: work(*conditioned(c)))), tally.n)
 
