@@ -9,6 +9,7 @@ from itertools import pairwise
 
 import click
 
+from esquadro.cli.options import TrailingOption
 from esquadro.translation import DOMAIN, LOCALES, current, language_named, speaking, translated
 
 lang_option = click.Option(
@@ -47,7 +48,8 @@ def in_language(asked: str | None) -> Iterator[None]:
 def localised(command: click.Command) -> click.Command:
     """A copy with --lang, whose help is translated up to its examples."""
     command = copy(command)
-    command.params = list(map(copy, [*command.params, lang_option]))
+    own = sorted(command.params, key=lambda parameter: isinstance(parameter, TrailingOption))
+    command.params = list(map(copy, [*own, lang_option]))
     first, newline, examples = (command.help or "").partition("\n")
     command.help = translated(first) + newline + examples
     command.short_help = translated(first)

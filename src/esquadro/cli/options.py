@@ -46,10 +46,15 @@ _READING: list[tuple[str, str, str, dict[str, Any]]] = [
 ]
 
 
-def reading_options(command: Command) -> Command:
+class TrailingOption(click.Option):
+    """It goes after the command's own in the help."""
+
+
+def reading_options(command: Command, kind: type[click.Option] = click.Option) -> Command:
     """An option for each of `ReadOptions`, all of which the command takes as `**reading`."""
     for name, metavar, text, more in reversed(_READING):
-        command = click.option(name, metavar=metavar, help=text, callback=_or_none, **more)(command)
+        option = click.option(name, cls=kind, metavar=metavar, help=text, callback=_or_none, **more)
+        command = option(command)
     return command
 
 
@@ -285,9 +290,7 @@ _MODEL = [
 
 def model_options(command: Command) -> Command:
     """All that `model.fitted` takes. Those for reading go last in the help."""
-    own = getattr(command, "__click_params__", [])
-    command.__click_params__ = []  # type: ignore[attr-defined]
-    reading_options(command).__click_params__ += own  # type: ignore[attr-defined]
+    command = reading_options(command, TrailingOption)
     for option in reversed(_MODEL):
         command = option(command)
     return command
