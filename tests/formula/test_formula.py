@@ -2,6 +2,8 @@
 
 import contextlib
 import re
+import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -11,6 +13,7 @@ from oracle import TESTS, assert_same, refused
 
 import esquadro as eq
 from esquadro.formula.syntax import spell_name
+from esquadro.formula.width import check_levels
 
 FOLDER = TESTS / "r"
 DATA = pl.read_csv(FOLDER / "data.csv")
@@ -189,3 +192,27 @@ def test_inverse_functions(name, inverse):
     angles = np.linspace(-1, 1.5, 9)
     fit = eq.ols(f"y ~ {name}(x)", {"x": inverse(angles), "y": 1 + 2 * angles})
     np.testing.assert_allclose(fit.estimates, [1, 2])
+
+
+def _crossed(first, second):
+    rows = np.arange(2 * first * second)
+    return {"y": np.sin(rows), "a": rows % first, "b": rows // first % second}
+
+
+def test_a_model_just_too_wide_is_refused_before_its_products_are_summed():
+    tracemalloc.start()
+    try:
+        with refused("more than 5,000 columns"):
+            eq.ols("y ~ C(a) * C(b)", _crossed(72, 71))
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 8 * 5112**2 / 4
+
+
+def test_reference_levels_do_not_count_towards_the_width():
+    """Besides the intercept, 3 by 7 levels make 20 columns, out of 31 cells."""
+    design = replace(eq.ols("y ~ C(a) * C(b)", _crossed(3, 7)).design, most_columns=20)
+    check_levels(design, {"a": 3, "b": 7})
+    with refused("more than 20 columns"):
+        check_levels(design, {"a": 2, "b": 11})

@@ -17,6 +17,7 @@ from esquadro.formula.selection import Tally, select
 from esquadro.formula.syntax import Name
 from esquadro.formula.terms import too_wide
 from esquadro.formula.weights import weights_of
+from esquadro.formula.width import check_levels
 from esquadro.message import quoted
 from esquadro.sources import Batch, Values, as_series
 
@@ -116,7 +117,22 @@ def _as_array(values: Values) -> Values:
 def checked_block(design: Design, batch: Batch, precise: bool) -> tuple[Block, Tally]:
     rows, tally = usable_rows(design, batch)
     scale = weights_of(rows, design.weights, design.frequency).root(precise)
-    return block_of(design, rows, precise)._replace(scale=scale), tally
+    block = block_of(design, rows, precise)
+    if block.coded:
+        _check_levels(design, block)
+    return block._replace(scale=scale), tally
+
+
+def _check_levels(design: Design, block: Block) -> None:
+    """The products of a model just too wide would take a gigabyte before the layout refused it."""
+    counts = {
+        key: len({levels[place] for _, levels in coded.cells})
+        for part, coded in zip(design.coded, block.coded, strict=True)
+        for place, key in enumerate(part.factors)
+    }
+    # For an identifier, the layout has better advice.
+    if block.size not in counts.values():
+        check_levels(design, counts)
 
 
 def block_of(design: Design, rows: Rows, precise: bool) -> Block:

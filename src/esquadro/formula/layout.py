@@ -16,7 +16,8 @@ from esquadro.formula.binding import Factor, Numeric, Variable
 from esquadro.formula.blocks import Cell, level_name, too_many_levels
 from esquadro.formula.design import INTERCEPT, Design, Part, parts_of
 from esquadro.formula.syntax import Name
-from esquadro.formula.terms import Term, too_wide
+from esquadro.formula.terms import too_wide
+from esquadro.formula.width import contrasted
 from esquadro.message import listed, quoted
 
 
@@ -96,10 +97,10 @@ def lay_out(design: Design, cells: Sequence[Cell], rows: int) -> Layout:
     places: dict[Part, int] = {part: index for index, part in enumerate(design.coded)}
     dense = (part for part in design.parts if not part.factors)
     places |= {part: index for index, part in enumerate(dense, start=1)}
-    contrasted = _contrasted(design) if design.coded else {}
+    contrasts = contrasted(design) if design.coded else {}
     columns = [Column(INTERCEPT, None, 0)] if design.intercept else []
     for index, term in enumerate(design.terms):
-        choices = [_choices(design, v, levels, v in contrasted.get(term, ())) for v in term]
+        choices = [_choices(design, v, levels, v in contrasts.get(term, ())) for v in term]
         if len(columns) + math.prod(map(len, choices)) > design.most_columns + 1:
             raise too_wide(design.most_columns)
         columns.extend(_columns(design, index, choices, [places[part] for part in parts_of(term)]))
@@ -132,29 +133,8 @@ def _ordered(design: Design, key: str, names: set[str], rows: int) -> list[str]:
     return sorted(names, key=lambda name: (ranks.get(name, len(ranks)), name))
 
 
-def _contrasted(design: Design) -> dict[Term, set[Variable]]:
-    """A factor drops its reference where lower terms already span the term without it, and in
-    any interaction if the formula names that reference."""
-    spanned: dict[frozenset[Variable], set[frozenset[Variable]]] = {}
-    if design.intercept or design.absorbed:
-        spanned[frozenset()] = {frozenset()}
-    contrasted = {}
-    for term in sorted(design.terms, key=len):
-        factors = frozenset(variable for variable in term if isinstance(variable, Factor))
-        earlier = spanned.setdefault(frozenset(term) - factors, set())
-        contrasted[term] = {
-            factor
-            for factor in term
-            if (rest := factors - {factor}) in earlier or any(rest <= other for other in earlier)
-        }
-        if len(term) > 1 and design.obeys_references:
-            contrasted[term] |= {factor for factor in factors if factor.reference is not None}
-        earlier.add(factors)
-    return contrasted
-
-
 def _choices(
-    design: Design, variable: Variable, levels: Mapping[str, Sequence[str]], contrasted: bool
+    design: Design, variable: Variable, levels: Mapping[str, Sequence[str]], is_contrasted: bool
 ) -> Sequence[str | int]:
     """A factor's levels that get a column, or the positions of a numeric variable's powers."""
     if isinstance(variable, Numeric):
@@ -162,7 +142,7 @@ def _choices(
     names = levels[variable.column]
     reference = reference_level(design, variable, names)
     # A lone level keeps its column, so that the fit can show it as aliased.
-    return [name for name in names if name != reference] if contrasted and names[1:] else names
+    return [name for name in names if name != reference] if is_contrasted and names[1:] else names
 
 
 def level_label(design: Design, factor: Factor, level: str) -> str:
