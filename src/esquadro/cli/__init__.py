@@ -1,8 +1,6 @@
 """The command line: a thin front end on the library."""
 
-import codecs
 import gc
-import io
 import os
 import signal
 import sys
@@ -29,7 +27,8 @@ from esquadro.cli.ridge import ridge
 from esquadro.cli.select import select
 from esquadro.cli.shell import unescaped
 from esquadro.cli.spelling import CommandLine
-from esquadro.cli.terminal import ask, complain, spell_out
+from esquadro.cli.streams import prepare_streams
+from esquadro.cli.terminal import ask, complain
 from esquadro.cli.trial import trial
 from esquadro.errors import EsquadroError
 from esquadro.front_end import through
@@ -130,11 +129,7 @@ def main() -> None:
     gc.set_threshold(200_000)
     # Idle OpenBLAS threads would spin on the cores that the parser needs.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
-    # Windows redirects in cp1252, which lacks our symbols and many letters that names may have.
-    codecs.register_error("esquadro", spell_out)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="esquadro")
+    prepare_streams()
     # Left to itself it would end the process with its temporary files still there.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

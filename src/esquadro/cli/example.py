@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from esquadro.cli.shell import command_line
+from esquadro.cli.terminal import print_document
 from esquadro.document import Command, Heading, Note
-from esquadro.document.text import render_text
 from esquadro.errors import EsquadroError
 from esquadro.message import Message
 from esquadro.output import atomic_write, explained_write
@@ -61,4 +61,4 @@ def example(folder: Path, rows: int, seed: int) -> None:
             (field, ["trial", str(trial), *roles]),
         )
     ]
-    print(render_text([Heading(Message("Written:")), *notes]))
+    print_document([Heading(Message("Written:")), *notes])

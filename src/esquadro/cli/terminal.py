@@ -4,20 +4,10 @@ import json
 import sys
 from pathlib import Path
 
-from esquadro.document import Illustrated, Result
-from esquadro.document.text import wrap
+from esquadro.document import Document, Illustrated, Result
+from esquadro.document.text import render_text, wrap
 from esquadro.message import Message, printable
 from esquadro.questions import Question
-
-_SPELT_OUT = {"≈": "~", "θ": "theta", "λ": "lambda", "ρ": "rho", "η": "eta", "σ": "sigma", "²": "2"}
-_SPELT_OUT |= {"−": "-", "′": "'", "⁻": "^-", "¹": "1", "Σ": "sum", "√": "sqrt"}
-
-
-def spell_out(error: UnicodeError) -> tuple[str, int]:
-    """An error handler for codecs."""
-    assert isinstance(error, UnicodeEncodeError)
-    letter = error.object[error.start]
-    return _SPELT_OUT.get(letter, ascii(letter)[1:-1]), error.start + 1
 
 
 def show(
@@ -33,9 +23,15 @@ def show(
         result.plot(plot)
     if output:
         result.export(output, decimal_comma=decimal_comma, fragment=fragment)
-    print(
-        json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else result, flush=True
-    )
+    if as_json:
+        print(json.dumps(result.to_dict(), indent=2, allow_nan=False), flush=True)
+    else:
+        print_document(result.document())
+
+
+def print_document(document: Document) -> None:
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    print(render_text(document, encoding), flush=True)
 
 
 def print_rows(text: str) -> None:

@@ -1,7 +1,7 @@
 """Documents as plain text of 80 columns."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from esquadro.document.blocks import (
     Block,
@@ -16,6 +16,7 @@ from esquadro.document.blocks import (
     Section,
     Table,
 )
+from esquadro.document.code_pages import spelt_out
 from esquadro.document.numbers import Number, PValue
 from esquadro.document.spelling import equation_pieces, is_numeric, spell
 from esquadro.document.style import starred
@@ -24,14 +25,21 @@ WIDTH = 80
 _GAP = "  "
 _NARROWEST_NAMES = 4
 
+_Shown = Callable[[object], str]
 
-def render_text(document: Document) -> str:
+
+def render_text(document: Document, encoding: str = "utf-8") -> str:
+    """What the encoding lacks is spelt out before any padding, so that the columns hold."""
+
+    def shown(text: object) -> str:
+        return spelt_out(str(text), encoding)
+
     lines: list[str] = []
     previous: Block | None = None
     for block in starred(document):
         if previous and not (isinstance(block, Note | Equation) and type(previous) is type(block)):
             lines.append("")
-        lines.extend(_lines(block))
+        lines.extend(_lines(block, shown))
         previous = block
     return "\n".join(line.rstrip() for line in lines)
 
@@ -47,30 +55,30 @@ def wrap(text: str, first: str = "", rest: str = "") -> list[str]:
     )
 
 
-def _lines(block: Block) -> Iterator[str]:
+def _lines(block: Block, shown: _Shown) -> Iterator[str]:
     match block:
         case Section(text) | Heading(text):
-            yield from wrap(str(text), rest="  ")
+            yield from wrap(shown(text), rest="  ")
         case Paragraph(text):
-            yield from wrap(str(text))
+            yield from wrap(shown(text))
         case Note(text, equation, command):
-            yield from wrap(str(text), "* ", "  ")
+            yield from wrap(shown(text), "* ", "  ")
             if equation:
-                yield from _equation(equation, indent=4)
+                yield from _equation(equation, shown, indent=4)
             if command:
-                yield "    " + spell(command.text)
+                yield "    " + shown(spell(command.text))
         case Command(text):
-            yield "  " + spell(text)
+            yield "  " + shown(spell(text))
         case Equation():
-            yield from _equation(block, indent=2)
+            yield from _equation(block, shown, indent=2)
         case Facts():
-            yield from _facts(block)
+            yield from _facts(block, shown)
         case Table():
-            yield from _table(block)
+            yield from _table(block, shown)
 
 
-def _equation(equation: Equation, indent: int) -> Iterator[str]:
-    first, *rest = equation_pieces(equation)
+def _equation(equation: Equation, shown: _Shown, indent: int) -> Iterator[str]:
+    first, *rest = map(shown, equation_pieces(equation))
     line = " " * indent + first
     for piece in rest:
         if len(line) + 1 + len(piece) > WIDTH:
@@ -80,9 +88,9 @@ def _equation(equation: Equation, indent: int) -> Iterator[str]:
     yield line
 
 
-def _facts(facts: Facts) -> Iterator[str]:
+def _facts(facts: Facts, shown: _Shown) -> Iterator[str]:
     """Two facts a line, reading down the left and then down the right."""
-    items = [(str(label), spell(value)) for label, value in facts.items]
+    items = [(shown(label), shown(spell(value))) for label, value in facts.items]
     half = (len(items) + 1) // 2
     columns = []
     for side in (items[:half], items[half:]):
@@ -92,9 +100,9 @@ def _facts(facts: Facts) -> Iterator[str]:
         yield left + _GAP * 3 + right
 
 
-def _table(table: Table) -> Iterator[str]:
-    header = list(map(spell, table.headers))
-    rows = _spelt_rows(table)
+def _table(table: Table, shown: _Shown) -> Iterator[str]:
+    header = [shown(spell(cell)) for cell in table.headers]
+    rows = [list(map(shown, row)) for row in _spelt_rows(table)]
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     numeric = [any(is_numeric(row[j]) for row in table.rows) for j in range(len(header))]
     # A name too long for the narrowed column takes a line of its own; no figure is cut.
@@ -108,7 +116,7 @@ def _table(table: Table) -> Iterator[str]:
         )
         return _GAP.join(aligned)
 
-    yield from wrap(str(table.title)) if table.title else ()
+    yield from wrap(shown(table.title)) if table.title else ()
     for count, panel in enumerate(_panels(widths)):
         if count:
             yield ""
