@@ -3,7 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from esquadro.forks import guard_forks as _guard_forks
 from esquadro.version import __version__ as __version__
+
+_guard_forks()
 
 _HOMES = {
     "dependence.result": ("Collinearity", "collinearity"),
