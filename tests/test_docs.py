@@ -23,7 +23,7 @@ def test_examples(page, cli, examples, tmp_path, monkeypatch):
         if kind == "pycon":
             test = doctest.DocTestParser().get_doctest(block, names, page.name, None, 0)
             failures = []
-            runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
+            runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS)
             runner.run(test, out=failures.append, clear_globs=False)
             assert not failures, "".join(failures)
             names = test.globs

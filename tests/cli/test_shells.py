@@ -56,7 +56,7 @@ HOSTILE = [
 SHELLS = {
     "bash": (".sh", ["bash"], "set -o history -H", ""),
     "pwsh": (".ps1", ["pwsh", "-NoProfile", "-File"], "", "& "),
-    "cmd": (".cmd", ["cmd", "/d", "/c"], "@echo off\nchcp 65001 >nul", ""),
+    "cmd": (".cmd", ["cmd", "/d", "/c"], "@echo off\nchcp 850 >nul", ""),
 }
 
 
@@ -70,10 +70,12 @@ def paste(request, tmp_path, monkeypatch):
     def paste(commands, target="-m esquadro"):
         start = f'{call}"{sys.executable}" {target}'
         text = "\n".join([opening, *(start + c.removeprefix("esquadro") for c in commands), ""])
-        (script := tmp_path / f"script{suffix}").write_text(text, "utf-8")
-        run = subprocess.run([*program, script], capture_output=True, encoding="utf-8", check=False)
+        # The code page of a Brazilian console. Wine's cmd cannot read a script in UTF-8.
+        encoding = "cp850" if request.param == "cmd" else "utf-8"
+        (script := tmp_path / f"script{suffix}").write_text(text, encoding)
+        run = subprocess.run([*program, script], capture_output=True, check=False)
         assert run.returncode == 0, run.stderr
-        return run.stdout
+        return run.stdout.decode("ascii", "replace")
 
     return paste
 
