@@ -1,6 +1,6 @@
 """A batch of rows as design columns. Factors stay as codes: no dummy is ever written out."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -119,20 +119,24 @@ def checked_block(design: Design, batch: Batch, precise: bool) -> tuple[Block, T
     scale = weights_of(rows, design.weights, design.frequency).root(precise)
     block = block_of(design, rows, precise)
     if block.coded:
-        _check_levels(design, block)
+        check_cells(design, (cell for coded in block.coded for cell in coded.cells), block.size)
     return block._replace(scale=scale), tally
 
 
-def _check_levels(design: Design, block: Block) -> None:
+def check_cells(design: Design, cells: Iterable[Cell], rows: int) -> None:
     """The products of a model just too wide would take a gigabyte before the layout refused it."""
-    counts = {
-        key: len({levels[place] for _, levels in coded.cells})
-        for part, coded in zip(design.coded, block.coded, strict=True)
-        for place, key in enumerate(part.factors)
-    }
+    counts = {key: len(names) for key, names in levels_seen(design, cells).items()}
     # For an identifier, the layout has better advice.
-    if block.size not in counts.values():
+    if rows not in counts.values():
         check_levels(design, counts)
+
+
+def levels_seen(design: Design, cells: Iterable[Cell]) -> dict[str, set[str]]:
+    seen: dict[str, set[str]] = {key: set() for key in design.factor_keys}
+    for index, cell in cells:
+        for key, level in zip(design.coded[index].factors, cell, strict=True):
+            seen[key].add(level)
+    return seen
 
 
 def block_of(design: Design, rows: Rows, precise: bool) -> Block:

@@ -13,7 +13,7 @@ from esquadro import limits
 from esquadro.arrays import Integers
 from esquadro.errors import EsquadroError
 from esquadro.formula.binding import Factor, Numeric, Variable
-from esquadro.formula.blocks import Cell, level_name, too_many_levels
+from esquadro.formula.blocks import Cell, level_name, levels_seen, too_many_levels
 from esquadro.formula.design import INTERCEPT, Design, Part, parts_of
 from esquadro.formula.syntax import Name
 from esquadro.formula.terms import too_wide
@@ -108,10 +108,7 @@ def lay_out(design: Design, cells: Sequence[Cell], rows: int) -> Layout:
 
 
 def _levels(design: Design, cells: Sequence[Cell], rows: int) -> dict[str, list[str]]:
-    seen: dict[str, set[str]] = {key: set() for key in design.factor_keys}
-    for index, cell in cells:
-        for key, level in zip(design.coded[index].factors, cell, strict=True):
-            seen[key].add(level)
+    seen = levels_seen(design, cells)
     return {key: _ordered(design, key, names, rows) for key, names in seen.items()}
 
 
