@@ -13,7 +13,7 @@ import numpy as np, polars as pl, esquadro as eq
 
 rows = np.arange(60)
 data = {"x": np.sin(rows), "y": np.cos(rows**2), "k": rows % 5, "g": ["a", "b"] * 30}
-X = np.sin(np.arange(100_000))
+X = np.sin(np.arange(300_000))
 JOBS = {
     "arrays": lambda: eq.ols_arrays(data["x"], data["y"]),
     "numbers": lambda: eq.ols("y ~ x", pl.DataFrame(data), cov="hc3"),
@@ -23,6 +23,9 @@ JOBS = {
     "factor": lambda: eq.ols("y ~ x + g", data),
     "absorbed": lambda: eq.ols("y ~ x | k", data),
     "curve": lambda: eq.curve(eq.ols("y ~ x", data), "x"),
+    "residuals": lambda: eq.ols_arrays(X, X**2).residuals(),
+    "parquet": lambda: eq.ols("y ~ x", data).export(sys.argv[1] + ".parquet"),
+    "own": lambda: pl.LazyFrame(data).collect_batches(lazy=True),  # The user's call is not ours.
     "check": lambda: eq.check(eq.ols("y ~ x", data)),
 }
 JOBS[sys.argv[2]]()
@@ -38,8 +41,8 @@ for name, job in JOBS.items():
     os.wait()
 JOBS["file"]()
 """
-WITHOUT_THREADS = ("arrays", "numbers", "long")
-WITH_THREADS = ("file", "query", "factor", "absorbed", "curve", "check")
+WITHOUT_THREADS = ("arrays", "numbers", "long", "own")
+WITH_THREADS = ("file", "query", "factor", "absorbed", "curve", "residuals", "parquet", "check")
 
 
 @pytest.mark.parametrize(

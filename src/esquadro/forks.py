@@ -21,8 +21,9 @@ from esquadro.errors import EsquadroError
 _POOL_THREAD = rb"polars-\d+\n"
 _THREADED = {
     "InMemoryEngine": ("collect",),
-    "LazyFrame": ("collect", "collect_batches"),
+    "LazyFrame": ("collect", "collect_batches", "sink_ipc", "sink_parquet"),
     "Series": ("n_unique", "sort"),
+    "_plr": ("concat_df",),  # The public concat needs no thread for one frame, or for series.
 }
 """Most of Polars' other methods go through an engine's `collect`."""
 
