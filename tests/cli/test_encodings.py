@@ -17,7 +17,7 @@ on_windows = pytest.mark.skipif(sys.platform != "win32", reason="code pages are 
 
 @pytest.fixture
 def fit(write):
-    return ["-m", "esquadro", "fit", str(write(DATA)), "-y", "ração"]
+    return ["-m", "esquadro", "fit", str(write(DATA)), "ração ~ θ"]
 
 
 @pytest.mark.parametrize(
