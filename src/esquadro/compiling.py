@@ -12,8 +12,9 @@ try:
 except (ImportError, OSError) as error:
     raise EsquadroError(
         "This needs Numba, which cannot be loaded: {reason}. On Windows, install Microsoft's "
-        "Visual C++ Redistributable.",
-        reason=str(error).partition("\n")[0][:200],
+        "Visual C++ Redistributable. If Numba is not installed, install esquadro under Python "
+        "3.13, which has it on every platform.",
+        reason=str(error).partition("\n")[0][:200].rstrip("."),
     ) from error
 
 Function = TypeVar("Function")

@@ -62,9 +62,17 @@ def test_a_glob_in_a_folder_with_brackets(tmp_path, cli):
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no such signal")
 def test_being_told_to_end_leaves_no_copy_of_the_input(tmp_path):
     command = [sys.executable, "-m", "esquadro", "fit", "-", "y ~ x"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, env={"TMPDIR": str(tmp_path)}) as process:
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen(command, stdin=subprocess.PIPE, env=environment) as process:
         process.stdin.write(b"1,2\n" * 1_000_000)  # More than a pipe holds, so it is being copied.
         process.stdin.flush()
         assert list(tmp_path.iterdir())
         process.terminate()
     assert process.returncode == 143 and not list(tmp_path.iterdir())
+
+
+def test_without_polars_readstat_its_files_say_why(write):
+    script = 'import sys; sys.modules["polars_readstat"] = None; import esquadro.__main__'
+    done = run("-c", script, "inspect", write(b"<stata_dta>", "d.dta"))
+    assert done.returncode == 2
+    assert done.stderr.startswith(b"Error: SAS, Stata and SPSS files need polars-readstat")

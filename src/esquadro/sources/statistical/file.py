@@ -5,7 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
-from polars_readstat import ScanReadstat, scan_readstat
 
 from esquadro.errors import EsquadroError
 from esquadro.message import Message
@@ -16,6 +15,14 @@ from esquadro.sources.options import Settings
 from esquadro.sources.statistical.calendars import calendar_of
 from esquadro.sources.statistical.exact import ExactReader
 from esquadro.sources.times import Clock
+
+try:
+    from polars_readstat import ScanReadstat, scan_readstat
+except ModuleNotFoundError as error:
+    raise EsquadroError(
+        "SAS, Stata and SPSS files need polars-readstat, which is not built for Windows or Linux "
+        "on ARM. Save the data as CSV, or install polars-readstat in a Python for x64."
+    ) from error
 
 # How the first two bytes of a UTF-8 character look when read as Latin-1 or cp1252.
 _MISREAD = "[\xc2-\xf4][\x80-\xbf\u0152-\u2122]"
