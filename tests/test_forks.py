@@ -13,10 +13,12 @@ import numpy as np, polars as pl, esquadro as eq
 
 rows = np.arange(60)
 data = {"x": np.sin(rows), "y": np.cos(rows**2), "k": rows % 5, "g": ["a", "b"] * 30}
+typed = data | {"day": rows.astype("datetime64[D]"), "count": [None, *(rows[1:] % 7).tolist()]}
 X = np.sin(np.arange(300_000))
 JOBS = {
     "arrays": lambda: eq.ols_arrays(data["x"], data["y"]),
     "numbers": lambda: eq.ols("y ~ x", pl.DataFrame(data), cov="hc3"),
+    "gaps": lambda: eq.ols("y ~ day + count", typed, where="x > 0"),
     "long": lambda: eq.ols_arrays(X, X**2),
     "file": lambda: eq.ols("y ~ x", sys.argv[1]),
     "query": lambda: eq.ols("y ~ x", pl.LazyFrame(data)),
@@ -41,7 +43,7 @@ for name, job in JOBS.items():
     os.wait()
 JOBS["file"]()
 """
-WITHOUT_THREADS = ("arrays", "numbers", "long", "own")
+WITHOUT_THREADS = ("arrays", "numbers", "gaps", "long", "own")
 WITH_THREADS = ("file", "query", "factor", "absorbed", "curve", "residuals", "parquet", "check")
 
 

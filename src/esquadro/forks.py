@@ -10,6 +10,7 @@ import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar
 from functools import wraps
 from inspect import currentframe
 from pathlib import Path
@@ -26,7 +27,10 @@ _THREADED = {
     "_plr": ("concat_df",),  # The public concat needs no thread for one frame, or for series.
 }
 """Most of Polars' other methods go through an engine's `collect`."""
+_SEQUENTIAL = ("gather", "is_nan", "is_null", "to_physical")
+"""Methods of a series that go through it too, but need no thread. Plain fits call them."""
 
+_is_sequential = ContextVar("is sequential", default=False)
 _has_pool = False
 
 
@@ -50,18 +54,31 @@ def _is_pool(thread: Path) -> bool:
 def _close_doors() -> None:
     if not _has_pool:
         return
+    polars = sys.modules["polars"]
+    for method in _SEQUENTIAL:
+        setattr(polars.Series, method, _allowing(getattr(polars.Series, method)))
     for name, methods in _THREADED.items():
-        owner = getattr(sys.modules["polars"], name)
+        owner = getattr(polars, name)
         for method in methods:
             setattr(owner, method, _refusing(getattr(owner, method)))
+
+
+def _allowing(method: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(method)
+    def allowed(*arguments: Any, **options: Any) -> Any:
+        token = _is_sequential.set(True)
+        try:
+            return method(*arguments, **options)
+        finally:
+            _is_sequential.reset(token)
+
+    return allowed
 
 
 def _refusing(method: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(method)
     def guarded(*arguments: Any, **options: Any) -> Any:
-        frames = walk_stack(currentframe())
-        callers = {frame.f_globals.get("__name__", "") for frame, _ in frames}
-        if any(name.startswith("esquadro.") for name in callers - {__name__}):
+        if not _is_sequential.get() and _is_our_call():
             raise EsquadroError(
                 "This process was forked after Polars had started its threads, so this step would "
                 'hang. Start processes with "spawn", as in multiprocessing.get_context("spawn").'
@@ -69,3 +86,8 @@ def _refusing(method: Callable[..., Any]) -> Callable[..., Any]:
         return method(*arguments, **options)
 
     return guarded
+
+
+def _is_our_call() -> bool:
+    callers = {frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe())}
+    return any(name.startswith("esquadro.") for name in callers - {__name__})
