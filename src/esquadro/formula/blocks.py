@@ -1,6 +1,6 @@
 """A batch of rows as design columns. Factors stay as codes: no dummy is ever written out."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from esquadro.formula.selection import Tally, select
 from esquadro.formula.syntax import Name
 from esquadro.formula.terms import too_wide
 from esquadro.formula.weights import weights_of
+from esquadro.formula.width import check_levels
 from esquadro.message import quoted
 from esquadro.sources import Batch, Values, as_series
 
@@ -119,7 +120,26 @@ def _as_array(values: Values) -> Values:
 def checked_block(design: Design, batch: Batch, precise: bool) -> tuple[Block, Tally]:
     rows, tally = usable_rows(design, batch)
     scale = weights_of(rows, design.weights, design.frequency).root(precise)
-    return block_of(design, rows, precise)._replace(scale=scale), tally
+    block = block_of(design, rows, precise)
+    if block.coded:
+        check_cells(design, (cell for coded in block.coded for cell in coded.cells), block.size)
+    return block._replace(scale=scale), tally
+
+
+def check_cells(design: Design, cells: Iterable[Cell], rows: int) -> None:
+    """The products of a model just too wide would take a gigabyte before the layout refused it."""
+    counts = {key: len(names) for key, names in levels_seen(design, cells).items()}
+    # For an identifier, the layout has better advice.
+    if rows not in counts.values():
+        check_levels(design, counts)
+
+
+def levels_seen(design: Design, cells: Iterable[Cell]) -> dict[str, set[str]]:
+    seen: dict[str, set[str]] = {key: set() for key in design.factor_keys}
+    for index, cell in cells:
+        for key, level in zip(design.coded[index].factors, cell, strict=True):
+            seen[key].add(level)
+    return seen
 
 
 def block_of(design: Design, rows: Rows, precise: bool) -> Block:
