@@ -24,6 +24,7 @@ JOBS = {
     "query": lambda: eq.ols("y ~ x", pl.LazyFrame(data)),
     "factor": lambda: eq.ols("y ~ x + g", data),
     "absorbed": lambda: eq.ols("y ~ x | k", data),
+    "pairs": lambda: eq.ols("y ~ x | k:count", typed),
     "curve": lambda: eq.curve(eq.ols("y ~ x", data), "x"),
     "residuals": lambda: eq.ols_arrays(X, X**2).residuals(),
     "parquet": lambda: eq.ols("y ~ x", data).export(sys.argv[1] + ".parquet"),
@@ -44,7 +45,17 @@ for name, job in JOBS.items():
 JOBS["file"]()
 """
 WITHOUT_THREADS = ("arrays", "numbers", "gaps", "long", "own")
-WITH_THREADS = ("file", "query", "factor", "absorbed", "curve", "residuals", "parquet", "check")
+WITH_THREADS = (
+    "file",
+    "query",
+    "pairs",
+    "factor",
+    "absorbed",
+    "curve",
+    "residuals",
+    "parquet",
+    "check",
+)
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ from esquadro.errors import EsquadroError
 
 _POOL_THREAD = rb"polars-\d+\n"
 _THREADED = {
+    "DataFrame": ("hash_rows",),
     "InMemoryEngine": ("collect",),
     "LazyFrame": ("collect", "collect_batches", "sink_ipc", "sink_parquet"),
     "Series": ("n_unique", "sort"),
