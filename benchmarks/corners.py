@@ -53,7 +53,11 @@ def workers():
     texts = frame.with_columns(
         pl.format("{}-{}", pl.lit(n), n).alias(n) for n in ("worker", "firm")
     )
+    random = np.random.default_rng(1)
+    sizes = {"worker": 1_000_000, "firm": 50_000, "year": 20}
+    drawn = {name: random.integers(0, size, frame.height) for name, size in sizes.items()}
     for title, own in (
+        ("every level drawn at random", frame.with_columns(**drawn)),
         ("in order", frame),
         ("shuffled", frame.sample(fraction=1, shuffle=True, seed=0)),
         ("text codes", texts),

@@ -58,7 +58,7 @@ def against_reader(title, path, slopes, repeats=5):
         run_python("-c", script, path, names, repeats=repeats)[0],
         ours,
         None,
-        1.5,
+        1.4,
     )
     return ours
 

@@ -5,6 +5,7 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -59,7 +60,10 @@ def large(rows, width, target, memory_target=None):
     agree(fit.estimates[1:], LinearRegression().fit(X, y).coef_)
     ours = best_time(lambda: eq.ols(formula, frame).coefficients)
     heading(f"{rows:,} x {width:,}", fit, ours)
-    report("polars_ds.lin_reg_report", best_time(by_polars_ds), ours, target)
+    report("polars_ds.lin_reg_report", theirs := best_time(by_polars_ds), ours, target)
+    with patch("esquadro.moments.kernels.is_worth_compiling", lambda _: False):
+        early = best_time(lambda: eq.ols(formula, frame).coefficients)
+    report("the same, before our kernels are loaded", theirs, early)
     report("statsmodels OLS", best_time(lambda: sm.OLS(y, with_ones).fit().bse), ours)
     report("scikit-learn (no errors)", best_time(lambda: LinearRegression().fit(X, y)), ours)
     if memory_target:
@@ -123,10 +127,11 @@ def command():
 
 
 CASES = {
-    "herd": lambda: large(192_145, 14, target=3),
-    "tall": lambda: large(5_000_000, 14, target=5, memory_target=3),
+    "short": lambda: large(20_000, 10, target=2),
+    "herd": lambda: large(192_145, 14, target=6),
+    "tall": lambda: large(5_000_000, 14, target=10, memory_target=3),
     "medium": lambda: large(500_000, 100, target=2),
-    "wide": lambda: large(30_000, 1_000, target=2),
+    "wide": lambda: large(30_000, 1_000, target=3),
     "ill": ill_conditioned,
     "small": small,
     "command": command,

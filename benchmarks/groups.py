@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -92,10 +93,20 @@ def cluster():
             frame.write_parquet(Path(folder) / f"{index}.parquet")
         files = f"{folder}/*.parquet"
         here = best_time(lambda: eq.ols(formula, files))
+        # Each worker has one core, as it would on a machine of its own.
+        options["env"] = {"POLARS_MAX_THREADS": "1"}
         with LocalCluster(n_workers=2, **options) as workers, workers.get_client() as client:
             agree(eq.ols(formula, files, client=client).estimates, eq.ols(formula, files).estimates)
             seconds = best_time(lambda: eq.ols(formula, files, client=client))
             twice = best_time(lambda: eq.ols(f"{formula} + I(x0 + x1)", files, client=client), 0)
+            frame.write_csv(text := f"{folder}/one.csv", float_precision=3)
+            shared = best_time(lambda: eq.ols(formula, text, client=client))
+            with patch("esquadro.sources.delimited.table.TextTable.pieces", lambda *_: []):
+                whole = best_time(lambda: eq.ols(formula, text, client=client))
+        alone = best_time(lambda: eq.ols(formula, text))
+    print(f"Two Dask workers on one CSV, 5,000,000 x 14: {spell(shared)}")
+    report("one worker", whole, shared)
+    report("one process", alone, shared, at_most=1.5)
     print(f"Two Dask workers, 20,000,000 x 14: {spell(seconds)}; if exact, {spell(twice)}")
     report("one process", here, seconds, at_most=1.5)
 

@@ -6,6 +6,7 @@ import sys
 import time
 
 import esquadro
+import esquadro.compiling  # As in a process that has fitted enough to load the kernels.
 
 # As installing does, so that a checkout starts as quickly as the peers.
 compileall.compile_dir(esquadro.__path__[0], quiet=1)

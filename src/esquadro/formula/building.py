@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import lru_cache
 
 from esquadro import limits
 from esquadro.errors import EsquadroError
@@ -26,8 +27,33 @@ from esquadro.formula.timeline import Timing
 from esquadro.message import quoted
 from esquadro.sources import ColumnType, NameFinder
 
+_MOST_REMEMBERED_NAMES = 5000
+
 
 def build_design(
+    formula: str, roles: Roles, names: Sequence[str], type_of: Callable[[str], ColumnType]
+) -> Design:
+    """The last few are remembered, since a simulation fits the same model again and again."""
+    texts = (formula, "" if roles.where is None else roles.where, *roles.by)
+    if len(names) > _MOST_REMEMBERED_NAMES or not all(isinstance(text, str) for text in texts):
+        return _built(formula, roles, names, type_of)
+    memory = _memory(formula, roles, tuple(names))
+    for design, types in memory[:]:
+        if all(type_of(name) == own for name, own in types.items()):
+            return design
+    asked: dict[str, ColumnType] = {}
+    design = _built(formula, roles, names, lambda name: asked.setdefault(name, type_of(name)))
+    memory[:] = [(design, asked)]
+    return design
+
+
+@lru_cache(maxsize=4)
+def _memory(*_: Hashable) -> list[tuple[Design, dict[str, ColumnType]]]:
+    """Room for a design, with the types that it was built on."""
+    return []
+
+
+def _built(
     formula: str, roles: Roles, names: Sequence[str], type_of: Callable[[str], ColumnType]
 ) -> Design:
     left, right = parse_formula(formula)

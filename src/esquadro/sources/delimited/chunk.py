@@ -209,7 +209,7 @@ class TextChunk:
     ) -> dict[int, pl.Series]:
         texts = {j: dtype for j, dtype in dtypes.items() if dtype == pl.String}
         spelt = {j: sorted(set(map(as_typed, gaps[j]))) for j in dtypes if gaps.get(j)}
-        nulls: dict[str, str] | list[str] = {f"c{j}": own[0] for j, own in spelt.items()}
+        nulls: dict[str, str] | list[str] = {f"column_{j}": own[0] for j, own in spelt.items()}
         # Polars takes one spelling for each column, or else several for all of them, text too.
         if any(len(own) > 1 for own in spelt.values()):
             nulls = sorted({gap for own in spelt.values() for gap in own})
@@ -222,7 +222,7 @@ class TextChunk:
 
     def _with_quoted_na(self, texts: dict[int, pl.Series]) -> dict[int, pl.Series]:
         """Polars does not say which cells stood in quotes."""
-        if b'"' not in self.data:
+        if not texts or b'"' not in self.data:
             return {}
         suspects = {j: cells.dtype for j, cells in texts.items() if (cells == "NA").any()}
         if not suspects or b'"NA"' not in self.data:
@@ -244,10 +244,15 @@ class TextChunk:
         outline = self._file.outline
         if not dtypes or not len(self._structure.ends):
             return {j: pl.Series(dtype=dtype) for j, dtype in dtypes.items()}
-        names = [f"c{j}" for j in range(max(outline.shape.fields, outline.width))]
-        # Polars takes the width, and even a compression, from the first bytes: give it a header.
+        names = [f"column_{j}" for j in range(max(outline.shape.fields, outline.width))]
+        # Polars takes the width, and even a compression, from the first bytes. A header settles
+        # both, at the cost of a copy.
+        first = data[: data.find(b"\n")]
+        is_whole = first.count(self._separator.encode()) == len(names) - 1 and b'"' not in first
+        needs_header = not (is_whole and first.removeprefix(b"-")[:1].isdigit())
         frame = pl.read_csv(
-            self._separator.join(names).encode() + b"\n" + data,
+            self._separator.join(names).encode() + b"\n" + data if needs_header else data,
+            has_header=needs_header,
             separator=self._separator,
             schema={name: dtypes.get(j, pl.String()) for j, name in enumerate(names)},
             columns=[names[j] for j in dtypes],

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from esquadro.arrays import Integers, Mask
 
 _QUOTE, _NEWLINE, _RETURN, _SPACE, _TAB = b'"\n\r \t'
+_PIECE_BYTES = 1 << 18
 Words = NDArray[np.uint64]
 
 
@@ -49,8 +50,8 @@ class Records:
 
     def blank(self) -> Mask:
         """Which records have nothing but separators, spaces and quotes."""
-        fillers = (self._separator, _QUOTE, _NEWLINE, _RETURN, _SPACE, _TAB)
-        suspect: Mask = np.isin(self._bytes[self.starts], fillers)
+        firsts = self._bytes.take(self.starts)
+        suspect: Mask = (firsts <= _SPACE) | (firsts == self._separator) | (firsts == _QUOTE)
         if not suspect.any():
             return suspect
         content = _packed(self._bytes > _SPACE)
@@ -93,7 +94,7 @@ class Records:
 
     def _where(self, byte: int) -> Words:
         if byte not in self._places:
-            self._places[byte] = _packed(self._bytes == byte)
+            self._places[byte] = _equal(self._bytes, byte)
         return self._places[byte]
 
     def _counts(self, words: Words) -> Integers:
@@ -136,6 +137,15 @@ def with_tabs(data: bytes, shortest_run: int) -> bytes:
 
 def has_open_quote(data: bytes) -> bool:
     return b'"' in data and bool(np.count_nonzero(np.frombuffer(data, np.uint8) == _QUOTE) % 2)
+
+
+def _equal(codes: NDArray[np.uint8], byte: int) -> Words:
+    """As `_packed`, a piece at a time, so that the mask stays in the cache."""
+    packed = np.zeros(len(codes) // 64 + 1, "<u8")
+    for start in range(0, len(codes), _PIECE_BYTES):
+        bits = np.packbits(codes[start : start + _PIECE_BYTES] == byte, bitorder="little")
+        packed.view(np.uint8)[start // 8 :][: len(bits)] = bits
+    return packed
 
 
 def _packed(mask: Mask) -> Words:
