@@ -1,6 +1,7 @@
 """Absorption, groups, subsets and Dask beside peers: python benchmarks/groups.py [CASE...]"""
 
 import logging
+import os
 import shutil
 import subprocess
 import sys
@@ -83,7 +84,14 @@ def subsets():
             report("R's leaps", theirs, seconds, 2)
 
 
+def keep_to_one_core(dask_worker):
+    """As on a machine of its own. Only Linux can."""
+    for thread in Path("/proc/self/task").glob("*"):
+        os.sched_setaffinity(int(thread.name), {dask_worker.name})
+
+
 def cluster():
+    import dask
     from distributed import LocalCluster
 
     frame, formula = simulate(5 * ROWS, 14)
@@ -93,9 +101,10 @@ def cluster():
             frame.write_parquet(Path(folder) / f"{index}.parquet")
         files = f"{folder}/*.parquet"
         here = best_time(lambda: eq.ols(formula, files))
-        # Each worker has one core, as it would on a machine of its own.
         options["env"] = {"POLARS_MAX_THREADS": "1"}
+        dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None})
         with LocalCluster(n_workers=2, **options) as workers, workers.get_client() as client:
+            client.run(keep_to_one_core)
             agree(eq.ols(formula, files, client=client).estimates, eq.ols(formula, files).estimates)
             seconds = best_time(lambda: eq.ols(formula, files, client=client))
             twice = best_time(lambda: eq.ols(f"{formula} + I(x0 + x1)", files, client=client), 0)

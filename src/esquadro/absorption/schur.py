@@ -167,6 +167,15 @@ class _Compiled(Schur):
         return int(np.diff(self._grouped[0]).max(initial=0))
 
 
+def _mostly_repeat(meetings: Integers, first: int) -> bool:
+    """Tables add up repeated meetings once and for all. A few eliminated levels will tell."""
+    if len(meetings[0]) < _THREADED_MEETINGS:
+        return False
+    sample = meetings[:, meetings[0] <= first // 500]
+    return bool(8 * np.unique(sample, axis=1).shape[1] < sample.shape[1])
+
+
 def schur_of(meetings: Integers, weights: Floats, level_weights: Floats, first: int) -> Schur:
-    is_compiled = is_worth_compiling(meetings[1:].size * _SECONDS_SAVED_A_MEETING)
+    saved = meetings[1:].size * _SECONDS_SAVED_A_MEETING
+    is_compiled = not _mostly_repeat(meetings, first) and is_worth_compiling(saved)
     return (_Compiled if is_compiled else Schur)(meetings, weights, level_weights, first)

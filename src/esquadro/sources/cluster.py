@@ -22,6 +22,7 @@ Value = TypeVar("Value")
 _CONNECT_SECONDS = 3
 _WORKER_SECONDS = 30
 _PARTS_A_THREAD = 2
+_MOST_REPEATED_BYTES = 1 << 23
 
 
 class _Reading(NamedTuple):
@@ -132,8 +133,10 @@ class Cluster:
 
         parts = self._parts()
         starts = accumulate(self._sizes or [0] * len(parts), initial=0)
-        # As bytes under one key, the job is sent once, and a lost worker loses nothing.
-        job = delayed(_packed((work, merge)), traverse=False)
+        # Under one key a job is sent once, but the scheduler then crowds the worker that has it.
+        packed = _packed((work, merge))
+        is_small = len(packed) * len(parts) <= _MOST_REPEATED_BYTES
+        job = packed if is_small else delayed(packed, traverse=False)
         leaves = (
             delayed(_of_part)(job, part, start) for part, start in zip(parts, starts, strict=False)
         )

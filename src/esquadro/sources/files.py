@@ -142,6 +142,7 @@ class Files(Source):
         if self._spools and self._readable != [path.absolute() for path in self.paths]:
             raise EsquadroError("Workers cannot read standard input or a pipe. Save it to a file.")
         parts: list[Callable[[], Source]] = []
+        settings = self.settings._replace(are_own_conventions=len(self.paths) == 1)
         for index, source in self._sources():
             self._require_unchanged(index)
             pieces: Sequence[tuple[int, int] | None] = []
@@ -150,7 +151,7 @@ class Files(Source):
                 pieces = source.pieces(-(-wanted // len(self.paths)))
                 self._has_cut_text |= bool(pieces) and not is_typed
             parts += (
-                partial(_Part, self.paths[index].absolute(), self.settings, self._types, rows)
+                partial(_Part, self.paths[index].absolute(), settings, self._types, rows)
                 for rows in pieces or [None]
             )
         return parts

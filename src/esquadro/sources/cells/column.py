@@ -110,6 +110,10 @@ class CellColumn(ABC):
         conventions = self._settings.conventions
         return conventions.setdefault(key, settled) if settled else conventions.get(key)
 
+    def _known(self, what: str) -> str | None:
+        """A convention that the reader of the whole file has settled, for a worker."""
+        return self._shared(what, None) if self._settings.are_own_conventions else None
+
     def _remark(self, text: Message) -> None:
         self._remarks.setdefault(text.template, Decision(text))
 

@@ -72,7 +72,7 @@ class DateColumn(_Calendar):
         if self._order is None:
             _, self._order, ambiguous = survey_dates(cells)
             if self._order is None and ambiguous:
-                shown = order_shown(self.name, self._table.stretches(False))
+                shown = self._known("dates") or order_shown(self.name, self._table.stretches(False))
                 self._order = shown or self._shared("dates", None) or self._ask_order(ambiguous)
             self._shared("dates", self._order)
         if self._order:

@@ -200,7 +200,9 @@ class NumberColumn(CellColumn):
         with self._lock:
             self.decimal = self.decimal or found.decimal
             if self.decimal is None and found.ambiguous:
-                self.decimal = self._decimal_from_table(found, found.ambiguous)
+                self.decimal = self._known("decimal") or self._decimal_from_table(
+                    found, found.ambiguous
+                )
             self._shared("decimal", self.decimal)
         grouping = "." if self.decimal == "," else ","
         marked = {mark for mark in ",.%$" if cells.str.contains(f"^[^{NATIVE}]*[{mark}]").any()}
