@@ -206,3 +206,33 @@ def test_subjects_whose_rows_lie_far_apart(shared, cov, verdict):
     if verdict == "matters":
         assert own["sizes"]["group_correlation"] == pytest.approx(0.5, abs=0.05)
         assert "cluster:subject" in str(own["remedies"][0])
+
+
+def _uncorrelated(fit):
+    (own,) = (
+        a for a in eq.check(fit).to_dict()["assumptions"] if a["assumption"] == "uncorrelated"
+    )
+    return own["verdict"], own["sizes"].get("group")
+
+
+def test_far_subjects_need_no_telling_name_and_survive_an_unread_column(write):
+    random = np.random.default_rng(0)
+    subject = np.tile(np.arange(30_130), 2)
+    x, effect = random.normal(size=(2, 30_130))[:, subject]
+    slip = ["1"] * 60_259 + ["one"]
+    data = pl.DataFrame({"k": subject, "slip": slip, "x": x, "y": x + effect})
+    data = data.with_columns(pl.col("y") + random.normal(size=len(x)))
+    assert _uncorrelated(eq.ols("y ~ x", write(data.write_csv()))) == ("matters", "k")
+
+
+@pytest.mark.parametrize(
+    ("of_school", "expected"), [(0, ("allowed_for", "child")), (0.6, ("matters", "school"))]
+)
+def test_clusters_within_larger_groups_do_not_reassure(of_school, expected):
+    random = np.random.default_rng(0)
+    child = np.arange(2400) // 4
+    school = child // 15
+    x = random.normal(size=40)[school]
+    y = x + of_school * random.normal(size=40)[school] + random.normal(size=600)[child]
+    data = {"child": child, "school": school, "x": x, "y": y + random.normal(size=2400)}
+    assert _uncorrelated(eq.ols("y ~ x", data, cov="cluster:child")) == expected

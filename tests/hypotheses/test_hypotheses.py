@@ -107,3 +107,16 @@ def test_a_ratio_over_an_unclear_divisor_is_flagged():
     )
     with refused("undefined at the estimates"):
         eq.test(fit, "log(-x^2)")
+
+
+@pytest.mark.parametrize("kind", [2, 3])
+def test_a_term_is_tested_after_one_that_it_aliases(kind):
+    random = np.random.default_rng(0)
+    state = np.arange(120) % 12
+    x, y = random.normal(size=(2, 120))
+    data = {"state": state, "region": state % 3, "x": x, "y": y + state % 3}
+    whole = eq.ols("y ~ x + C(state) + C(region)", data)
+    columns = np.column_stack([x, state[:, None] % 3 == np.arange(3)])
+    added = np.linalg.lstsq(columns, data["y"])[1][0] - whole.rss
+    row = eq.anova(whole, type=kind).terms.row(1, named=True)
+    assert (row["df"], row["ss"]) == (9, pytest.approx(added))

@@ -173,3 +173,5 @@ def test_a_total_does_not_make_a_lost_plot_a_zero(write):
         eq.read(write(text))
     table = eq.read(write(text), dash="gap").to_polars()
     assert table["yield"].to_list() == [4210, 3980, None, 4475, 3820, 4105]
+    with pytest.raises(eq.UnclearError, match="0 or a gap"):
+        eq.read(write("plot,yield\nA,40\nB,150\nC,-\nD,95\nE,60\nF,175\nTotal,520\n"))

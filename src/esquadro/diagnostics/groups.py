@@ -11,7 +11,7 @@ import polars as pl
 from esquadro import limits
 from esquadro.arrays import Floats, Integers
 from esquadro.diagnostics.auxiliary import Setting
-from esquadro.diagnostics.findings import Finding, Repair, Suspicion, verdict_of
+from esquadro.diagnostics.findings import Finding, Repair, Suspicion, is_significant, verdict_of
 from esquadro.diagnostics.repairs.terms import as_random
 from esquadro.diagnostics.residuals import Residuals, standardised
 from esquadro.diagnostics.sample import MOST_SAMPLED, Sample, less_group_means
@@ -30,8 +30,9 @@ from esquadro.sources import as_series
 _FEWEST_GROUPS = 3
 _FEW_GROUPS = 8
 _MANY_GROUPS = 50
+_EVEN_COUNTS = 0.2
 _UNIT_NAME = re.compile(
-    "(?:^|[\\W_])(?:id|cod(?:e|igo)?|código|no|nr|subj(?:ect)?|sujeito|patient|paciente|animal|cow|vaca|sire|touro|pai|dam|m[aã]e|herd|rebanho|farm|fazenda|pen|baia|cage|gaiola|plot|parcela|block|bloco|litter|leitegada|lote?|batch|tree|plant|planta|family|fam[ií]lia|school|escola|firm|empresa|state|uf|county|munic[ií]pio|site|local|unit|unidade|group|grupo|gc|cluster)\\d*(?:$|[\\W_])|id$",
+    "(?:^|[\\W_])(?:id|cod(?:e|igo)?|código|no|nr|subj(?:ect)?|sujeito|patient|paciente|animal|cow|vaca|sire|touro|pai|dam|m[aã]e|herd|rebanho|farm|fazenda|pen|baia|cage|gaiola|plot|parcela|block|bloco|litter|leitegada|lote?|batch|tree|plant|planta|family|fam[ií]lia|school|escola|firm|empresa|state|uf|county|munic[ií]pio|site|local|unit|unidade|group|grupo|gc|cluster|person|pessoa|individual|indiv[ií]duo|worker|trabalhador|child|student|aluno|household|cpf|pis|cnpj|idcode)\\d*(?:$|[\\W_])|id$",
     re.IGNORECASE,
 )
 _FEWEST_REPEATS = 8
@@ -55,9 +56,7 @@ class GroupColumn(NamedTuple):
 
 def plan(setting: Setting, sampled: Plan[Sample], others: Sequence[str]) -> Plan[Suspicion]:
     design = setting.fit.design
-    source = setting.fit.rows()
-    named = (key for key in others if _UNIT_NAME.search(key) or source.type_of(key).kind == "text")
-    keys = [*filter(None, [design.panel]), *design.clusters, *named]
+    keys = [*filter(None, [design.panel]), *design.clusters, *others]
     is_long = setting.n > MOST_SAMPLED and not setting.fit.projection.tally.repeats
     wholes = planned({key: whole_groups(setting, key) for key in keys if is_long})
     return Plan([sampled, wholes], lambda found: _suspicion(found[sampled], found[wholes]))
@@ -72,6 +71,7 @@ def _suspicion(sample: Sample, wholes: Mapping[str, WholeGroups | None]) -> Susp
     if not groupings:
         return Suspicion(Finding("untested"))
     best = min(groupings, key=lambda one: (one.test.p_value, -one.correlation))
+    best = _outermost(sample, best, groupings)
     test = best.test.best_of(len(groupings))
     verdict = verdict_of([test], best.correlation > _NOTICEABLE_CORRELATION)
     if verdict == "no_evidence":  # It says nothing of other groups, nor of time.
@@ -172,7 +172,7 @@ def _may_name_units(sample: Sample, key: str) -> bool:
     )
     if any(lies_within(sample, key, one) and _is_chosen(sample, one) for one in alike):
         return False
-    if not values.dtype.is_numeric() or counts.std() < 0.2 * counts.mean():
+    if not values.dtype.is_numeric() or counts.std() < _EVEN_COUNTS * counts.mean():
         return True
     # The values of a measure pile up somewhere. Identifiers come in runs, or spread evenly.
     ordered = values.cast(pl.Float64).fill_nan(None).drop_nulls().sort().to_numpy()
@@ -207,6 +207,24 @@ def _grouping(sample: Sample, residuals: Residuals, key: str) -> GroupColumn | N
     return GroupColumn(key, codes, *_between(key, codes, residuals.values))
 
 
+def _outermost(sample: Sample, inner: GroupColumn, groupings: Sequence[GroupColumn]) -> GroupColumn:
+    """Pupils may share a school's error too, which clustering by pupil would not allow for."""
+    counts = np.bincount(inner.codes)
+    means = np.bincount(inner.codes, sample.residuals.values) / counts
+    ranked = sorted(groupings, key=lambda one: (not _UNIT_NAME.search(one.key), one.codes.max()))
+    for outer in ranked:
+        groups = int(outer.codes.max()) + 1
+        is_coarser = _FEW_GROUPS <= groups <= len(counts) / 2 and not (inner.whole or outer.whole)
+        if is_coarser and lies_within(sample, inner.key, outer.key):
+            codes = np.empty(len(counts), np.int64)
+            codes[inner.codes] = outer.codes
+            test, correlation = _between(outer.key, codes, means)
+            is_sure = is_significant([test.best_of(len(groupings))])
+            if is_sure and min(correlation, outer.correlation) > _NOTICEABLE_CORRELATION:
+                return outer
+    return inner
+
+
 def _far_grouping(sample: Sample, key: str, whole: WholeGroups) -> GroupColumn | None:
     codes = sample.codes(key)
     groups = int(whole.codes.max()) + 1
@@ -214,6 +232,11 @@ def _far_grouping(sample: Sample, key: str, whole: WholeGroups) -> GroupColumn |
     sampled_repeats = sample.size - int(codes.max()) - 1
     is_better = repeats >= max(_FEWEST_REPEATS, 2 * sampled_repeats) and groups >= _MANY_GROUPS
     if not is_better or key in sample.setting.fit.design.predictor_keys:
+        return None
+    is_measure = key in sample.others and as_series(sample.rows.values(key)).dtype.is_numeric()
+    counts = np.bincount(whole.codes)
+    # The values of a measure repeat by chance, and so unevenly.
+    if is_measure and not _UNIT_NAME.search(key) and counts.std() >= _EVEN_COUNTS * counts.mean():
         return None
     return GroupColumn(key, codes, *_between(key, whole.codes, whole.residuals), whole)
 

@@ -23,6 +23,7 @@ from esquadro.linear.fit import Fit
 from esquadro.message import Message
 from esquadro.models.support import Support
 from esquadro.moments.keys import key_frame, numbered
+from esquadro.questions import UnclearError
 from esquadro.resistance.start import lots
 from esquadro.rows.chunks import Chunk
 from esquadro.rows.keyed import group_sums
@@ -218,12 +219,15 @@ class Others(NamedTuple):
 def with_other_columns(fit: Fit, work: Callable[[Others], Value]) -> Value:
     """A fault in those columns does not stop the `work`."""
     others = _other_columns(fit)
-    try:
-        return work(others)
-    except EsquadroError as error:
-        if not others.names:
-            raise
-        return work(Others((), error.message))
+    while True:
+        try:
+            return work(others)
+        except EsquadroError as error:
+            if not others.names:
+                raise
+            column = error.question.column if isinstance(error, UnclearError) else None
+            rest = [name for name in others.names if name != column]
+            others = Others(rest if column in others.names else (), error.message)
 
 
 def _other_columns(fit: Fit) -> Others:

@@ -30,8 +30,10 @@ def whole_groups(setting: Setting, key: str) -> Plan[WholeGroups | None]:
     columns: Sequence[str] = [key, *setting.fit.design.clusters]
     one_in = -(-setting.n // MOST_SAMPLED)
 
-    def of_batch(rows: Rows, residuals: list[Floats]) -> pl.DataFrame:
+    def of_batch(rows: Rows, residuals: list[Floats]) -> pl.DataFrame | None:
         names = key_column(rows, key)
+        if names.dtype.is_float() and (np.nan_to_num(names.head(100).to_numpy()) % 1).any():
+            return None
         is_named = (names.fill_nan(None) if names.dtype.is_float() else names).is_not_null()
         # A text file may give one batch as integers and the next as floats.
         lots = (names.cast(pl.Float64) if names.dtype.is_numeric() else names).hash()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from esquadro.arrays import Floats
+from esquadro.arrays import Floats, Mask
 from esquadro.errors import EsquadroError
 from esquadro.formula.binding import Factor, Numeric
 from esquadro.formula.design import Design
@@ -65,13 +65,17 @@ def term_directions(projection: Projection, kind: int, by_degree: bool) -> Itera
     kept = projection.kept
     owners = np.array([-1 if column.term is None else column.term for column in layout.columns])
     directions = projection.directions()
-    # A term that is wholly aliased is as if absent; one that is so in part has empty cells.
+    # A term that is aliased in part has empty cells, or is nested in another.
     in_part = np.isin(owners, owners[kept]) & ~kept
     if kind == 3 and in_part.any():
         raise EsquadroError(
             "Type III needs every cell of the factors, and {name} is aliased. Use {option.type:2}.",
             name=quoted(layout.labels[int(in_part.argmax())]),
         )
+    # An interaction that is wholly aliased, as when it is confounded with blocks, is as if absent.
+    interactions = [j for j, term in enumerate(layout.design.terms) if len(term) > 1]
+    counted = kept | in_part | ~np.isin(owners, interactions)
+    entangled = _entangled(projection, counted)
     terms = [_variables_of(term, by_degree) for term in layout.design.terms]
     containing = [(i, other) for i, other in enumerate(terms) if other.total() > 1]
     for index, term in enumerate(terms):
@@ -79,16 +83,23 @@ def term_directions(projection: Projection, kind: int, by_degree: bool) -> Itera
         higher = np.isin(owners, [i for i, other in containing if term < other])
         if kind == 1 or not (own & kept).any():
             yield np.eye(len(directions.T))[:, own[kept]]
-        elif kind == 3:
+        elif kind == 3 and (higher.any() or not (own & entangled).any()):
             contrasts = projection.units.contrasts(_marginal_contrasts(layout, own), own)
             yield np.linalg.qr((contrasts @ directions).T).Q
-        elif in_part.any():
-            yield _added_by(
-                projection.coordinates()[:, :-1], ~own & ~higher & (kept | in_part), own
-            )
+        elif in_part.any() or ((own | higher) & entangled).any():
+            yield _added_by(projection.coordinates()[:, :-1], counted & ~own & ~higher, own)
         else:
             both = np.vstack([directions[higher & kept], directions[own]])
             yield np.linalg.qr(both.T).Q[:, len(both) - own.sum() :]
+
+
+def _entangled(projection: Projection, counted: Mask) -> Mask:
+    """The columns that have a part in the alias of a counted one."""
+    parts = (
+        np.abs(projection.null_space()[:, counted[projection.aliased]])
+        * projection.norms[:-1, None]
+    )
+    return np.asarray((parts > _NO_NEW_DIRECTION * parts.max(axis=0)).any(axis=1))
 
 
 def _added_by(factor: Floats, others: np.ndarray, own: np.ndarray) -> Floats:

@@ -16,7 +16,8 @@ from esquadro.sources.cells.numbers import NATIVE, Survey, parse_numbers, survey
 from esquadro.sources.cells.suffixes import split, without_suffixes
 
 _FEWEST_TO_JUDGE = 5
-_FAR_DEVIATIONS = 4
+_FAR_DEVIATIONS = 1.5
+_RUN = 4
 _MARK_NAMES = {".": "point", ",": "comma"}
 
 
@@ -131,9 +132,10 @@ class NumberColumn(CellColumn):
         return cells.set(is_dash, None)
 
     def _may_be_lost(self, cells: pl.Series, is_dash: pl.Series) -> bool:
-        """Whether the dashes are a minority among values far from 0, as lost plots are."""
+        """Lost plots lie scattered among values well off 0. A series starts or ends with a run."""
         values = parse_numbers(cells.filter(~is_dash), self.decimal or ".").drop_nulls().to_numpy()
-        if len(values) < max(_FEWEST_TO_JUDGE, is_dash.sum()):
+        has_run = is_dash.head(_RUN).all() or is_dash.tail(_RUN).all()
+        if has_run or len(values) < max(_FEWEST_TO_JUDGE, is_dash.sum()):
             return False
         return bool(abs(values.mean()) > _FAR_DEVIATIONS * values.std(ddof=1))
 
