@@ -24,6 +24,7 @@ from esquadro.models.model import OfModel, require
 from esquadro.models.prediction import Predicted, Predictor
 from esquadro.models.request import Request
 from esquadro.models.support import Support
+from esquadro.rows.extent import leverages_of
 from esquadro.rows.observations import Observations
 from esquadro.rows.plans import Summary
 from esquadro.rows.projector import Projector
@@ -135,15 +136,16 @@ class Fit(LinearModel, Illustrated):
         def predict(columns: Doubled, with_errors: bool) -> Predicted:
             projected = projector.project(columns, whole=with_errors)
             basis = projected[:-1]
-            std_errors = None
+            std_errors = leverages = None
             dfs: int | Floats = self.df_tests
             if with_errors and self.robust:
                 std_errors = self.robust.deviations(basis.T)
                 dfs = self.robust.dfs(basis.T)
             elif with_errors:
-                std_errors = np.sqrt(np.einsum("ij,ij->j", basis, basis)) * projection.sigma
+                leverages = leverages_of(basis)
+                std_errors = np.sqrt(leverages) * projection.sigma
             estimable = projector.estimable(columns) if has_aliases else None
-            return Predicted(-projected[-1], std_errors, dfs, estimable)
+            return Predicted(-projected[-1], std_errors, dfs, estimable, leverages=leverages)
 
         return Predictor(
             projection=projection,

@@ -19,7 +19,7 @@ from esquadro.message import quoted
 from esquadro.models.plain_prediction import plain_predictor
 from esquadro.models.predictions import Predictions
 from esquadro.moments.kernels import choose_kernel
-from esquadro.rows.extent import Extent
+from esquadro.rows.extent import Extent, leverages_of
 from esquadro.rows.projector import Projector
 from esquadro.rows.whiteners import Given, Whitener
 from esquadro.solving.projection import Projection
@@ -41,6 +41,8 @@ class Predicted(NamedTuple):
     estimable: Mask | None = None
     unbiased: "Predicted | None" = None
     """What gives the intervals of biased values, whose own errors leave out the bias."""
+    leverages: Floats | None = None
+    """If they were worked out on the way."""
 
 
 class GroupRows(Protocol):
@@ -205,7 +207,10 @@ class ProjectedPredictions(Predictions):
                 found["unbiased_error"][~unbiased.estimable] = np.nan
         if self._extent and not self._are_fitted:
             projector = predictor.projector
-            found["outside"] = self._extent.is_beyond_cloud(projector.project(columns)[:-1])
+            leverages = predicted.leverages
+            if leverages is None:
+                leverages = leverages_of(projector.project(columns)[:-1])
+            found["outside"] = self._extent.is_beyond_cloud(leverages)
             if self._projection.aliased.any():
                 found["outside"] |= ~projector.estimable(columns)
         if predictor.whitener and self._interval == "prediction":
@@ -235,7 +240,7 @@ class ProjectedPredictions(Predictions):
         errors = found.keys() & {"std_error", "unbiased_error"}
         more = {key: found[key] for key in errors}
         if self._interval == "prediction":
-            weights = self._weights(rows)
+            weights = self._weights(rows) if self._design.weights else np.ones(1)
             scale = found.get("scale", 1.0) * np.sqrt(np.maximum(weights, 0))
             more = {key: self._with_noise(found[key], scale) for key in errors}
             if self._design.weights:

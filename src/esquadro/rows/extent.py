@@ -41,9 +41,9 @@ class Extent(NamedTuple):
             beyond |= (values < low) | (values > high)
         return beyond
 
-    def is_beyond_cloud(self, basis: Floats) -> Mask:
+    def is_beyond_cloud(self, leverages: Floats) -> Mask:
         """Outside the ellipsoid that holds the fitted rows, though each column be in range."""
-        beyond: Mask = _leverages(basis) > self.leverage
+        beyond: Mask = leverages > self.leverage
         return beyond
 
 
@@ -70,7 +70,7 @@ def extent_of(rows: Observations, has_alike_errors: bool) -> Extent:
                 values = smearing.of_residuals(projection.units.response(chunk.plain[-1]))
             means = chunk.counted(values).sum(axis=1) / projection.tally.n
         return Extent(
-            float(_leverages(chunk.plain[:-1]).max()),
+            float(leverages_of(chunk.plain[:-1]).max()),
             np.array([column.min() for column in columns]),
             np.array([column.max() for column in columns]),
             means,
@@ -93,6 +93,6 @@ def _widened(low: float, high: float) -> tuple[float, float]:
     return min(math.floor(low / step) * step, low), max(math.ceil(high / step) * step, high)
 
 
-def _leverages(basis: Floats) -> Floats:
+def leverages_of(basis: Floats) -> Floats:
     leverages: Floats = np.einsum("ij,ij->j", basis, basis)
     return leverages
