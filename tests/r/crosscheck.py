@@ -19,6 +19,7 @@ import polars as pl
 import esquadro as eq
 
 HERE = Path(__file__).resolve().parent
+UNTESTED = ("Too few rows repeat", "Repeats within a cluster")
 TOLERANCE = 1e-7
 COVARIANCES = ["classical"] * 4 + ["hc0", "hc1", "hc2", "hc3", "hac:3", "cluster:c1"]
 COVARIANCES += ["cluster:c1,c2", "cluster:A"]
@@ -136,6 +137,8 @@ def plain_name(name):
 class Comparison:
     def __init__(self, model, answers, tally):
         self.model, self.answers, self.tally, self.faults = model, answers, tally, []
+        self.withheld = set()
+        """The keys that may lack figures, since our output says why."""
 
     def same(self, key, ours, scale=0.0, where=True, tolerance=TOLERANCE):
         """Relative to R's figure, or to `scale` where that is larger."""
@@ -148,6 +151,9 @@ class Comparison:
         with np.errstate(invalid="ignore"):
             close = np.abs(ours - theirs) <= tolerance * np.fmax(np.abs(theirs), np.ravel(scale))
         wanted = np.broadcast_to(np.ravel(where), ours.shape)
+        if key in self.withheld:
+            self.tally["withheld, with a reason"] += int((wanted & np.isnan(ours)).sum())
+            wanted = wanted & ~np.isnan(ours)
         wrong = wanted & ~(close | (np.isnan(ours) & np.isnan(theirs)))
         self.tally["figures"] += int(wanted.sum())
         if wrong.any():
@@ -172,6 +178,15 @@ class Comparison:
             self.faults.append(f"terms: {fit.terms} against R's {self.answers['names']}")
             return
         order = [places[name] for name in names]
+        if "No test for" in str(fit):
+            self.withheld |= {
+                "covariance",
+                "p_values",
+                "intervals",
+                "f",
+                "confidence",
+                "prediction",
+            }
         self.same("counts", [fit.n, fit.rank, fit.df_residual, fit.df_tests], tolerance=0)
         if model.hard:
             self.referee(fit, order)
@@ -252,6 +267,8 @@ class Comparison:
         found = eq.check(fit, order="t", break_at=self.model.break_at)
         for test in found.to_dict()["tests"]:
             key = test["test"]
+            if key == "lack_of_fit" and any(word in str(test["reason"]) for word in UNTESTED):
+                self.withheld.add(key)
             if key == "white":
                 key += "." + found.findings["constant_variance"].sizes["white_form"]
             figures = [test["statistic"], test["p_value"]][: len(self.answers.get(key, ()))]
