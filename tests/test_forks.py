@@ -44,13 +44,12 @@ for name, job in JOBS.items():
     os.wait()
 JOBS["file"]()
 """
-WITHOUT_THREADS = ("arrays", "numbers", "gaps", "long", "own")
+WITHOUT_THREADS = ("arrays", "numbers", "gaps", "long", "absorbed", "own")
 WITH_THREADS = (
     "file",
     "query",
     "pairs",
     "factor",
-    "absorbed",
     "curve",
     "residuals",
     "parquet",

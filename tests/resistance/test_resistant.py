@@ -21,7 +21,7 @@ def figures(fit):
 @pytest.mark.parametrize("is_held", [True, False])
 @pytest.mark.parametrize("rows", [60, 600])
 def test_it_is_lmrob(any_batches, monkeypatch, rows, is_held):
-    monkeypatch.setattr("esquadro.resistance.estimation._HELD_CELLS", is_held * 10**6)
+    monkeypatch.setattr("esquadro.resistance.estimation.HELD_CELLS", is_held * 10**6)
     fit = eq.resistant(FORMULA, SPOILT[:rows])
     for own in (fit, eq.loads(fit.saved())):
         np.testing.assert_allclose(figures(own), R_ANSWERS[f"{rows} mm"], 1e-7)

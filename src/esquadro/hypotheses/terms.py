@@ -99,7 +99,7 @@ def _entangled(projection: Projection, counted: Mask) -> Mask:
         np.abs(projection.null_space()[:, counted[projection.aliased]])
         * projection.norms[:-1, None]
     )
-    return np.asarray((parts > _NO_NEW_DIRECTION * parts.max(axis=0)).any(axis=1))
+    return np.asarray((parts > _NO_NEW_DIRECTION * parts.max(axis=0, initial=0)).any(axis=1))
 
 
 def _added_by(factor: Floats, others: np.ndarray, own: np.ndarray) -> Floats:
