@@ -64,7 +64,9 @@ def plain_predictor(
         return None
     if names != ranged_keys(design) or len(names) != len(design.dense) - 1:
         return None
-    if not is_worth_compiling((rows_in_memory or 0) * len(names) * _SECONDS_SAVED_A_CELL):
+    if not rows_in_memory:
+        return None
+    if not is_worth_compiling(rows_in_memory * len(names) * _SECONDS_SAVED_A_CELL):
         return None
     units = Doubled(np.eye(len(names) + 2, len(names) + 1))
     constant, *slopes = predict(units)
@@ -89,5 +91,5 @@ def plain_predictor(
         projector.target_origin,
         basis.copy(),
         extent.leverage,
-        np.empty(rows_in_memory or 0),
+        np.empty(rows_in_memory),
     )
