@@ -94,3 +94,24 @@ def test_plain_predictions_and_their_outside_marks_by_brute_force(
     assert with_gap["predicted"].is_null().arg_true().to_list() == [300]
     assert with_gap["row"].to_list() == list(range(1, 701))
     np.testing.assert_allclose(with_gap["predicted"][301:], found["predicted"][301:], 1e-13)
+
+
+@pytest.mark.parametrize(
+    "model_of",
+    [
+        lambda data: eq.ridge(eq.ols("y ~ .", data), 0.3),
+        lambda data: eq.pcr(eq.ols("y ~ .", data), omit=1),
+        lambda data: eq.resistant("y ~ .", data),
+        lambda data: eq.ols("y ~ .", data, ar1=True),
+        lambda data: eq.ols("y ~ .", data, fgls=True),
+        lambda data: eq.ols("y ~ .", data, weights="1 / a"),
+    ],
+)
+def test_any_plain_model_predicts_by_its_equation(kernel, model_of):
+    random = np.random.default_rng(0)
+    X = random.exponential(size=(1500, 3)) * [1, 1e-4, 1e5] + [5, 0, 1e6]
+    y = X @ [1, 1e4, 1e-5] + random.normal(size=1500)
+    data = dict(zip("abc", X.T, strict=True))
+    model = model_of(data | {"y": y})
+    expected = model.estimates[0] + X @ model.estimates[1:]
+    np.testing.assert_allclose(model.predict(data)["predicted"], expected, 1e-12)

@@ -68,17 +68,16 @@ def plain_predictor(
         return None
     if not is_worth_compiling(rows_in_memory * len(names) * _SECONDS_SAVED_A_CELL):
         return None
-    units = Doubled(np.eye(len(names) + 2, len(names) + 1))
-    constant, *slopes = predict(units)
-    basis = projector.project(units)[:-1]
-    # No leverage exceeds a multiple of the row's squared distance, in deviations, from the means.
     norms = projection.centred_norms[1:-1]
+    constant, slopes = _equation(predict, norms)
+    basis = projector.project(Doubled(np.eye(len(names) + 2, len(names) + 1)))[:-1]
+    # No leverage exceeds a multiple of the row's squared distance, in deviations, from the means.
     stretch = np.linalg.norm(basis[1:, 1:] * norms, 2) * (1 + 1e-6)
     shift = projector.shift[1:-1]
     centres = -np.linalg.solve(basis[1:, 1:], basis[1:, 0])
     terms = [
         shift,
-        np.array(slopes),
+        slopes,
         extent.lows,
         extent.highs,
         centres,
@@ -93,3 +92,13 @@ def plain_predictor(
         extent.leverage,
         np.empty(rows_in_memory),
     )
+
+
+def _equation(predict: Callable[[Doubled], Floats], norms: Floats) -> tuple[float, Floats]:
+    """The prediction at the shift, and the slopes, from a step in each column longer than any."""
+    steps = np.ldexp(1.0, np.frexp(norms)[1])
+    rows = np.zeros((len(steps) + 2, len(steps) + 1))
+    rows[0] = 1.0
+    rows[1:-1, 1:] = np.diag(steps)
+    values = predict(Doubled(rows))
+    return float(values[0]), (values[1:] - values[0]) / steps
