@@ -14,6 +14,10 @@ from oracle import TESTS, assert_same, refused
 import esquadro as eq
 from esquadro.formula.syntax import spell_name
 from esquadro.formula.width import check_levels
+from esquadro.linear.estimators import LEAST_SQUARES
+from esquadro.models.request import Request
+from esquadro.moments.kernels import Kernel
+from esquadro.moments.passes import fast_pass
 
 FOLDER = TESTS / "r"
 DATA = pl.read_csv(FOLDER / "data.csv")
@@ -228,3 +232,13 @@ def test_reference_levels_do_not_count_towards_the_width():
     check_levels(design, {"a": 3, "b": 7})
     with refused("more than 20 columns"):
         check_levels(design, {"a": 2, "b": 11})
+
+
+def test_an_identifier_spread_over_small_batches_is_refused_while_merging(monkeypatch):
+    monkeypatch.setattr("esquadro.sources.base.MOST_BATCH_ROWS", 20)
+    data = {"y": np.sin(np.arange(400)), "g": np.arange(400).astype(str)}
+    request = Request("y ~ g", data, LEAST_SQUARES)
+    source = request.opened()
+    design = replace(request.design(source), most_columns=30)
+    with refused("more than 30 columns"):
+        fast_pass(design, source, Kernel())

@@ -9,7 +9,7 @@ import numpy as np
 
 from esquadro.arrays import Floats
 from esquadro.errors import EsquadroError, no_rows
-from esquadro.formula.blocks import Block, check_cells, checked_block, unchecked_block
+from esquadro.formula.blocks import Block, check_cells, check_width, checked_block, unchecked_block
 from esquadro.formula.design import Design
 from esquadro.formula.evaluate import Rows
 from esquadro.formula.inputs import is_lagged, read_inputs
@@ -157,7 +157,9 @@ def merger(
     design: Design,
 ) -> Callable[[tuple[Sums, Tally], tuple[Sums, Tally]], tuple[Sums, Tally]]:
     def merge(one: tuple[Sums, Tally], other: tuple[Sums, Tally]) -> tuple[Sums, Tally]:
-        check_cells(design, {*one[0].cells, *other[0].cells}, one[1].used + other[1].used)
+        cells = {*one[0].cells, *other[0].cells}
+        check_width(design, len(cells))
+        check_cells(design, cells, one[1].used + other[1].used)
         return merge_tallied(one, other)
 
     return merge
