@@ -40,11 +40,11 @@ class Crossing(NamedTuple):
         both = Crossing(keys, meetings, weights, max(self.distinct, other.distinct))
         return both.tidied(), mine, theirs
 
-    def in_order(self) -> tuple["Crossing", list[Integers]]:
-        """With sorted levels, so that nothing depends on which came first; and their old places."""
+    def in_order(self) -> "Crossing":
+        """With sorted levels, so that nothing depends on which came first."""
         orders = list(map(sorting, self.keys))
         keys = [keys[order] for keys, order in zip(self.keys, orders, strict=True)]
-        return self._replace(keys=keys, meetings=self._moved(list(map(np.argsort, orders)))), orders
+        return self._replace(keys=keys, meetings=self._moved(list(map(np.argsort, orders))))
 
     def tidied(self) -> "Crossing":
         """Compacted where that is cheap, or needed to bound the memory."""

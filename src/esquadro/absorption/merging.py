@@ -25,7 +25,7 @@ def merged_effects(
     Each meeting of levels stands for its rows, with their weight and the values Dα.
     """
     crossings = [absorption.dummies.crossing for absorption, _ in parts]
-    crossing = tree_reduce(lambda one, other: one.merge(other)[0], crossings).in_order()[0]
+    crossing = tree_reduce(lambda one, other: one.merge(other)[0], crossings).in_order()
     dummies = Dummies(crossing)
 
     def pieces() -> Iterator[tuple[Doubled, Integers, Doubled | None]]:

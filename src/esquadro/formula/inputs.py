@@ -15,6 +15,7 @@ from esquadro.errors import data_changed, no_rows
 from esquadro.formula.syntax import Name, Node, walk
 from esquadro.formula.timeline import Timeline, TimeStep, Timing, require_orderable
 from esquadro.sources import Batch, Source, Values, as_series, number_parser
+from esquadro.sources.base import as_one_batch
 
 _PARSED = "\0num:"
 _LAGGED = "\0lag:"
@@ -131,13 +132,10 @@ def _lagged(source: Source, own: Input) -> pl.Series:
 
 
 def _whole(source: Source, keys: Sequence[str]) -> list[pl.Series]:
-    frames = [
-        pl.DataFrame([as_series(batch.columns[key]).alias(str(j)) for j, key in enumerate(keys)])
-        for batch in read_inputs(source, list(dict.fromkeys(keys)))
-    ]
-    if not frames:
+    if not (batches := list(read_inputs(source, list(dict.fromkeys(keys))))):
         raise no_rows()
-    return pl.concat(frames, how="vertical_relaxed", rechunk=True).get_columns()
+    columns = as_one_batch(batches).columns
+    return [as_series(columns[key]) for key in keys]
 
 
 def as_numbers(values: Values) -> Doubled:

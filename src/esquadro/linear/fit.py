@@ -24,7 +24,7 @@ from esquadro.models.model import OfModel, require
 from esquadro.models.prediction import Predicted, Predictor
 from esquadro.models.request import Request
 from esquadro.models.support import Support
-from esquadro.rows.extent import leverages_of
+from esquadro.rows.chunks import leverages_of
 from esquadro.rows.observations import Observations
 from esquadro.rows.plans import Summary
 from esquadro.rows.projector import Projector

@@ -62,9 +62,7 @@ def plain_predictor(
     names = [node.name for node in design.dense[:-1] if isinstance(node, Name)]
     if not (design.is_plain and projector.is_plain and 0 < len(names) <= _WIDEST):
         return None
-    if names != ranged_keys(design) or len(names) != len(design.dense) - 1:
-        return None
-    if not rows_in_memory:
+    if names != ranged_keys(design) or not rows_in_memory:
         return None
     if not is_worth_compiling(rows_in_memory * len(names) * _SECONDS_SAVED_A_CELL):
         return None

@@ -19,7 +19,8 @@ from esquadro.message import quoted
 from esquadro.models.plain_prediction import plain_predictor
 from esquadro.models.predictions import Predictions
 from esquadro.moments.kernels import choose_kernel
-from esquadro.rows.extent import Extent, leverages_of
+from esquadro.rows.chunks import leverages_of
+from esquadro.rows.extent import Extent
 from esquadro.rows.projector import Projector
 from esquadro.rows.whiteners import Given, Whitener
 from esquadro.solving.projection import Projection

@@ -53,7 +53,7 @@ class Chunk:
 
     @cached_property
     def leverage(self) -> Floats:
-        leverage: Floats = np.einsum("ij,ij->j", self.basis, self.basis)
+        leverage = leverages_of(self.basis)
         return leverage + self.absorbed_leverage if self.projector.absorption else leverage
 
     @cached_property
@@ -96,3 +96,8 @@ class Chunk:
         """The sums over the observations of the products of these rows of values."""
         gram: Floats = self.counted(columns) @ columns.T
         return gram
+
+
+def leverages_of(basis: Floats) -> Floats:
+    leverages: Floats = np.einsum("ij,ij->j", basis, basis)
+    return leverages

@@ -11,7 +11,7 @@ from esquadro.formula.evaluate import Rows
 from esquadro.formula.inputs import Input, keys_of
 from esquadro.formula.inversion import inversion_of
 from esquadro.formula.syntax import Name
-from esquadro.rows.chunks import Chunk
+from esquadro.rows.chunks import Chunk, leverages_of
 from esquadro.rows.observations import Observations
 from esquadro.rows.plans import Summary
 
@@ -91,8 +91,3 @@ def _widened(low: float, high: float) -> tuple[float, float]:
         return low, high
     step = 10.0 ** (math.floor(math.log10(high - low)) - 2)
     return min(math.floor(low / step) * step, low), max(math.ceil(high / step) * step, high)
-
-
-def leverages_of(basis: Floats) -> Floats:
-    leverages: Floats = np.einsum("ij,ij->j", basis, basis)
-    return leverages

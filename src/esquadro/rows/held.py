@@ -112,7 +112,7 @@ def absorb(design: Design, matrix: Floats, keys: Rows, scale: Floats | None) -> 
     from scipy.sparse import csr_array
 
     weights = np.ones(keys.size) if scale is None else np.square(scale)
-    dummies = Dummies(crossing_of(keys, design.absorbed, weights).in_order()[0])
+    dummies = Dummies(crossing_of(keys, design.absorbed, weights).in_order())
     levels = dummies.meetings
     rows = np.tile(np.arange(keys.size), len(levels))
     table: Any = csr_array(

@@ -104,10 +104,10 @@ class Source(ABC):
         for batch in self.batches(names):
             waiting.append(batch)
             if (batch.start + batch.size - waiting[0].start) * len(names) >= _LONG_BATCH_CELLS:
-                yield _joined(waiting)
+                yield as_one_batch(waiting)
                 waiting = []
         if waiting:
-            yield _joined(waiting)
+            yield as_one_batch(waiting)
 
     def is_empty(self, name: str) -> bool:
         """Whether the column is known to hold only gaps, so that its type says nothing."""
@@ -249,7 +249,7 @@ def spans(rows: int, most: int) -> Iterator[tuple[int, int]]:
     return ((start, min(size, rows - start)) for start in range(0, rows, max(size, 1)))
 
 
-def _joined(batches: Sequence[Batch]) -> Batch:
+def as_one_batch(batches: Sequence[Batch]) -> Batch:
     first = batches[0]
     frames = (
         pl.DataFrame([as_series(own).alias(str(j)) for j, own in enumerate(batch.columns.values())])

@@ -93,9 +93,9 @@ class Settings(NamedTuple):
     spellings: Mapping[str, Spellings] = {}
     """By folded column name. All the files of a table share them."""
     conventions: dict[tuple[str, str], str] = {}  # noqa: RUF012 (each table is given its own)
+    """Likewise: what an earlier file, or a fitted model, settled for a column."""
     are_own_conventions: bool = False
     """Whether they were learnt from this very file, so that it need not be searched again."""
-    """Likewise: what an earlier file, or a fitted model, settled for a column."""
 
     @property
     def missing_codes(self) -> list[float]:
